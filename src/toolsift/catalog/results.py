@@ -1,0 +1,60 @@
+"""Tool results, as the plain dicts that go over the wire."""
+
+from toolsift.catalog.tool import Json, as_list, as_object
+from toolsift.text import compact_json
+
+_REQUIRED_TEXT = {
+    "text": ("text",),
+    "image": ("data", "mimeType"),
+    "audio": ("data", "mimeType"),
+    "resource_link": ("uri", "name"),
+}
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def text_result(text: str) -> Json:
+    return {"content": [text_block(text)]}
+
+
+def error_result(text: str) -> Json:
+    return {"content": [text_block(text)], "isError": True}
+
+
+def with_note(result: Json, note: str) -> Json:
+    """Add a word from toolsift, after everything that the server said."""
+    return {**result, "content": [*as_list(result.get("content")), text_block(f"[toolsift] {note}")]}
+
+
+def well_formed(result: Json) -> Json:
+    """A valid result comes back as it is. In a sloppy one, whatever a client would choke on becomes text."""
+    content = result.get("content")
+    if content is None:
+        stray = {
+            key: value for key, value in result.items() if key not in ("content", "isError", "_meta", "resultType")
+        }
+        content = [result.get("structuredContent", stray)] if stray else []
+    fixed = {**result, "content": [_block(block) for block in (content if isinstance(content, list) else [content])]}
+    if not isinstance(fixed.get("isError", False), bool):
+        fixed["isError"] = fixed["isError"] not in (None, 0, "", "false")
+    if not isinstance(fixed.get("_meta", {}), dict):
+        del fixed["_meta"]
+    return fixed
+
+
+def _block(block: object) -> Json:
+    fields = as_object(block)
+    kind, resource = str(fields.get("type")), as_object(fields.get("resource"))
+    if kind in _REQUIRED_TEXT and all(isinstance(fields.get(key), str) for key in _REQUIRED_TEXT[kind]):
+        return fields
+    if kind == "resource" and "uri" in resource and isinstance(resource.get("text", resource.get("blob")), str):
+        return fields
+    value = fields["text"] if fields.keys() - {"type"} == {"text"} else block
+    return text_block(value if isinstance(value, str) else compact_json(value))
+
+
+def text_of(result: Json) -> str:
+    blocks = map(as_object, as_list(result.get("content")))
+    return "\n".join(block["text"] for block in blocks if isinstance(block.get("text"), str))

@@ -1,0 +1,81 @@
+"""What a server offers, as it listed it, and one tool as the gateway offers it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from toolsift import limits
+from toolsift.text import quoted
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tools: list[Json] = field(default_factory=list)
+    instructions: str = ""
+    warnings: list[str] = field(default_factory=list)
+    """What was odd about the listing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """A definition may be as malformed as its server likes; the properties here are always usable."""
+
+    server: str
+    definition: Mapping[str, Any]
+    server_description: str = ""
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.definition["name"])
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.server}.{self.name}"
+
+    @property
+    def description(self) -> str:
+        texts = (self.definition.get("description"), self.definition.get("title"), self.annotations.get("title"))
+        return next((text for text in texts if isinstance(text, str) and text.strip()), "")
+
+    @property
+    def input_schema(self) -> Json:
+        return as_object(self.definition.get("inputSchema"))
+
+    @property
+    def output_schema(self) -> Json:
+        return as_object(self.definition.get("outputSchema"))
+
+    @property
+    def annotations(self) -> Json:
+        return as_object(self.definition.get("annotations"))
+
+    @property
+    def read_only(self) -> bool:
+        """Only a plain yes counts: with no hint, a tool may write."""
+        return self.annotations.get("readOnlyHint") is True
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def usable_entries(entries: Iterable[object], noun: str, key: str = "name") -> tuple[list[Json], list[str]]:
+    """Keep the first entry of each name, and say what was left out. One bad entry never costs the others."""
+    kept: dict[str, Json] = {}
+    warnings: dict[str, None] = {}
+    for entry in map(as_object, entries):
+        name = entry.get(key)
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            warnings[f"Left out a {noun} whose {key} is {quoted(name)}."] = None
+        elif key == "name" and len(name) > limits.NAME_CHARS:
+            warnings[f"Left out the {noun} {quoted(name)}: its name is over {limits.NAME_CHARS} characters."] = None
+        elif kept.setdefault(name, entry) != entry:
+            warnings[f"The {noun} {quoted(name)} is listed twice, differently. The first is used."] = None
+    return list(kept.values()), list(warnings)[:10]

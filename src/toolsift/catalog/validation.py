@@ -1,0 +1,173 @@
+"""Check arguments against a tool's schema, giving the call the benefit of every doubt.
+
+The server has the last word. So where a schema is broken, points at something remote or is too costly to check, the
+arguments pass: toolsift must not refuse a call that would have worked.
+"""
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+from fractions import Fraction
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import regex
+from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from referencing import Registry
+
+from toolsift.catalog.schema import parameters, types_of, walk
+from toolsift.catalog.tool import Json, as_list
+from toolsift.text import clip, did_you_mean, quoted, some
+
+_MOST_STEPS = 20_000
+"""References followed, plus patterns matched, in one check."""
+_PATTERN_SECONDS = 0.05
+_MOST_PROBLEMS = 5
+_steps_left: ContextVar[list[int]] = ContextVar("steps_left")
+_STANDARD = Draft202012Validator.VALIDATORS
+
+Errors = Iterator[ValidationError]
+
+
+class Checker:
+    def __init__(self, schema: Json) -> None:
+        self.schema = schema
+        # With "$schema" in place, a reference to the root would switch back to the library's strict rules.
+        plain = {key: value for key, value in schema.items() if key != "$schema"}
+        dialect = _dialect_of(plain)
+        if dialect is None:
+            dialect, plain = Draft202012Validator, _salvaged(plain)
+        self.enforced = plain
+        """As much of the schema as can be checked."""
+        self._validator: Validator = _lenient(dialect)(plain, registry=Registry())
+
+    def accepts(self, value: object, subschema: object = None) -> bool:
+        """Whether `value` fits the schema, or one part of it."""
+        if isinstance(subschema, dict):
+            subschema = {key: part for key, part in subschema.items() if key != "$schema"}
+        return not _errors(self._validator if subschema is None else self._validator.evolve(schema=subschema), value, 1)
+
+    def problems(self, arguments: Json) -> list[str]:
+        errors = _errors(self._validator, arguments, _MOST_PROBLEMS * 4)
+        return list(dict.fromkeys(_explain(best_match([error]) or error) for error in errors))[:_MOST_PROBLEMS]
+
+
+def _errors(validator: Validator, value: Any, most: int) -> list[ValidationError]:
+    token = _steps_left.set([_MOST_STEPS])
+    try:
+        return list(islice(validator.iter_errors(value), most))
+    except Exception:  # a broken schema can make the library raise nearly anything
+        return []
+    finally:
+        _steps_left.reset(token)
+
+
+def _dialect_of(schema: Json) -> type[Validator] | None:
+    """The first dialect that the schema is valid in. Servers often declare one and write another."""
+    dialects: tuple[Any, ...] = (Draft202012Validator, Draft7Validator)
+    for dialect in dialects:
+        try:
+            if dialect(dialect.META_SCHEMA).is_valid(schema):
+                return dialect  # type: ignore[no-any-return]
+        except RecursionError:
+            break
+    return None
+
+
+def _salvaged(schema: Json) -> Json:
+    """What can still be checked of an invalid schema: the required names, and each parameter that is sound."""
+    wanted = parameters(schema, schema)
+    sound = [p for p in wanted if isinstance(p.schema, dict) and _dialect_of(p.schema) is Draft202012Validator]
+    standalone = [p for p in sound if not any("$ref" in node for _, node in walk(p.schema))]  # type: ignore[arg-type]
+    return {"required": [p.name for p in wanted if p.required], "properties": {p.name: p.schema for p in standalone}}
+
+
+@cache
+def _lenient(dialect: type[Validator]) -> Any:
+    keywords = {
+        "$ref": _reference,
+        "additionalProperties": _additional_properties,
+        "multipleOf": _multiple_of,
+        "oneOf": _STANDARD["anyOf"],  # generators write oneOf for unions whose members overlap
+        "pattern": _pattern,
+        "patternProperties": _left_to_the_server,
+        "type": _type,
+        "unevaluatedProperties": _left_to_the_server,
+        "uniqueItems": _unique_items,
+    }
+    return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+
+
+def _step() -> None:
+    left = _steps_left.get()
+    left[0] -= 1
+    if left[0] < 0:
+        raise TimeoutError
+
+
+def _left_to_the_server(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
+    """For keywords whose cost the library does not bound."""
+    return iter(())
+
+
+def _reference(validator: Validator, reference: Any, value: Any, schema: Json) -> Errors:
+    _step()
+    yield from _STANDARD["$ref"](validator, reference, value, schema)
+
+
+def _type(validator: Validator, kinds: Any, value: Any, schema: Json) -> Errors:
+    if not (value is None and schema.get("nullable") is True):  # OpenAPI's way to allow null
+        yield from _STANDARD["type"](validator, kinds, value, schema)
+
+
+def _additional_properties(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
+    if "patternProperties" not in schema:
+        yield from _STANDARD["additionalProperties"](validator, rule, value, schema)
+
+
+def _unique_items(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
+    if len(as_list(value)) <= 200:  # the check is quadratic
+        yield from _STANDARD["uniqueItems"](validator, rule, value, schema)
+
+
+def _multiple_of(validator: Validator, unit: Any, value: Any, schema: Json) -> Errors:
+    # In decimal, as it was written: 0.07 is no multiple of 0.01 in binary.
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(unit)):
+        yield ValidationError(f"is not a multiple of {unit}")
+
+
+def _pattern(validator: Validator, pattern: Any, value: Any, schema: Json) -> Errors:
+    _step()
+    try:
+        matches = not isinstance(value, str) or regex.search(pattern, value, timeout=_PATTERN_SECONDS)
+    except regex.error:  # JavaScript syntax that Python lacks
+        return
+    if not matches:
+        yield ValidationError(f"does not match {pattern}")
+
+
+def _explain(error: ValidationError) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path).lstrip(".")
+    schema: Any = error.schema
+    rule: Any = error.validator_value
+    value: Any = error.instance
+    inside = f" in {quoted(path)}" if path else ""
+    match error.validator:
+        case "required":
+            return f"missing {some([quoted(name) for name in rule if name not in value])}{inside}"
+        case "additionalProperties":
+            known = schema.get("properties", {})
+            extra = [name for name in value if name not in known]
+            hint = did_you_mean(extra[0], known).strip()
+            return f"unknown {some([quoted(name) for name in extra], 5)}{inside}" + (f" ({hint})" if hint else "")
+        case "type":
+            wanted = " or ".join(sorted(types_of(schema)))
+        case "enum":
+            wanted = f"one of {some([quoted(option, 40) for option in rule], 30)}"
+        case "anyOf" | "oneOf":
+            wanted = "of a shape that its schema allows"
+        case keyword:
+            wanted = f"within {keyword} {quoted(rule, 160)}" if keyword else "left out"
+    return clip(f"{quoted(path) if path else 'the arguments'} should be {wanted}, not {quoted(value, 60)}", 600)

@@ -1,0 +1,138 @@
+"""Turn a server's settings into the exact command or URL to reach it by."""
+
+import hashlib
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from toolsift.config.files import read_text
+from toolsift.config.settings import ServerSettings
+from toolsift.errors import ConfigError
+from toolsift.text import compact_json, quoted
+
+_REFERENCE = re.compile(r"\$\{(?:(?P<source>\w+):(?!-))?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^}]*))?\}")
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+
+
+@dataclass(frozen=True)
+class Command:
+    program: str
+    args: tuple[str, ...] = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    cwd: Path
+    key: str
+    """A hash of all that decides which tools the server has. Its catalog is stored under it."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    transport: str | None
+    key: str
+
+
+Address = Command | Endpoint
+
+
+@dataclass(frozen=True)
+class Variables:
+    """What `${...}` may stand for."""
+
+    workspace: Path
+    environment: Mapping[str, str] = field(repr=False)
+
+    def expand(self, text: str) -> str:
+        if "\0" in text:
+            raise ConfigError("a value holds a NUL character. Remove it.")
+        return _REFERENCE.sub(self._value, text)
+
+    def path(self, text: str) -> Path:
+        return self.workspace / _with_home(self.expand(text))
+
+    def _value(self, reference: re.Match[str]) -> str:
+        source, name, default = reference.group("source", "name", "default")
+        if source not in (None, "env"):
+            raise ConfigError(f"toolsift cannot fill in {reference[0]}. Use an environment variable, as in ${{NAME}}.")
+        value = (None if source else self._built_in(name)) or self.environment.get(name)
+        if default is not None:
+            return value or default
+        if value is None:
+            raise ConfigError(
+                f"the variable {name} is not set. Set it where toolsift is started (in your client's entry for "
+                f"toolsift, under env), or give a default: ${{{name}:-value}}."
+            )
+        return value
+
+    def _built_in(self, name: str) -> str | None:
+        return {
+            "workspaceFolder": str(self.workspace),
+            "workspaceFolderBasename": self.workspace.name,
+            "userHome": _with_home("~"),
+            "pathSeparator": os.sep,
+            "/": os.sep,
+        }.get(name)
+
+
+def resolve(settings: ServerSettings, workspace: Path) -> Address:
+    variables = Variables(workspace, os.environ)
+    from_file = _read_env_file(variables.path(settings.env_file)) if settings.env_file else {}
+    variables = Variables(workspace, {**os.environ, **from_file})
+    return _command(settings, variables, from_file) if settings.command else _endpoint(settings, variables)
+
+
+def names_file_in(folder: Path, *words: str) -> bool:
+    """Whether a command line means something else outside `folder`, as `python server.py` does."""
+    return any(word and not os.path.isabs(word) and os.path.isfile(folder / word) for word in words)  # noqa: PTH113, PTH117
+
+
+def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[str, str]) -> Command:
+    program = _with_home(variables.expand(settings.command))
+    args = tuple(variables.expand(arg) for arg in settings.args)
+    env = {**from_file, **{name: variables.expand(value) for name, value in settings.env.items()}}
+    if bad := [name for name in env if not name or "=" in name or "\0" in name]:
+        raise ConfigError(f'{quoted(bad[0])} cannot name a variable. Write "env" as {{"NAME": "value"}}.')
+    cwd = variables.path(settings.cwd)
+    # Without the folder, where it cannot matter, a catalog filled in a terminal serves a client started elsewhere.
+    folder = str(cwd) if settings.cwd or names_file_in(cwd, program, *args) else ""
+    return Command(program, args, env, cwd, _digest(program, args, sorted(env.items()), folder))
+
+
+def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
+    url = variables.expand(settings.url).strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ConfigError('"url" is not a web address. Write it like "https://example.com/mcp".')
+    headers = {name: variables.expand(value).strip() for name, value in settings.headers.items()}
+    for name, value in headers.items():
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise ConfigError(f"the header {quoted(name)} cannot be sent. Keep it to printable ASCII, on one line.")
+    return Endpoint(url, headers, settings.type, _digest(url, sorted(headers.items()), settings.type))
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    values = {}
+    for binding in parse_stream(io.StringIO(read_text(path), newline=None)):
+        if binding.error or "\0" in binding.original.string:
+            raise ConfigError(f"{path}, line {binding.original.line}: write each line as NAME=value.")
+        if binding.key and binding.value is not None:
+            values[binding.key] = binding.value
+    return values
+
+
+def _with_home(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - Path would turn ./server into server
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(compact_json(parts).encode(errors="surrogateescape")).hexdigest()

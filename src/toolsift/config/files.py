@@ -1,0 +1,48 @@
+"""Read text files as people save them, and replace them without ever leaving half of one."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from toolsift import limits
+from toolsift.errors import ConfigError
+from toolsift.text import encoding_of
+
+
+def read_text(path: Path, limit: int = limits.CONFIG_BYTES) -> str:
+    return read_exactly(path, limit)[0].lstrip("\ufeff")
+
+
+def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str]:
+    """The text, with its byte order mark and line ends as they are, and the codec that gives its bytes back."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+    if len(data) > limit:
+        raise ConfigError(f"{path} is over the limit of {limit // 2**20} MiB. Check that it is the right file.")
+    encoding = encoding_of(data)
+    try:
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file in one step, keeping its permissions. A new file is readable by its owner only."""
+    target = path.resolve()  # a config that is a link into someone's dotfiles stays a link
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

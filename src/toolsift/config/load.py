@@ -1,0 +1,189 @@
+"""Read a config file into settings, and explain what is wrong with it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import AliasChoices, ValidationError
+from pydantic_core import ErrorDetails
+
+from toolsift.config import jsonc
+from toolsift.config.address import Address, resolve
+from toolsift.config.files import read_text
+from toolsift.config.settings import Section, ServerSettings, Settings
+from toolsift.errors import ConfigError
+from toolsift.text import closest, did_you_mean, quoted, some
+
+SERVER_NAME_CHARS = 100
+# VS Code says "servers". Ours comes first, and is what a new file gets.
+_SERVER_ROOTS = ("mcpServers", "servers")
+_EXPECTED = {
+    "string_type": "text in double quotes",
+    "tuple_type": 'a list, like ["a", "b"]',
+    "dict_type": 'an object, like {"name": "value"}',
+    "model_type": 'an object, like {"name": "value"}',
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "float_type": "a number",
+    "float_parsing": "a number",
+}
+
+S = TypeVar("S", bound=Section)
+KeyPath = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class ServerEntry:
+    """One server of the file. It has an address unless it is disabled or has a problem."""
+
+    name: str
+    settings: ServerSettings
+    address: Address | None = None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    workspace: Path
+    settings: Settings = field(default_factory=Settings)
+    servers: Mapping[str, ServerEntry] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def server(self, name: str) -> ServerEntry:
+        if name not in self.servers:
+            known = f"It has {some(list(self.servers))}." if self.servers else "Add one with `toolsift add`."
+            hint = did_you_mean(name, self.servers) or f" {known}"
+            raise ConfigError(f"{self.path} has no server {quoted(name)}.{hint}")
+        return self.servers[name]
+
+
+def load(path: Path, workspace: Path) -> Config:
+    """A file that does not exist yet is an empty config."""
+    return from_text(read_text(path) if path.exists() else "", path, workspace)
+
+
+def from_text(text: str, path: Path, workspace: Path) -> Config:
+    if jsonc.skip_blank(text, 0) == len(text):
+        return Config(path, workspace)
+    return _Reader(text, path, workspace).config()
+
+
+def servers_key(document: Mapping[str, Any]) -> str:
+    return next((key for key in _SERVER_ROOTS if key in document), _SERVER_ROOTS[0])
+
+
+class _Reader:
+    def __init__(self, text: str, path: Path, workspace: Path) -> None:
+        self.text = text
+        self.path = path
+        self.workspace = workspace
+        self.root = jsonc.parse(text, str(path))
+        self.warnings: list[str] = []
+
+    def config(self) -> Config:
+        document = self.root.value
+        if not isinstance(document, dict):
+            raise ConfigError(f'{self.where(())}: the file should be an object, like {{"mcpServers": {{}}}}.')
+        root = servers_key(document)
+        if root not in document:
+            self.refuse_misplaced_servers(document)
+        entries = document.get(root) or {}
+        if not isinstance(entries, dict):
+            raise ConfigError(f'{self.where([root])}: "{root}" should be an object with a key for each server.')
+
+        settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
+        for at, meant in _unknown_keys(settings, ()):
+            if meant or len(at) > 1:  # the rest of the top level may be a client's own settings
+                self.ignore(at, meant)
+        servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
+        return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
+
+    def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
+        for key, value in document.items():
+            if closest(key, _SERVER_ROOTS) or (isinstance(value, dict) and {"command", "url"} & value.keys()):
+                raise ConfigError(
+                    f'{self.where([key])}: found {quoted(key)} but no "mcpServers". '
+                    'Servers go inside it: {"mcpServers": {"NAME": {"command": "..."}}}.'
+                )
+
+    def server(self, name: str, entry: object, at: KeyPath) -> ServerEntry:
+        off = isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False)
+        try:
+            settings = self.server_settings(name, entry, at)
+        except ConfigError as error:
+            return ServerEntry(name, ServerSettings.model_construct(disabled=off), problem="" if off else str(error))
+        if off or settings.disabled:
+            return ServerEntry(name, settings.model_copy(update={"disabled": True}))
+        try:
+            return ServerEntry(name, settings, resolve(settings, self.workspace))
+        except ConfigError as error:
+            return ServerEntry(name, settings, problem=f"{self.where(at)}: in server {quoted(name)}, {error}")
+
+    def server_settings(self, name: str, entry: object, at: KeyPath) -> ServerSettings:
+        if not (name.strip() == name and name.isprintable() and 0 < len(name) <= SERVER_NAME_CHARS):
+            raise ConfigError(
+                f"{self.where(at)}: {quoted(name)} cannot name a server. "
+                f"Use 1 to {SERVER_NAME_CHARS} printable characters, with no space at either end."
+            )
+        # A misspelt key may have been meant to restrict the server, so it is an error rather than ignored.
+        for key in entry if isinstance(entry, dict) else ():
+            if meant := _misspelling_of(key, ServerSettings):
+                raise ConfigError(f'{self.where([*at, key])}: {quoted(key)} is not a key. Did you mean "{meant}"?')
+        settings = self.section(ServerSettings, entry, at)
+        for key_path, meant in _unknown_keys(settings, at):
+            if key_path != (*at, "enabled"):
+                self.ignore(key_path, meant)
+        return settings
+
+    def section(self, model: type[S], value: object, at: KeyPath) -> S:
+        try:
+            return model.model_validate(value)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            key_path = [*at, *error["loc"]]
+            raise ConfigError(f"{self.where(key_path)}: {_dotted(key_path)}{_explain(error)}.") from None
+
+    def ignore(self, at: KeyPath, meant: str | None) -> None:
+        hint = f' Did you mean "{meant}"?' if meant else ""
+        self.warnings.append(f"{self.where(at)}: {_dotted(at)} is not a toolsift key, so it is ignored.{hint}")
+
+    def where(self, at: KeyPath) -> str:
+        node = self.root.nearest(at)
+        return f"{self.path}, line {jsonc.line_of(self.text, node.key_start or node.start)}"
+
+
+def _dotted(at: KeyPath) -> str:
+    return quoted(".".join(map(str, at)), 160)
+
+
+def _explain(error: ErrorDetails) -> str:
+    """What is wrong with a value, without echoing it: it may be a secret."""
+    if error["type"] == "value_error":
+        return f": {error['ctx']['error']}"
+    if expected := _EXPECTED.get(error["type"]):
+        return f" should be {expected}"
+    return " " + error["msg"].removeprefix("Input ").replace("'", '"')
+
+
+def _misspelling_of(key: str, model: type[Section]) -> str | None:
+    known: list[str] = []
+    for name, info in model.model_fields.items():
+        alias = info.validation_alias
+        known += map(str, alias.choices) if isinstance(alias, AliasChoices) else [info.alias or name]
+    return None if key in known else closest(key, known, cutoff=0.8)
+
+
+def _unknown_keys(section: Section, at: KeyPath) -> Iterator[tuple[KeyPath, str | None]]:
+    """Each key that no setting takes, with the one that it may be a misspelling of."""
+    for key in section.model_extra or ():
+        yield (*at, key), _misspelling_of(key, type(section))
+    for name, info in type(section).model_fields.items():
+        value, inner = getattr(section, name), (*at, info.alias or name)
+        if isinstance(value, Section):
+            yield from _unknown_keys(value, inner)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                if isinstance(item, Section):
+                    yield from _unknown_keys(item, (*inner, key))

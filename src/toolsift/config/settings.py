@@ -1,0 +1,84 @@
+"""The keys of the config file, with their types and defaults."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from toolsift.text import compact_json
+
+# Clients spell the same transport in several ways.
+_TRANSPORTS = {"streamable-http": "http", "streamable_http": "http", "streamablehttp": "http"}
+
+
+def _as_text(value: object) -> object:
+    return compact_json(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _without_nulls(value: object) -> object:
+    return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
+
+
+def _as_transport(value: object) -> object:
+    return _TRANSPORTS.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
+
+def _also(*names: str) -> AliasChoices:
+    """Our name for a key, then other clients' names for it, so that their files work as they are."""
+    return AliasChoices(*names)
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Transport = Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_as_transport)]
+
+
+class Section(BaseModel):
+    # Unknown keys are kept, not refused: a client's own file has many. `load` looks among them for typos.
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_unset(cls, value: Any) -> Any:
+        return _without_nulls(value)
+
+
+class ServerSettings(Section):
+    command: str = ""
+    args: tuple[Text, ...] = ()
+    cwd: str = ""
+    env: TextMap = {}
+    env_file: str = ""
+    url: str = Field("", validation_alias=_also("url", "serverUrl", "httpUrl"))
+    headers: TextMap = {}
+    type: Transport | None = None
+    disabled: bool = False
+    description: str = ""
+    timeout: Seconds = 120
+    start_timeout: Seconds = 120
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if not self.command and not self.url:
+            raise ValueError('it has neither a "command" nor a "url". Add one of them')
+        if self.command and self.url:
+            raise ValueError('it has both a "command" and a "url". Remove one of them')
+        if self.type and (self.type == "stdio") != bool(self.command):
+            raise ValueError(f'"type": "{self.type}" does not go with its other keys. Remove "type"')
+        return self
+
+
+class SearchSettings(Section):
+    semantic: bool = True
+
+
+class Settings(Section):
+    """The top level, less its servers: those are checked one by one, so that a bad entry disables only itself."""
+
+    search: SearchSettings = Field(default_factory=SearchSettings)

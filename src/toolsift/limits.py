@@ -1,0 +1,11 @@
+"""The limits past which toolsift refuses. `docs/limits.md` states each one."""
+
+CONFIG_BYTES = 16 * 2**20
+MESSAGE_BYTES = 64 * 2**20
+NESTING = 128
+TOOLS_PER_SERVER = 20_000
+LIST_PAGES = 2_000
+QUERY_CHARS = 2_000
+NAME_CHARS = 256
+SEARCH_HITS = 50
+DESCRIBED_NAMES = 20

@@ -1,0 +1,80 @@
+"""Small pure helpers for text that people and models read."""
+
+import codecs
+import difflib
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?](?=\s|$)|[。！？]")
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+\.|[A-Z][\w ]{0,24}:))")
+_HEADING_OR_TAG = re.compile(r"^\s*(?:#+|<\w+>)\s*|</\w+>")
+
+
+def encoding_of(data: bytes) -> str:
+    """Name the codec of a text file. Decoding with it keeps a byte order mark, so the file can be written back."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    if b"\0" in data[:2]:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def clip(text: str, limit: int) -> str:
+    """Cut to at most `limit` characters, between words where possible, and mark the cut."""
+    if len(text) <= limit:
+        return text
+    cut = text[: limit - 1]
+    space = cut.rfind(" ")
+    return (cut[:space] if space > limit * 0.7 else cut).rstrip(" ,;:") + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    return clip(" ".join(text.split()), limit)
+
+
+def first_sentence(text: str, limit: int) -> str:
+    opening = _HEADING_OR_TAG.sub("", text.lstrip()[: limit * 4])
+    paragraph = " ".join(_PARAGRAPH_END.split(opening, maxsplit=1)[0].split())
+    end = _SENTENCE_END.search(paragraph)
+    return clip(paragraph[: end.end()] if end else paragraph, limit)
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """Echo someone's input in a message: bounded, and on one line."""
+    if isinstance(value, str):
+        return compact_json(clip(value, limit))
+    return clip(compact_json(value), limit)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some(items: Sequence[str], limit: int = 10) -> str:
+    shown = ", ".join(items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def closest(word: str, options: Iterable[str], cutoff: float = 0.7) -> str | None:
+    folded = {option.casefold(): option for option in options}
+    matches = difflib.get_close_matches(word[:200].casefold(), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, options: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing."""
+    match = closest(word, options)
+    return f" Did you mean {quoted(match)}?" if match else ""
