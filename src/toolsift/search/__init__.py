@@ -1,0 +1,1 @@
+"""Ranking: keywords, embeddings, and how the two are blended."""

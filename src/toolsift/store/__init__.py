@@ -1,0 +1,1 @@
+"""What toolsift keeps on disk, shared by all its processes."""
