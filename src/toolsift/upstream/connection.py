@@ -1,0 +1,105 @@
+"""One live conversation with a server, in either era of the protocol.
+
+It sits on the SDK's dispatcher rather than on its typed client. A gateway has to pass on what it was given, and the
+typed client drops the fields that it does not know and rejects a whole listing for one odd tool.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+import httpx2
+import mcp_types as types
+from anyio.abc import TaskStatus
+from mcp.shared import inbound
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from toolsift import __version__
+from toolsift.catalog.tool import Json, as_object
+from toolsift.errors import NoAnswerError, RpcError
+from toolsift.upstream.link import Delivery, Link, delivery
+from toolsift.upstream.remote import describe_status
+
+CLIENT_INFO = {"name": "toolsift", "version": __version__}
+# What the SDK's HTTP transport says when an error response has no JSON-RPC body.
+_STAND_IN_MESSAGES = ("Server returned an error response", "Not Found", "Session terminated")
+
+
+class Connection:
+    def __init__(self, link: Link, streams: tuple[Any, Any]) -> None:
+        self.link = link
+        self.offered: Json = {}
+        """Our capabilities."""
+        self.capabilities: Json = {}
+        self.instructions = ""
+        self.version = ""
+        self.closed = anyio.Event()
+        self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
+
+    @property
+    def modern(self) -> bool:
+        return self.version in MODERN_PROTOCOL_VERSIONS
+
+    async def run(self, *, task_status: TaskStatus[None]) -> None:
+        try:
+            await self._dispatcher.run(self._on_request, self._on_notification, task_status=task_status)
+        finally:
+            self.closed.set()
+
+    async def request(
+        self, method: str, params: Json, *, version: str | None = None, schema: Json | None = None
+    ) -> Json:
+        """Send one request. `schema` is the tool's, which may ask for arguments to be repeated in headers."""
+        version = self.version if version is None else version
+        options: CallOptions = {"headers": _headers(method, params, version, schema)}
+        options["cancel_on_abandon"] = method not in ("initialize", "server/discover")
+        if version in MODERN_PROTOCOL_VERSIONS:
+            params = {**params, "_meta": self._envelope(version) | as_object(params.get("_meta"))}
+        token = delivery.set(outgoing := Delivery())
+        try:
+            return await self._dispatcher.send_raw_request(method, params, options)
+        except MCPError as error:
+            raise await self._translate(error, outgoing) from error
+        finally:
+            delivery.reset(token)
+
+    async def notify(self, method: str) -> None:
+        await self._dispatcher.notify(method, None, {"headers": _headers(method, {}, self.version, None)})
+
+    def _envelope(self, version: str) -> Json:
+        return {
+            types.PROTOCOL_VERSION_META_KEY: version,
+            types.CLIENT_INFO_META_KEY: CLIENT_INFO,
+            types.CLIENT_CAPABILITIES_META_KEY: self.offered,
+        }
+
+    async def _translate(self, error: MCPError, outgoing: Delivery) -> NoAnswerError | RpcError:
+        status = outgoing.status or 0
+        if status >= 400 and (error.message in _STAND_IN_MESSAGES or isinstance(error, ConnectionClosedError)):
+            return NoAnswerError(describe_status(status), may_have_run=status >= 500)
+        if isinstance(error, ConnectionClosedError):
+            unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            return NoAnswerError(await self.link.diagnose(error), may_have_run=outgoing.sent and not unreached)
+        return RpcError(error.code, error.message, error.data)
+
+    async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:
+        if method == "ping":
+            return {}
+        raise MCPError(types.METHOD_NOT_FOUND, "Method not found", method)
+
+    async def _on_notification(self, _: object, method: str, params: Mapping[str, Any] | None) -> None:
+        """None is acted on."""
+
+
+def _headers(method: str, params: Json, version: str, schema: Json | None) -> dict[str, str]:
+    headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: version} if version else {}
+    if version in MODERN_PROTOCOL_VERSIONS:
+        headers[inbound.MCP_METHOD_HEADER] = method
+        if key := inbound.NAME_BEARING_METHODS.get(method):
+            headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
+        if schema and inbound.find_invalid_x_mcp_header(schema) is None:
+            headers |= inbound.mcp_param_headers(inbound.x_mcp_header_map(schema), params["arguments"])
+    return headers

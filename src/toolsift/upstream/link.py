@@ -1,0 +1,28 @@
+"""The seam between a connection and its transport."""
+
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class Link(Protocol):
+    def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
+        """The SDK's pair of message streams."""
+
+    async def diagnose(self, error: BaseException) -> str:
+        """Why the link failed, as a clause that follows a colon."""
+
+    def last_words(self) -> str:
+        """Lines to append to an error, such as the end of the server's stderr."""
+
+
+@dataclass
+class Delivery:
+    """What became of one request on its way out. The transport fills it in; the SDK's errors do not say."""
+
+    sent: bool = False
+    status: int | None = None
+
+
+delivery: ContextVar[Delivery | None] = ContextVar("delivery", default=None)
