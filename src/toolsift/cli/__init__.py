@@ -1,0 +1,23 @@
+"""The `toolsift` command. Modules here import anything heavy inside the command that needs it, so `--help` is quick."""
+
+import click
+
+from toolsift import __version__
+from toolsift.cli import run, servers, use
+from toolsift.cli.common import Toolsift, config_option
+
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Run": [run.serve, run.demo],
+    "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
+    "Use by hand": [use.search, use.describe, use.call],
+}
+
+
+@click.group(cls=Toolsift, sections=_SECTIONS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="toolsift")
+@config_option
+def main() -> None:
+    """One MCP gateway that stands in for all your servers.
+
+    New here? Try `toolsift demo`.
+    """

@@ -1,0 +1,99 @@
+"""What the commands share: options, the config, a gateway to run against, and how errors end."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from toolsift.cli import output
+from toolsift.errors import ConfigError, ToolsiftError
+
+if TYPE_CHECKING:
+    from toolsift.config.load import Config
+    from toolsift.gateway.gateway import Gateway
+    from toolsift.store.store import Store
+
+T = TypeVar("T")
+
+
+class Toolsift(click.Group):
+    def __init__(self, *args: Any, sections: Mapping[str, Sequence[click.Command]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._sections = sections
+        for commands in sections.values():
+            for command in commands:
+                self.add_command(command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in self._sections.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(66)) for command in commands])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        output.set_up()
+        try:
+            return super().invoke(ctx)
+        except ToolsiftError as error:
+            output.message(f"Error: {output.for_people(str(error))}")
+            ctx.exit(1)
+
+
+def _remember_config(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value:
+        context.meta["toolsift.config"] = value
+
+
+config_option = click.option(
+    "--config",
+    metavar="FILE",
+    callback=_remember_config,
+    expose_value=False,
+    help="The config file. Also TOOLSIFT_CONFIG.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def config_path() -> Path:
+    from toolsift.config import paths
+
+    return _named_config() or paths.default_config()
+
+
+def load_config(workspace: Path | None = None) -> Config:
+    from toolsift.config.load import load
+
+    if (named := _named_config()) and not named.exists():
+        raise ConfigError(f"There is no config file {named}. Check the path, or create it with `toolsift add`.")
+    config = load(config_path(), (workspace or Path.cwd()).absolute())
+    for warning in config.warnings:
+        output.message(f"Warning: {warning}")
+    return config
+
+
+def open_store() -> Store:
+    from toolsift.config import paths
+    from toolsift.store.store import Store
+
+    return Store(paths.state_folder())
+
+
+def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]]) -> T:
+    import anyio
+
+    from toolsift.gateway.gateway import open_gateway
+
+    async def run() -> T:
+        async with open_gateway(config, store) as gateway:
+            return await work(gateway)
+
+    with open_store() as store:
+        return anyio.run(run)
+
+
+def _named_config() -> Path | None:
+    named = click.get_current_context().meta.get("toolsift.config") or os.environ.get("TOOLSIFT_CONFIG")
+    return Path(named).expanduser().absolute() if named else None

@@ -1,0 +1,88 @@
+"""Data to stdout, messages to stderr. Servers write much of the text, so none of it may steer the terminal."""
+
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+# Control characters other than tab and line feed, and those that reorder text.
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_QUIET_SECONDS = 1.0
+
+
+def harmless(text: str) -> str:
+    return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def for_people(error: str) -> str:
+    """An error that was worded for a model, with the commands in place of the meta-tools."""
+    error = re.sub(r'search_tools\(server=("[^"]*")\)', r"`toolsift search --server \1`", error)
+    error = re.sub(r'\nIf "arguments" arrives empty.*', "", error)
+    return error.replace("search_tools", "`toolsift search`")
+
+
+def data(text: str) -> None:
+    click.echo(harmless(text))
+
+
+def json_data(value: object) -> None:
+    data(json.dumps(value, indent=2, ensure_ascii=False))  # the escapes that `harmless` adds are JSON's own
+
+
+def message(text: str) -> None:
+    click.echo(harmless(text), err=True)
+
+
+def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
+    """Plain columns, which survive a pipe. `right` says which to align right."""
+    from rich.cells import cell_len
+
+    cells = [[harmless(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [gaps[index] + cell if index in right else cell + gaps[index] for index, cell in enumerate(row)]
+        data("  ".join(padded).rstrip())
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Gives a function that shows what is going on: a spinner on a terminal, else a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("") as status:
+            yield lambda text: status.update(Text(harmless(text)))
+        return
+
+    from time import monotonic
+
+    shown, due = "", monotonic() + _QUIET_SECONDS
+
+    def show(text: str) -> None:
+        nonlocal shown, due
+        if text != shown and monotonic() >= due:
+            message(f"{text}...")
+            shown, due = text, monotonic() + 3 * _QUIET_SECONDS
+
+    yield show
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        message(f"toolsift: {self.format(record)}")
+
+
+def set_up() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the code page, a tool's text must not crash a command
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.basicConfig(level=logging.WARNING, handlers=[_Log()], format="%(message)s")
+    # The SDK's transports log a traceback, and often the URL, for faults that we report ourselves.
+    logging.getLogger("mcp.client").setLevel(logging.CRITICAL)

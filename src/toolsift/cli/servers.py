@@ -1,0 +1,188 @@
+"""Commands that manage the configured servers."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from toolsift.cli import output
+from toolsift.cli.common import config_option, config_path, json_option, load_config, open_store, with_gateway
+from toolsift.errors import ConfigError, UpstreamError
+from toolsift.text import count, quoted
+
+if TYPE_CHECKING:
+    from toolsift.catalog.tool import Json
+    from toolsift.config.load import Config
+    from toolsift.gateway.gateway import Gateway
+
+_DOWNLOAD_SECONDS = 120
+
+
+@click.command()
+@click.argument("name")
+@click.argument("target", metavar="(URL | -- COMMAND...)", nargs=-1, required=True)
+@click.option("--description", metavar="TEXT", help="One line that tells the model what the server is for.")
+@click.option("--env", "-e", multiple=True, metavar="NAME=VALUE", help="A variable for the command. Repeatable.")
+@click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="A header for the URL. Repeatable.")
+@config_option
+def add(
+    name: str, target: tuple[str, ...], description: str | None, env: tuple[str, ...], header: tuple[str, ...]
+) -> None:
+    """Add a server, and list its tools.
+
+    \b
+    toolsift add time -- uvx mcp-server-time
+    toolsift add notes https://notes.example.com/mcp
+    """
+    from toolsift.config.address import Command
+    from toolsift.config.edit import editing
+    from toolsift.upstream.launch import find_program
+
+    entry = _entry(target, env, header) | ({"description": description} if description else {})
+    with editing(config_path(), Path.cwd()) as draft:
+        if name in draft.config().servers:
+            raise ConfigError(f"There is already a server {quoted(name)}. Choose another name, or remove it first.")
+        draft.set(name, value=entry)
+        added = draft.config().server(name)
+        # A variable that is unset here may well be set under the client.
+        if added.problem and "${" not in str(entry):
+            raise ConfigError(f"Nothing was added: {added.problem.split(': ', 1)[1]}")
+        if isinstance(added.address, Command):
+            try:
+                find_program(added.address)
+            except UpstreamError as error:
+                raise ConfigError(f"Nothing was added: {error}.") from None
+    output.message(f"Added {name} to {config_path()}.")
+    if not _refresh(load_config(), [name], as_json=False):
+        output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@config_option
+def remove(names: tuple[str, ...]) -> None:
+    """Remove servers from the config."""
+    from toolsift.config.edit import editing
+
+    with editing(config_path(), Path.cwd()) as draft:
+        for name in dict.fromkeys(names):
+            draft.remove(draft.config().server(name).name)
+    output.message(f"Removed {', '.join(names)}.")
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@config_option
+def enable(names: tuple[str, ...]) -> None:
+    """Switch disabled servers on again."""
+    from toolsift.config.edit import editing
+
+    with editing(config_path(), Path.cwd()) as draft:
+        for name in names:
+            if draft.config().server(name).settings.disabled:
+                draft.remove(name, "disabled")
+                draft.remove(name, "enabled")  # some clients' way to say it
+    output.message(f"Enabled {', '.join(names)}.")
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@config_option
+def disable(names: tuple[str, ...]) -> None:
+    """Switch servers off, keeping their settings."""
+    from toolsift.config.edit import editing
+
+    with editing(config_path(), Path.cwd()) as draft:
+        for name in names:
+            if not draft.config().server(name).settings.disabled:
+                draft.set(name, "disabled", value=True)
+    output.message(f"Disabled {', '.join(names)}.")
+
+
+@click.command("list")
+@json_option
+@config_option
+def list_servers(as_json: bool) -> None:
+    """Show the servers and the state of search. Starts nothing."""
+    from toolsift.cli import status
+
+    config = load_config()
+    with open_store() as store:
+        servers, search = status.of_servers(config, store), status.of_search(config, store)
+    if as_json:
+        output.json_data({"config": str(config.path), "servers": servers, "search": search})
+    elif not servers:
+        output.message(f"No servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
+    else:
+        status.show(servers)
+        output.data(f"\nSearch: {search['detail']}")
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@json_option
+@config_option
+def refresh(names: tuple[str, ...], as_json: bool) -> None:
+    """Start servers and read their tools again. Default: all."""
+    config = load_config()
+    for name in names:
+        if config.server(name).settings.disabled:
+            raise ConfigError(f"{name} is disabled. Switch it on with `toolsift enable {name}`.")
+    enabled = [name for name, entry in config.servers.items() if not entry.settings.disabled]
+    if not enabled:
+        output.message(f"No enabled servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
+    if not _refresh(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
+        raise SystemExit(1)
+
+
+def _refresh(config: Config, names: list[str], *, as_json: bool) -> bool:
+    """List the servers and get their tools ready for search. True if all of them started."""
+    from toolsift.cli import status, waiting
+
+    async def run(gateway: Gateway) -> bool:
+        servers = [gateway.servers[name] for name in names]
+        await waiting.list_servers(gateway, [server for server in servers if server.usable])
+        for server in servers:
+            server.stop()
+        if as_json:
+            output.json_data({"servers": [s for s in status.of_servers(config, gateway.store) if s["name"] in names]})
+        for server in servers:
+            if server.failure or not server.catalog:
+                output.message(f"Error: {server.failure}")
+            elif not as_json:
+                output.data(f"{server.name}: {count(len(server.catalog.tools), 'tool')}")
+                for warning in server.catalog.warnings:
+                    output.message(f"Warning: {server.name}: {warning}")
+        if any(not server.failure for server in servers):
+            await waiting.prepare_search(gateway, _DOWNLOAD_SECONDS)
+        return not any(server.failure for server in servers)
+
+    return with_gateway(config, run)
+
+
+def _entry(target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...]) -> Json:
+    from toolsift.config.address import names_file_in
+
+    if re.match(r"\w+://", target[0]):
+        if len(target) > 1 or env:
+            raise click.UsageError("A URL takes no arguments and no --env. Did you mean --header?")
+        entry: Json = {"url": target[0], "headers": _pairs(headers, ":", "--header 'NAME: VALUE'")}
+    else:
+        if headers:
+            raise click.UsageError("--header goes with a URL. For a command, use --env.")
+        # The client will start toolsift somewhere else, where a relative path would find nothing.
+        here = names_file_in(Path.cwd(), *target[1:], *([target[0]] if Path(target[0]).name != target[0] else []))
+        entry = {"command": target[0], "args": list(target[1:]), "cwd": str(Path.cwd()) if here else ""}
+        entry["env"] = _pairs(env, "=", "--env NAME=VALUE")
+    return {key: value for key, value in entry.items() if value}
+
+
+def _pairs(items: tuple[str, ...], separator: str, usage: str) -> dict[str, str]:
+    parts = [item.partition(separator) for item in items]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise click.UsageError(f"Write it as {usage}.")
+    return {name.strip(): value.strip() if separator == ":" else value for name, _, value in parts}

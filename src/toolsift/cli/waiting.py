@@ -1,0 +1,72 @@
+"""Slow work that a command waits for, with its progress shown."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import anyio
+
+from toolsift.cli import output
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.servers import Server
+from toolsift.text import some
+
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.05
+
+
+async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
+    async def tick(show: Callable[[str], None]) -> None:
+        while True:
+            show(status())
+            await anyio.sleep(_TICK_SECONDS)
+
+    with output.progress() as show:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(tick, show)
+            try:
+                return await work
+            except Exception as error:  # raised again below, where no task group wraps it
+                failure = error
+            finally:
+                tasks.cancel_scope.cancel()
+    raise failure
+
+
+async def list_servers(gateway: Gateway, servers: Sequence[Server], seconds: float = math.inf) -> None:
+    waiting = [server.name for server in servers]
+
+    async def list_one(server: Server) -> None:
+        await gateway.refresh(server)
+        waiting.remove(server.name)
+
+    async def list_all() -> None:
+        with anyio.move_on_after(seconds):
+            async with anyio.create_task_group() as tasks:
+                for server in servers:
+                    tasks.start_soon(list_one, server)
+
+    if servers:
+        await showing(
+            lambda: f"Listing {some(waiting, 3)} ({len(servers) - len(waiting)} of {len(servers)} done)", list_all()
+        )
+
+
+async def prepare_search(gateway: Gateway, download_seconds: float) -> None:
+    """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
+    embeddings, tools = gateway.finder.embeddings, gateway.view().tools
+    if not embeddings or not tools:
+        return
+
+    async def wait() -> None:
+        await anyio.to_thread.run_sync(partial(embeddings.prepare, tools, load=True))
+        deadline = anyio.current_time() + download_seconds
+        while embeddings.busy and not (embeddings.downloading and anyio.current_time() > deadline):  # noqa: ASYNC110
+            await anyio.sleep(_TICK_SECONDS / 5)
+
+    await showing(lambda: embeddings.activity, wait())
+    if embeddings.busy or embeddings.problem:
+        reason = embeddings.problem or "The search model is still downloading."
+        output.message(f"{reason} Until `toolsift refresh` gets it, search uses keywords only.")

@@ -1,0 +1,91 @@
+"""The demo: the real gateway in a temporary home, driven by a real MCP client."""
+
+import json
+import os
+import sys
+import tempfile
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from toolsift.catalog import tokens
+from toolsift.catalog.results import text_of
+from toolsift.catalog.tool import Json
+from toolsift.errors import ToolsiftError
+from toolsift.text import compact_json
+
+SERVERS = {"shop": "A tea shop's products and orders", "notes": "Personal notes", "files": "A shared folder"}
+_TOOLSIFT = ["-m", "toolsift"]
+
+Say = Callable[[str], None]
+
+
+def example_config(folder: Path) -> Json:
+    servers = {
+        name: {"command": sys.executable, "args": ["-m", f"toolsift.demo.{name}", str(folder)], "description": about}
+        for name, about in SERVERS.items()
+    }
+    return {"mcpServers": servers}
+
+
+async def tour(say: Say) -> None:
+    with tempfile.TemporaryDirectory(prefix="toolsift-demo-") as home:
+        config = Path(home, "config.json")
+        await anyio.Path(config).write_text(json.dumps(example_config(Path(home))))
+        env = {**os.environ, "TOOLSIFT_HOME": home, "TOOLSIFT_CONFIG": str(config)}
+
+        say(f"Starting three example servers behind toolsift: {', '.join(SERVERS)}.")
+        await _run("refresh", env=env, cwd=home)
+        catalog = await _catalog(env, home)
+        gateway = StdioServerParameters(command=sys.executable, args=[*_TOOLSIFT, "serve"], env=env, cwd=home)
+        async with Client(gateway) as client:
+            failure = await _steps(client, catalog, say)
+    if failure:
+        raise failure
+    say("\nNothing was left behind but the cached search model. Next: toolsift add NAME -- COMMAND...")
+
+
+async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError | None:
+    async def step(title: str, tool: str, arguments: Json) -> str:
+        say(f"\n{title}\n   > {tool} {json.dumps(arguments)}")
+        result = await client.call_tool(tool, arguments)
+        text = text_of(result.model_dump())
+        say(textwrap.indent(text, "   "))
+        if result.is_error:
+            raise ToolsiftError("That step of the demo failed. Please report it, with the output above.")
+        return text
+
+    listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools]
+    say(f"\n1. The model sees {len(listed)} tools instead of {len(catalog)}.")
+    say(f"   {', '.join(tool['name'] for tool in listed)}")
+    try:
+        found = await step(
+            "2. It searches in its own words.", "search_tools", {"query": "give a customer their money back"}
+        )
+        call = {"name": "shop.refund_order", "arguments": {"order_id": "42"}}
+        await step('3. It calls the tool. The "42" should be a number, and toolsift repairs it.', "call_tool", call)
+    except ToolsiftError as failure:
+        return failure
+
+    without = sum(tokens.exact(map(tokens.definition_text, catalog)))
+    listing, instructions, answer = tokens.exact([compact_json(listed), client.instructions or "", found])
+    say("\n4. Tokens spent on tool definitions before the first message:")
+    say(f"   without toolsift {without:>6,}  and more with every tool that you add")
+    say(f"   with toolsift    {listing + instructions:>6,}  and {answer} for the search above")
+    return None
+
+
+async def _catalog(env: dict[str, str], cwd: str) -> list[Json]:
+    servers = json.loads(await _run("describe", "--json", *SERVERS, env=env, cwd=cwd))
+    ids = [tool_id for server in servers for tool_id in server["tools"]]
+    return list(json.loads(await _run("describe", "--json", *ids, env=env, cwd=cwd)))
+
+
+async def _run(*command: str, env: dict[str, str], cwd: str) -> bytes:
+    done = await anyio.run_process([sys.executable, *_TOOLSIFT, *command], stderr=None, env=env, cwd=cwd, check=False)
+    if done.returncode:
+        raise ToolsiftError("The demo's servers did not start. The message above says why.")
+    return done.stdout

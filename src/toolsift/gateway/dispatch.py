@@ -1,0 +1,84 @@
+"""Route a client's tool call: to a meta-tool, or else to the hidden tool that it names."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+
+from toolsift.catalog.arguments import from_envelope, repair
+from toolsift.catalog.results import error_result, text_result
+from toolsift.catalog.signature import signature
+from toolsift.catalog.tool import Json
+from toolsift.catalog.validation import Checker
+from toolsift.errors import RequestError, ToolsiftError
+from toolsift.gateway.calls import call
+from toolsift.gateway.describing import as_text, describe
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.searching import Search, search
+from toolsift.gateway.tool_list import META_TOOLS
+from toolsift.text import quoted
+
+
+async def dispatch(gateway: Gateway, name: str, arguments: Json) -> Json:
+    """Failures come back as results, which a model can read and act on."""
+    try:
+        if handler := _HANDLERS.get(name):
+            return await handler(gateway, arguments)
+        return await call(gateway, name, arguments)
+    except ToolsiftError as error:
+        return error_result(str(error))
+
+
+async def _search(gateway: Gateway, arguments: Json) -> Json:
+    given = _checked("search_tools", arguments)
+    if given.get("limit", 0) < 0 or given.get("offset", 0) < 0:
+        raise RequestError('"limit" and "offset" cannot be negative.')
+    request = Search(
+        given.get("query", ""), given.get("server", ""), int(given.get("limit", 0)), int(given.get("offset", 0))
+    )
+    answer = await search(gateway, request)
+    gateway.refresh_stale_soon()
+    return text_result(answer.text)
+
+
+async def _describe(gateway: Gateway, arguments: Json) -> Json:
+    names = arguments.get("names", arguments.get("name"))
+    if isinstance(names, str) and not names.lstrip().startswith("["):
+        arguments = {"names": re.split(r"\s*,\s*", names, maxsplit=100)}
+    found = await describe(gateway, _checked("describe_tools", arguments)["names"])
+    all_failed = all(isinstance(item, ToolsiftError) for item in found)
+    return (error_result if all_failed else text_result)(as_text(found))
+
+
+async def _call(gateway: Gateway, envelope: Json, *, read_only: bool) -> Json:
+    if "name" not in envelope and "name" in (inner := from_envelope(envelope)):
+        envelope = inner  # the whole request was put inside "arguments"
+    name = envelope.get("name")
+    if not isinstance(name, str) or not name.strip():
+        raise RequestError('"name" should be a tool\'s id from search_tools, as in {"name": "a.b", "arguments": {}}.')
+    arguments = from_envelope(envelope)
+    if name in META_TOOLS and not gateway.view().names.matches(name):
+        raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
+    return await call(gateway, name, arguments, read_only=read_only)
+
+
+def _checked(meta_tool: str, arguments: Json) -> Json:
+    checker = _checker(meta_tool)
+    repaired = repair(arguments, checker, meta_tool.__eq__)
+    if repaired.problems:
+        usage = meta_tool + signature(checker.schema, 200)
+        raise RequestError(f"Invalid arguments: {'; '.join(repaired.problems)}.\n{usage}")
+    return repaired.arguments
+
+
+@cache
+def _checker(meta_tool: str) -> Checker:
+    """Stricter than the listed schema: `q` for `query` should be an error, not a request to browse."""
+    return Checker({**META_TOOLS[meta_tool]["inputSchema"], "additionalProperties": False})
+
+
+_HANDLERS: dict[str, Callable[[Gateway, Json], Awaitable[Json]]] = {
+    "search_tools": _search,
+    "describe_tools": _describe,
+    "call_readonly_tool": partial(_call, read_only=True),
+    "call_tool": partial(_call, read_only=False),
+}

@@ -1,0 +1,147 @@
+"""Get the model and every tool's vector ready in a background thread. Until they are, searches use keywords."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from toolsift.catalog.tool import Tool
+from toolsift.errors import ModelError, StoreError
+from toolsift.search import model
+from toolsift.search.passages import passage, vector_key
+from toolsift.store.store import Store
+
+if TYPE_CHECKING:
+    from toolsift.search.keywords import Scores
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 32
+"""Vectors saved at a time, so that little is lost at exit and gateways that run side by side share the work."""
+_QUICK_TOOLS = 64
+_RETRY_SECONDS = 600
+
+
+class Embeddings:
+    def __init__(self, model_name: str, store: Store) -> None:
+        self.model_name = model_name
+        self.problem = ""
+        self._store = store
+        self._model: model.Model | None = None
+        self.downloading = False
+        self._failed_at = -float(_RETRY_SECONDS)
+        self._missing: dict[str, Tool] = {}
+        self._unsaved: dict[str, bytes] = {}
+        """Vectors that the store would not take."""
+        self._worker: threading.Thread | None = None
+        self._closed = False
+        self._progress = threading.Condition()
+
+    @property
+    def busy(self) -> bool:
+        return self._worker is not None
+
+    @property
+    def activity(self) -> str:
+        if self.downloading:
+            return "Downloading the search model (once)"
+        return f"Embedding tools: {len(self._missing):,} to go" if self._missing else "Loading the search model"
+
+    def prepare(self, tools: Sequence[Tool], *, load: bool) -> None:
+        """Start on whichever vectors are missing. With `load`, get the model ready even if none is."""
+        if self._closed or time.monotonic() < self._failed_at + _RETRY_SECONDS:
+            return
+        wanted = {vector_key(self.model_name, tool): tool for tool in tools}
+        stored: set[str] = set()
+        with suppress(StoreError):
+            stored = self._store.vector_keys(list(wanted))
+        with self._progress:
+            self._missing |= {
+                key: tool for key, tool in wanted.items() if key not in stored and key not in self._unsaved
+            }
+            if not self._worker and (self._missing or (load and not self._model)):
+                # A daemon, because a download cannot be interrupted and must not hold up the exit.
+                self._worker = threading.Thread(target=self._work, name="toolsift-embeddings", daemon=True)
+                self._worker.start()
+
+    def wait_if_nearly_ready(self, seconds: float) -> None:
+        """Loading a model that is on disk takes a moment, and is worth it. A download or a long queue is not."""
+        with self._progress:
+            self._progress.wait_for(
+                lambda: not self.busy or self.downloading or len(self._missing) > _QUICK_TOOLS, seconds
+            )
+
+    def matrix(self, tools: Sequence[Tool]) -> Scores | None:
+        """A row for each tool, or None while the model or any vector is missing."""
+        import numpy as np
+
+        if self._model is None or self._missing:
+            return None
+        keys = [vector_key(self.model_name, tool) for tool in tools]
+        try:
+            vectors = self._store.vectors(keys) | self._unsaved
+            return np.frombuffer(b"".join(vectors[key] for key in keys), np.float32).reshape(len(keys), -1)
+        except (StoreError, KeyError, ValueError):
+            return None
+
+    def embed(self, text: str) -> Scores:
+        assert self._model
+        return self._model.embed(text)
+
+    def close(self) -> None:
+        """Wait for the model to stand still: the interpreter may crash if it exits during inference."""
+        with self._progress:
+            self._closed = True
+            self._progress.wait_for(lambda: not self.busy or self.downloading, 5)
+
+    def _work(self) -> None:
+        try:
+            self._model = self._model or self._load()
+            self.problem = ""
+            while batch := self._next_batch():
+                self._embed_batch(batch)
+        except Exception as error:  # whatever went wrong, keywords still answer
+            self.problem = str(error) if isinstance(error, ModelError) else f"The search model failed: {error!r}."
+            logger.info("%s Search uses keywords only.", self.problem)
+            with self._progress:
+                self._failed_at, self._worker, self.downloading = time.monotonic(), None, False
+                self._missing.clear()
+                self._progress.notify_all()
+
+    def _load(self) -> model.Model | None:
+        if not (files := model.find(self.model_name)):
+            self._set_downloading(True)
+            files = model.download(self.model_name)
+            self._set_downloading(False)
+        return None if self._closed else model.Model(files)
+
+    def _set_downloading(self, downloading: bool) -> None:
+        with self._progress:
+            self.downloading = downloading
+            self._progress.notify_all()
+
+    def _next_batch(self) -> dict[str, Tool]:
+        with self._progress:
+            batch = {} if self._closed else dict(islice(self._missing.items(), _BATCH))
+            if not batch:
+                self._worker = None
+            self._progress.notify_all()
+            return batch
+
+    def _embed_batch(self, batch: dict[str, Tool]) -> None:
+        done: set[str] = set()
+        with suppress(StoreError):
+            done = self._store.vector_keys(list(batch))
+        vectors = {key: self.embed(passage(tool)).tobytes() for key, tool in batch.items() if key not in done}
+        try:
+            self._store.save_vectors(vectors)
+        except StoreError:
+            self._unsaved = self._unsaved | vectors
+        with self._progress:
+            for key in batch:
+                del self._missing[key]

@@ -1,0 +1,59 @@
+"""From the name that a caller used to the one tool that it means, or to an error that lists the candidates."""
+
+from toolsift import limits
+from toolsift.catalog.names import may_belong_to
+from toolsift.catalog.tool import Tool
+from toolsift.errors import RequestError, UpstreamError
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.rendering import brief
+from toolsift.gateway.view import View
+from toolsift.text import quoted, some
+
+
+async def resolve(gateway: Gateway, name: str) -> Tool:
+    """Look a name up, first listing any server without which the answer could be wrong."""
+    view, name = gateway.view(), name.strip()
+    if len(found := view.names.by_id(name)) == 1:
+        return found[0]
+    if len(name) > 2 * limits.NAME_CHARS:
+        raise RequestError(f"{quoted(name, 40)} is too long to be a tool's name. Use an id from search_tools.")
+
+    owners = [server for server in view.servers if may_belong_to(name, server)]
+    if not any(tool.server in owners for tool in view.names.matches(name)):
+        for owner in owners:
+            if not view.servers[owner].listed:
+                await gateway.servers[owner].upstream.start()
+        view = gateway.view()
+    if not view.names.by_id(name):
+        await gateway.wait_for_catalogs(owners if any(name.startswith(f"{s}.") for s in owners) else view.servers)
+        view = gateway.view()
+
+    starting = [
+        server.name for server in view.servers.values() if not server.listed and gateway.is_starting(server.name)
+    ]
+    starting = [server for server in starting if not gateway.servers[server].failure]
+    if not view.names.matches(name) and starting and not owners:
+        raise UpstreamError(f"No tool {quoted(name)} yet. Still starting: {some(starting)}. Try again shortly.")
+    tool = lookup(view, name)
+    if starting and name == tool.name:
+        raise RequestError(
+            f"{quoted(name)} may also be a tool of {some(starting)}, still starting, so nothing was run. "
+            f"Use a full id, such as {tool.id}."
+        )
+    return tool
+
+
+def lookup(view: View, name: str) -> Tool:
+    found = view.names.matches(name)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        ids = some([view.names.unambiguous(tool) for tool in found], 20)
+        raise RequestError(f"{quoted(name)} names more than one tool, so nothing was run. Use one of: {ids}.")
+    if name in view.servers:
+        raise RequestError(
+            f"{quoted(name)} is a server, not a tool. search_tools(server={quoted(name)}) lists its tools."
+        )
+    if similar := view.names.similar(name):
+        raise RequestError(f"There is no tool {quoted(name)}. Did you mean:\n" + "\n".join(map(brief, similar)))
+    raise RequestError(f"There is no tool {quoted(name)}. Find the right id with search_tools.")

@@ -1,0 +1,1 @@
+"""toolsift as an MCP server."""
