@@ -1,0 +1,170 @@
+"""A user's machine in a temporary folder, and the real programs to run in it."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters, stdio_client
+
+ROOT = Path(__file__).parent.parent
+SERVERS = ROOT / "tests" / "servers"
+SHARED = ROOT.parent / "shared" / "data"
+NODE = ROOT / "tests" / "node"
+TOOLSIFT = [sys.executable, "-m", "toolsift"]
+DEADLINE = 60
+
+
+def require(available, what):
+    """Skip where something is missing, except in CI, which must run everything."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(path):
+    require((SHARED / path).exists(), "the data in ../shared")
+    return SHARED / path
+
+
+def node_program(path):
+    script = NODE / "node_modules" / "@modelcontextprotocol" / path
+    require(shutil.which("node") and script.exists(), "Node and the packages in tests/node")
+    return [shutil.which("node"), str(script)]
+
+
+def tool(name, description="", properties=None, required=(), read_only=None, **more):
+    schema = {"type": "object", "properties": properties or {}, "required": list(required)}
+    hints = {} if read_only is None else {"annotations": {"readOnlyHint": read_only}}
+    return {"name": name, "description": description, "inputSchema": schema, **hints, **more}
+
+
+def text(result):
+    return "\n".join(block.text for block in result.content if block.type == "text")
+
+
+def hit_ids(answer):
+    """The ids in a search answer: each hit starts a line with one."""
+    starts = (line.split("(")[0] for line in answer.splitlines() if "(" in line)
+    return [start for start in starts if "." in start and " " not in start]
+
+
+async def ask(client, meta_tool, /, **arguments):
+    """The text of a call that must succeed."""
+    result = await client.call_tool(meta_tool, arguments)
+    assert not result.is_error, text(result)
+    return text(result)
+
+
+async def refusal(client, meta_tool, /, **arguments):
+    """The text of a call that must fail."""
+    result = await client.call_tool(meta_tool, arguments)
+    assert result.is_error, text(result)
+    assert "Traceback" not in text(result)
+    return text(result)
+
+
+async def eventually(check):
+    """Wait for something that happens in another process and sends no signal. `check` may be async."""
+    with anyio.fail_after(DEADLINE):
+        while True:
+            outcome = check()
+            if outcome := await outcome if hasattr(outcome, "__await__") else outcome:
+                return outcome
+            await anyio.sleep(0.05)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(command, port, **options):
+    """Run a program until the block ends, entering once it accepts connections."""
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+    with subprocess.Popen(command, **options) as process:
+        try:
+            deadline = time.monotonic() + DEADLINE
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None and time.monotonic() < deadline, f"{command} did not start"
+                time.sleep(0.02)
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(15)
+            finally:
+                process.kill()
+
+
+class Home:
+    def __init__(self, folder):
+        self.folder = folder
+        self.config = folder / "toolsift" / "config.json"
+        self.config.parent.mkdir(parents=True)
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("TOOLSIFT_", "XDG_"))}
+        self.env |= {
+            "HOME": str(folder),
+            "USERPROFILE": str(folder),
+            "TOOLSIFT_HOME": str(self.config.parent),
+            # Unless a test asks for the model, there is none and no way to get it.
+            "HF_HUB_CACHE": str(folder / "hub"),
+            "HF_HUB_OFFLINE": "1",
+        }
+
+    def configure(self, servers, **settings):
+        self.config.write_text(json.dumps({"mcpServers": servers, **settings}, indent=2))
+
+    def replay(self, name, tools, **catalog):
+        """The config entry of a server that lists `tools`. Calling this again changes what it lists next time."""
+        file = self.folder / f"{name}.catalog.json"
+        file.write_text(json.dumps({"tools": tools, **catalog}))
+        journal = self.folder / f"{name}.journal"
+        return {"command": sys.executable, "args": ["-S", str(SERVERS / "replay.py"), str(file), str(journal)]}
+
+    def events(self, name, kind):
+        journal = self.folder / f"{name}.journal"
+        lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
+        return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+    def run(self, *arguments, code=0, cwd=None, stdin=""):
+        done = subprocess.run(
+            [*TOOLSIFT, *map(str, arguments)],
+            env=self.env,
+            cwd=cwd or self.folder,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    @property
+    def log(self):
+        """What gateways wrote to stderr."""
+        return (self.folder / "gateway.log").read_text()
+
+    @asynccontextmanager
+    async def client(self, *arguments, **options):
+        """The SDK's client, talking to `toolsift serve` in a subprocess."""
+        command, *args = [*TOOLSIFT, "serve", *map(str, arguments)]
+        server = StdioServerParameters(command=command, args=args, env=self.env, cwd=self.folder)
+        with (self.folder / "gateway.log").open("a") as log:
+            async with Client(stdio_client(server, errlog=log), cache=None, **options) as client:
+                yield client
+        assert "Traceback" not in self.log, self.log

@@ -1,0 +1,53 @@
+"""An MCP server that lists the tools in a JSON file and echoes each call. It uses no SDK, so it starts at once.
+
+    replay.py CATALOG [JOURNAL]
+
+The catalog may also hold "results", a fixed result by tool name, and "gate", a file to wait for before answering
+anything. The journal gets a JSON line for the start and for each call.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+
+def record(**event):
+    if len(sys.argv) > 2:
+        with Path(sys.argv[2]).open("a") as journal:
+            journal.write(json.dumps(event) + "\n")
+
+
+def answer(catalog, method, params):
+    if method == "initialize":
+        return {
+            "protocolVersion": params["protocolVersion"],
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "replay", "version": "1"},
+            "instructions": catalog.get("instructions") or "",
+        }
+    if method == "tools/list":
+        return {"tools": catalog["tools"]}
+    if method == "tools/call":
+        record(event="call", name=params["name"], arguments=params.get("arguments"))
+        echo = {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]}
+        return catalog.get("results", {}).get(params["name"], echo)
+    return None
+
+
+def main():
+    catalog = json.loads(Path(sys.argv[1]).read_bytes())
+    record(event="start", pid=os.getpid(), cwd=str(Path.cwd()), env=dict(os.environ), args=sys.argv[3:])
+    while "gate" in catalog and not Path(catalog["gate"]).exists():
+        time.sleep(0.02)
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        if "id" in request and "method" in request:
+            result = answer(catalog, request["method"], request.get("params", {}))
+            body = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

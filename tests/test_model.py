@@ -1,0 +1,87 @@
+"""The embedding model arrives in the background, and keywords answer until then."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from helpers import ask, eventually, hit_ids, tool
+
+from toolsift.search import model
+
+pytestmark = pytest.mark.anyio
+
+TOOLS = [tool("get_forecast", "Get the weather forecast for a city."), tool("pay_invoice", "Pay a bill.")]
+PARAPHRASE = "is it raining tomorrow"
+
+
+@pytest.fixture
+def hub(home, model_cache):
+    """A model hub on loopback that answers nothing until its gate opens."""
+    snapshot = model.find(model.DEFAULT_MODEL).tokenizer.parent
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            server.asked.append(self.path)
+            server.gate.wait()
+            file = snapshot / self.path.partition("/resolve/")[2].partition("/")[2]
+            body = file.read_bytes() if file.is_file() else b""
+            self.send_response(200 if body else 404)
+            self.send_header("X-Repo-Commit", "c" * 40)
+            self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.gate, server.asked = threading.Event(), []
+        server.handle_error = lambda *_: None  # the gateway may hang up
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        home.env |= {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        yield server
+        server.gate.set()
+        server.shutdown()
+
+
+async def test_the_model_downloads_once_in_the_background(home, hub):
+    home.configure({"s": home.replay("s", TOOLS)})
+    async with home.client() as client:
+
+        async def by_meaning():
+            return hit_ids(await ask(client, "search_tools", query=PARAPHRASE))[:1] == ["s.get_forecast"]
+
+        await eventually(lambda: hub.asked)
+        assert hit_ids(await ask(client, "search_tools", query="weather")) == ["s.get_forecast"]
+        assert not await by_meaning()
+        assert "keywords only" in home.run("list").stdout
+        hub.gate.set()
+        await eventually(by_meaning)
+
+    assert all("/resolve/" in path for path in hub.asked), "nothing but the model's files is asked for"
+    hub.asked.clear()
+    assert home.json("list")["search"]["mode"] == "hybrid"
+    async with home.client() as client:
+        await eventually(by_meaning)
+    assert not hub.asked
+
+
+def test_with_no_network_keywords_answer(home):
+    home.configure({"s": home.replay("s", TOOLS)})
+    done = home.run("search", "weather")
+    assert hit_ids(done.stdout) == ["s.get_forecast"] and "keywords only" in done.stderr
+    assert home.json("list")["search"]["mode"] == "keywords"
+
+
+def test_semantic_search_can_be_switched_off(home, hub):
+    hub.gate.set()
+    home.configure({"s": home.replay("s", TOOLS)}, search={"semantic": False})
+    home.run("refresh")
+    assert not hit_ids(home.run("search", PARAPHRASE).stdout)
+    assert "search.semantic" in home.run("list").stdout
+    assert not hub.asked
