@@ -26,11 +26,12 @@ def model_cache():
     """The standard hub cache, with the default model in it."""
     from huggingface_hub import constants
 
+    from toolsift.defaults import MODEL
     from toolsift.errors import ModelError
     from toolsift.search import model
 
     try:
-        model.find(model.DEFAULT_MODEL) or model.download(model.DEFAULT_MODEL)
+        model.find(MODEL) or model.download(MODEL)
     except ModelError as error:
         require(False, f"the search model: {error}")
     return constants.HF_HUB_CACHE

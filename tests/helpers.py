@@ -80,6 +80,18 @@ async def eventually(check):
             await anyio.sleep(0.05)
 
 
+@contextmanager
+def ungrouped():
+    """Raise a failure as itself, not inside the exception groups that the SDK's client wraps it in."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error = group
+        while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        raise error from None
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -164,7 +176,7 @@ class Home:
         """The SDK's client, talking to `toolsift serve` in a subprocess."""
         command, *args = [*TOOLSIFT, "serve", *map(str, arguments)]
         server = StdioServerParameters(command=command, args=args, env=self.env, cwd=self.folder)
-        with (self.folder / "gateway.log").open("a") as log:
+        with (self.folder / "gateway.log").open("a") as log, ungrouped():
             async with Client(stdio_client(server, errlog=log), cache=None, **options) as client:
                 yield client
         assert "Traceback" not in self.log, self.log

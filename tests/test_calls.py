@@ -51,6 +51,22 @@ async def test_unknown_and_ambiguous_names_run_nothing(tracker):
     assert not tracker.events("tracker", "call") and not tracker.events("db", "call")
 
 
+async def test_an_argument_called_name_or_server_never_redirects_a_call(tracker):
+    async with tracker.client() as client:
+        await refusal(client, "call_tool", tool="tracker.create_issue", arguments={"name": "close_issue"})
+        await refusal(client, "call_tool", arguments={"name": "close_issue"})
+        await refusal(client, "call_tool", name="close_issue", server="db")
+        assert await ask(client, "call_tool", name="execute_sql", server="db") == "{}"
+    assert not tracker.events("tracker", "call")
+
+
+async def test_an_invalid_field_in_a_block_does_not_cost_the_result(home):
+    blocks = [{"type": "text", "text": "done", "annotations": {"priority": 5}}, {"type": "video", "url": "u"}]
+    home.configure({"s": home.replay("s", [tool("t")], results={"t": {"content": blocks}})})
+    async with home.client() as client:
+        assert await ask(client, "s.t") == 'done\n{"type":"video","url":"u"}'
+
+
 async def test_names_with_separators_are_looked_up_not_split(home):
     home.configure({"a.b": home.replay("one", [tool("c"), tool("x/y")]), "a": home.replay("two", [tool("b.c")])})
     home.run("refresh")

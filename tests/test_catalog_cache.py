@@ -2,6 +2,7 @@
 
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import anyio
@@ -68,6 +69,18 @@ def test_changed_settings_mean_a_new_catalog(home):
     assert "s.old_name" in home.run("search", "name").stdout
     home.configure({"s": entry | {"env": {"MODE": "other"}}})
     assert hit_ids(home.run("search", "name").stdout) == ["s.new_name"]
+
+
+def test_the_same_command_in_two_projects_has_two_catalogs(home):
+    home.configure({"app": {"command": sys.executable, "args": ["-m", "server"]}})
+    for name in ("one", "two"):
+        script, *args = home.replay(name, [tool(name)])["args"][1:]
+        project = home.folder / name
+        project.mkdir()
+        (project / "server.py").write_text(
+            f"import runpy, sys; sys.argv += {args}; runpy.run_path({script!r}, None, '__main__')"
+        )
+        assert [hit["id"] for hit in home.json("search", "--server", "app", cwd=project)["hits"]] == [f"app.{name}"]
 
 
 async def test_a_day_old_catalog_is_read_again_after_the_first_search(home):

@@ -37,7 +37,7 @@ def test_from_add_to_remove(home):
     assert home.json("call", "add", '{"a": 2}') == {"content": [{"type": "text", "text": '{"a": 2}'}]}
 
     home.run("disable", "calc")
-    assert "There is no tool" in home.run("call", "calc.add", "a=1", code=1).stderr
+    assert "toolsift enable calc" in home.run("call", "calc.add", "a=1", code=1).stderr
     home.run("enable", "calc")
     assert home.json("refresh")["servers"][0]["tools"] == 1
     home.run("remove", "calc")
@@ -122,4 +122,4 @@ def test_help_imports_nothing_heavy(home):
 
 
 def test_the_public_names():
-    assert sorted(toolsift.__all__) == ["ToolsiftError", "__version__"]
+    assert sorted(toolsift.__all__) == ["Hit", "ToolIndex", "ToolsiftError", "__version__"]

@@ -1,12 +1,16 @@
 """The embedding model arrives in the background, and keywords answer until then."""
 
 import hashlib
+import shutil
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from helpers import ask, eventually, hit_ids, tool
+from helpers import ask, eventually, free_port, hit_ids, tool
 
+from toolsift.defaults import MODEL
 from toolsift.search import model
 
 pytestmark = pytest.mark.anyio
@@ -18,7 +22,7 @@ PARAPHRASE = "is it raining tomorrow"
 @pytest.fixture
 def hub(home, model_cache):
     """A model hub on loopback that answers nothing until its gate opens."""
-    snapshot = model.find(model.DEFAULT_MODEL).tokenizer.parent
+    snapshot = model.find(MODEL).tokenizer.parent
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -76,6 +80,43 @@ def test_with_no_network_keywords_answer(home):
     done = home.run("search", "weather")
     assert hit_ids(done.stdout) == ["s.get_forecast"] and "keywords only" in done.stderr
     assert home.json("list")["search"]["mode"] == "keywords"
+
+
+def test_an_unreachable_hub_is_reported(home):
+    home.env |= {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    home.configure({"s": home.replay("s", TOOLS)})
+    assert "Connection refused" in home.run("search", "weather").stderr
+
+
+def test_another_model_from_the_hub_or_a_folder(home, hub):
+    hub.gate.set()
+    servers = {"s": home.replay("s", TOOLS)}
+    home.configure(servers, search={"model": "someone/another"})
+    assert hit_ids(home.run("search", PARAPHRASE).stdout)[0] == "s.get_forecast"
+    assert all(path.startswith("/someone/another/") for path in hub.asked)
+
+    home.configure(servers, search={"model": "./mine"})
+    assert "tokenizer.json" in home.run("search", PARAPHRASE).stderr
+    folder, files = home.config.with_name("mine"), model.find(MODEL)
+    folder.mkdir()
+    shutil.copy(files.tokenizer, folder)
+    (folder / "model.onnx").write_text("not a model")
+    assert "Could not load" in home.run("search", PARAPHRASE).stderr
+    shutil.copy(files.weights, folder / "model.onnx")
+    assert hit_ids(home.run("search", PARAPHRASE).stdout)[0] == "s.get_forecast"
+
+
+def test_only_a_changed_tool_is_embedded_again(semantic_home):
+    def vectors():
+        with closing(sqlite3.connect(semantic_home.config.with_name("toolsift.db"))) as db:
+            return set(db.execute("SELECT rowid, key FROM vectors"))
+
+    semantic_home.configure({"s": semantic_home.replay("s", TOOLS)})
+    semantic_home.run("refresh")
+    before = vectors()
+    semantic_home.replay("s", [TOOLS[0], tool("pay_invoice", "Settle a debt.")])
+    semantic_home.run("refresh")
+    assert len(before) == 2 and len(vectors() - before) == 1
 
 
 def test_semantic_search_can_be_switched_off(home, hub):

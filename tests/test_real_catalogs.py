@@ -64,3 +64,34 @@ async def test_every_tool_can_be_described(home, real_catalogs):
                 assert tool_id in page
                 assert tool.get("description", "").strip() in page
                 assert compact(tool["inputSchema"]) in page
+
+
+async def test_every_tool_is_three_small_steps_away(home, real_catalogs):
+    replay_all(home, real_catalogs)
+    pages, found, categories = [], [], {}
+
+    async with home.client() as client:
+
+        async def entries(**arguments):
+            pages.append(await ask(client, "search_tools", **arguments))
+            assert "offset" not in pages[-1].splitlines()[-1]
+            return pages[-1].splitlines()[:-1]
+
+        for server in [line.split()[0] for line in await entries()]:
+            lines = await entries(server=server)
+            if not lines[0].startswith(f"{server}."):
+                categories[server] = [line.partition(" (")[0] for line in lines[1:]]
+                lines = [line for name in categories[server] for line in await entries(server=server, category=name)]
+            found += [line.split()[0] for line in lines]
+        for query in ("update", "create dashboard", "*a*"):
+            pages.append(await ask(client, "search_tools", query=query, limit=50))
+
+    print(f"largest page {max(map(tokens, pages))}")
+    assert sorted(found) == sorted(
+        f"{s}.{tool['name']}" for s, catalog in real_catalogs.items() for tool in catalog["tools"]
+    )
+    assert max(map(tokens, pages)) <= 1000
+    assert {"issues", "pull requests", "repositories", "notifications"} <= set(categories["github"])
+    assert {"issues", "merge requests", "pipelines", "deployments"} <= set(categories["gitlab"])
+    assert {"jira issues", "jira sprints", "confluence pages"} <= set(categories["atlassian"])
+    assert {"gmail", "drive", "docs", "sheets", "contacts"} <= set(categories["google-workspace"])

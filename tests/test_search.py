@@ -50,6 +50,89 @@ async def test_names_enum_values_filters_and_paging(office):
         assert "files, mail" in await ask(client, "search_tools", query="zebra")
 
 
+async def test_globs_near_misses_and_abbreviations(home):
+    names = ["list_issues", "get_issue", "get_issue_comments", "merge_pull_request", "list_workflows"]
+    home.configure({"github": home.replay("github", list(map(tool, names))), "b": home.replay("b", [tool("issue")])})
+    async with home.client() as client:
+
+        async def hits(query):
+            return [name.partition(".")[2] for name in hit_ids(await ask(client, "search_tools", query=query))]
+
+        assert sorted(await hits("github.*issue*")) == ["get_issue", "get_issue_comments", "list_issues"]
+        assert sorted(await hits("LIST_*")) == ["list_issues", "list_workflows"]
+        for query, best in {
+            "get_isue": "get_issue",
+            "issues_list": "list_issues",
+            "github.merge_pull_requets": "merge_pull_request",
+            "PR": "merge_pull_request",
+            "work flows": "list_workflows",
+        }.items():
+            assert (await hits(query))[0] == best, query
+
+
+@pytest.mark.parametrize("machine", ["home", "semantic_home"])
+async def test_what_is_indexed(request, machine):
+    home = request.getfixturevalue(machine)
+    deep = {
+        "type": "object",
+        "properties": {"zorblax": {"anyOf": [{"enum": ["quux"]}, {"description": "Frobnicates"}]}},
+    }
+    referring = {"type": "object", "properties": {"a": {"$ref": "#/$defs/used"}}, "$defs": {"used": deep}}
+    tools = [
+        tool("first", "Send an email.", {"to": {"type": "string"}}),
+        tool("nested", "Do a thing.") | {"inputSchema": referring},
+        tool("output", "Do another thing.", outputSchema={"type": "object", "properties": {"wibbleCount": {}}}),
+        tool("weather", "查询城市的天气预报"),
+        tool("invoice", "Создать счёт. Crée un reçu."),
+        tool("renamed", "Original words."),
+    ]
+    mine = {"ren*": {"keywords": ["snarf"]}, "renamed": {"description": "Water the garden."}}
+    tagged = home.replay("t", [tool("thing")]) | {"tags": ["xyzzy"]}
+    home.configure({"s": home.replay("s", tools) | {"tools": mine}, "t": tagged})
+    home.run("refresh")
+    expected = {
+        "s.nested": ["zorblax", "quux", "frobnicates"],
+        "s.output": ["wibble"],
+        "s.weather": ["北京明天天气"],
+        "s.invoice": ["СЧЁТ", "recu"],
+        "s.renamed": ["snarf", "garden"],
+        "t.thing": ["xyzzy"],
+    }
+    async with home.client() as client:
+        for best, queries in expected.items():
+            for query in queries:
+                assert hit_ids(await ask(client, "search_tools", query=query))[0] == best, query
+        assert "Weak match" not in await ask(client, "search_tools", query="send email")
+        assert "English words" in await ask(client, "search_tools", query="send a submarine to the bottom of the sea")
+        assert "English words" in await ask(client, "search_tools", query="properties anyOf string")
+
+
+async def test_a_search_within_a_server_also_reads_its_instructions_and_resources(home):
+    instructions = "Be brief. " * 1000 + "Refunds need a manager's approval."
+    resources = [{"uri": f"doc://{n}", "name": f"page {n}"} for n in range(50)]
+    resources.append({"uri": "doc://policy", "name": "policy", "title": "Refund policy"})
+    home.configure({"s": home.replay("s", [tool("refund")], instructions=instructions, resources=resources)})
+    async with home.client() as client:
+        within = await ask(client, "search_tools", query="refund", server="s")
+        everywhere = await ask(client, "search_tools", query="refund")
+        described = await ask(client, "describe_tools", names=["s"])
+    assert within.splitlines()[1:] == [
+        "Its instructions say: Refunds need a manager's approval.",
+        "Resource: Refund policy <doc://policy>",
+    ]
+    assert "manager" not in everywhere
+    assert "Be brief." in described and "page 0 <doc://0>" in described and len(described) < 4_000
+
+
+def test_explain_accounts_for_the_score(semantic_home, office):
+    hits = office.json("search", "fetch file", "--explain")["hits"]
+    assert [hit["score"] for hit in hits] == sorted((hit["score"] for hit in hits), reverse=True)
+    why = hits[0]["explain"]
+    assert why["words"].keys() == {"file", "read"} and sum(why["words"].values()) == pytest.approx(why["keywords"])
+    assert why["meaning"] == pytest.approx(0.7 * why["cosine"])
+    assert f"files.readFile     {hits[0]['score']:.3f}" in office.run("search", "fetch file", "--explain").stdout
+
+
 async def test_bad_searches_name_the_fix(office):
     async with office.client() as client:
         assert "limit is 2,000" in await refusal(client, "search_tools", query="x " * 500_000)

@@ -5,6 +5,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _BYTE_ORDER_MARKS = (
@@ -14,6 +15,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?](?=\s|$)|[。！？]")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+\.|[A-Z][\w ]{0,24}:))")
 _HEADING_OR_TAG = re.compile(r"^\s*(?:#+|<\w+>)\s*|</\w+>")
 
@@ -52,6 +54,10 @@ def first_sentence(text: str, limit: int) -> str:
     return clip(paragraph[: end.end()] if end else paragraph, limit)
 
 
+def sentences(text: str) -> list[str]:
+    return [sentence for piece in _BETWEEN_SENTENCES.split(text) if (sentence := piece.strip())]
+
+
 def quoted(value: object, limit: int = 80) -> str:
     """Echo someone's input in a message: bounded, and on one line."""
     if isinstance(value, str):
@@ -66,6 +72,10 @@ def count(number: int, noun: str) -> str:
 def some(items: Sequence[str], limit: int = 10) -> str:
     shown = ", ".join(items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
 
 
 def closest(word: str, options: Iterable[str], cutoff: float = 0.7) -> str | None:

@@ -23,12 +23,14 @@ def answer(catalog, method, params):
     if method == "initialize":
         return {
             "protocolVersion": params["protocolVersion"],
-            "capabilities": {"tools": {}},
+            "capabilities": {"tools": {}} | ({"resources": {}} if "resources" in catalog else {}),
             "serverInfo": {"name": "replay", "version": "1"},
             "instructions": catalog.get("instructions") or "",
         }
     if method == "tools/list":
         return {"tools": catalog["tools"]}
+    if method == "resources/list":
+        return {"resources": catalog["resources"]}
     if method == "tools/call":
         record(event="call", name=params["name"], arguments=params.get("arguments"))
         echo = {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]}

@@ -79,7 +79,8 @@ def _unwrapped(arguments: Json, checker: Checker, names_this_tool: Callable[[str
     if "name" in arguments:
         doubled = isinstance(arguments["name"], str) and names_this_tool(arguments["name"])
     else:
-        doubled = bool(inner and inner.keys() <= declared) or not checker.accepts(arguments)
+        is_envelope = bool(inner) or arguments[wrapper] == {}
+        doubled = (is_envelope and inner.keys() <= declared) or not checker.accepts(arguments)
     return inner if doubled else arguments
 
 

@@ -15,6 +15,7 @@ Json = dict[str, Any]
 class Catalog:
     tools: list[Json] = field(default_factory=list)
     instructions: str = ""
+    resources: list[Json] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """What was odd about the listing."""
 
@@ -26,6 +27,11 @@ class Tool:
     server: str
     definition: Mapping[str, Any]
     server_description: str = ""
+    # The rest is what the user's config says about it.
+    user_description: str = ""
+    keywords: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    category: str = ""
 
     @cached_property
     def name(self) -> str:
@@ -36,9 +42,16 @@ class Tool:
         return f"{self.server}.{self.name}"
 
     @property
+    def title(self) -> str:
+        return as_text(self.definition.get("title")) or as_text(self.annotations.get("title"))
+
+    @property
+    def own_description(self) -> str:
+        return as_text(self.definition.get("description")) or self.title
+
+    @property
     def description(self) -> str:
-        texts = (self.definition.get("description"), self.definition.get("title"), self.annotations.get("title"))
-        return next((text for text in texts if isinstance(text, str) and text.strip()), "")
+        return self.user_description or self.own_description
 
     @property
     def input_schema(self) -> Json:
@@ -60,6 +73,10 @@ class Tool:
 
 def as_object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) and value.strip() else ""
 
 
 def as_list(value: object) -> list[Any]:

@@ -18,7 +18,7 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 
 from toolsift.catalog.schema import parameters, types_of, walk
-from toolsift.catalog.tool import Json, as_list
+from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.text import clip, did_you_mean, quoted, some
 
 _MOST_STEPS = 20_000
@@ -166,6 +166,10 @@ def _explain(error: ValidationError) -> str:
             wanted = " or ".join(sorted(types_of(schema)))
         case "enum":
             wanted = f"one of {some([quoted(option, 40) for option in rule], 30)}"
+        case "anyOf" | "oneOf" if all(cause.validator == "type" and not cause.path for cause in error.context):
+            wanted = " or ".join(
+                sorted({kind for cause in error.context for kind in types_of(as_object(cause.schema))})
+            )
         case "anyOf" | "oneOf":
             wanted = "of a shape that its schema allows"
         case keyword:

@@ -2,14 +2,15 @@
 
 import click
 
-from toolsift import __version__
-from toolsift.cli import run, servers, use
+from toolsift.cli import measure, run, servers, use
 from toolsift.cli.common import Toolsift, config_option
+from toolsift.version import __version__
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Run": [run.serve, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Use by hand": [use.search, use.describe, use.call],
+    "Measure": [measure.evaluate],
 }
 
 

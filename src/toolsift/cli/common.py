@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -81,13 +82,15 @@ def open_store() -> Store:
     return Store(paths.state_folder())
 
 
-def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]]) -> T:
+def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, patience: float | None = math.inf) -> T:
+    """A command waits out slow servers, since they are stopped when it ends. None keeps the gateway's own patience."""
     import anyio
 
     from toolsift.gateway.gateway import open_gateway
 
     async def run() -> T:
         async with open_gateway(config, store) as gateway:
+            gateway.patience = patience or gateway.patience
             return await work(gateway)
 
     with open_store() as store:

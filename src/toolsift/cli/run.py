@@ -35,7 +35,7 @@ def serve(workspace: Path | None) -> None:
         gateway.start_background_work()
         await serve_stdio(gateway)
 
-    with_gateway(config, run)
+    with_gateway(config, run, patience=None)
 
 
 @click.command()

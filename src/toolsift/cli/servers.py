@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 _DOWNLOAD_SECONDS = 120
 
 
-@click.command()
+class _TakesCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = "If it is the server's, put -- before the command."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
+@click.command(cls=_TakesCommand)
 @click.argument("name")
 @click.argument("target", metavar="(URL | -- COMMAND...)", nargs=-1, required=True)
 @click.option("--description", metavar="TEXT", help="One line that tells the model what the server is for.")
@@ -55,7 +64,9 @@ def add(
                 find_program(added.address)
             except UpstreamError as error:
                 raise ConfigError(f"Nothing was added: {error}.") from None
-    output.message(f"Added {name} to {config_path()}.")
+    output.message(
+        f"Added {name} to {config_path()}." + (f" It will start in {entry['cwd']}." if "cwd" in entry else "")
+    )
     if not _refresh(load_config(), [name], as_json=False):
         output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
         raise SystemExit(1)
@@ -158,24 +169,28 @@ def _refresh(config: Config, names: list[str], *, as_json: bool) -> bool:
                 for warning in server.catalog.warnings:
                     output.message(f"Warning: {server.name}: {warning}")
         if any(not server.failure for server in servers):
-            await waiting.prepare_search(gateway, _DOWNLOAD_SECONDS)
+            await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
         return not any(server.failure for server in servers)
 
     return with_gateway(config, run)
 
 
 def _entry(target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...]) -> Json:
-    from toolsift.config.address import names_file_in
+    from toolsift.config.address import depends_on_folder
 
     if re.match(r"\w+://", target[0]):
         if len(target) > 1 or env:
             raise click.UsageError("A URL takes no arguments and no --env. Did you mean --header?")
         entry: Json = {"url": target[0], "headers": _pairs(headers, ":", "--header 'NAME: VALUE'")}
     else:
+        if re.match(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+|/mcp|/sse)", target[0]) and not Path(target[0]).exists():
+            raise click.UsageError(f"If {quoted(target[0])} is a URL, start it with http:// or https://.")
+        if len(target) == 1 and " " in target[0] and not Path(target[0]).exists():
+            raise click.UsageError(f"Give the command without quotes around it: toolsift add NAME -- {target[0]}")
         if headers:
             raise click.UsageError("--header goes with a URL. For a command, use --env.")
         # The client will start toolsift somewhere else, where a relative path would find nothing.
-        here = names_file_in(Path.cwd(), *target[1:], *([target[0]] if Path(target[0]).name != target[0] else []))
+        here = depends_on_folder(Path.cwd(), target[0], target[1:])
         entry = {"command": target[0], "args": list(target[1:]), "cwd": str(Path.cwd()) if here else ""}
         entry["env"] = _pairs(env, "=", "--env NAME=VALUE")
     return {key: value for key, value in entry.items() if value}

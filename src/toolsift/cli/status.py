@@ -1,15 +1,16 @@
 """The state of the servers and of search, from the config and the store alone."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from toolsift.catalog.tool import Json
 from toolsift.cli import output
 from toolsift.config.address import Command
 from toolsift.config.load import Config, ServerEntry
 from toolsift.errors import UpstreamError
+from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.view import view_of
 from toolsift.search import model
-from toolsift.search.passages import vector_key
 from toolsift.store.store import CachedCatalog, Store
 from toolsift.text import count, one_line
 from toolsift.upstream.launch import find_program
@@ -22,17 +23,17 @@ def of_servers(config: Config, store: Store) -> list[Json]:
 def of_search(config: Config, store: Store) -> Json:
     if not config.settings.search.semantic:
         return {"mode": "keywords", "detail": 'keywords only, because "search.semantic" is false.'}
-    name = model.DEFAULT_MODEL
-    if not model.find(name):
-        detail = f"keywords only, until the model {name} is downloaded. `toolsift refresh` fetches it."
+    if not model.find(config.model):
+        detail = f"keywords only, until the model {config.model} is downloaded. `toolsift refresh` fetches it."
+        if isinstance(config.model, Path):
+            detail = f'keywords only, because there is no ONNX model in {config.model}. Correct "search.model".'
         return {"mode": "keywords", "detail": detail}
     cached = {name: _cached(entry, store) for name, entry in config.servers.items()}
     view = view_of(config, {name: found.catalog for name, found in cached.items() if found})
-    keys = {vector_key(name, tool) for tool in view.tools}
-    if missing := len(keys) - len(store.vector_keys(list(keys))):
+    if missing := Embeddings(config.model, store).left_to_embed(view.tools):
         detail = f"keywords only, with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
         return {"mode": "keywords", "detail": detail}
-    return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({name})."}
+    return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({config.model})."}
 
 
 def show(servers: list[Json]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
@@ -14,38 +15,60 @@ if TYPE_CHECKING:
     from toolsift.catalog.tool import Json, Tool
     from toolsift.gateway.describing import Described
     from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.pages import Answer
+    from toolsift.search.ranking import Reasons
 
-_LISTING_SECONDS = 30
 _DOWNLOAD_SECONDS = 15
 
 
 @click.command()
 @click.argument("words", metavar="[QUERY]", nargs=-1)
 @click.option("--server", default="", metavar="NAME", help="Only this server's tools.")
+@click.option("--category", default="", metavar="NAME", help="Only this category's.")
+@click.option("--tag", default="", metavar="NAME", help="Only servers with this tag.")
 @click.option("--limit", type=click.IntRange(1, limits.SEARCH_HITS), help="How many hits. Default: 5.")
 @click.option("--offset", type=click.IntRange(0), default=0, help="How many to skip.")
+@click.option("--explain", is_flag=True, help="Show why each hit ranked where it did.")
 @json_option
 @config_option
-def search(words: tuple[str, ...], server: str, limit: int | None, offset: int, as_json: bool) -> None:
+def search(
+    words: tuple[str, ...],
+    server: str,
+    category: str,
+    tag: str,
+    limit: int | None,
+    offset: int,
+    explain: bool,
+    as_json: bool,
+) -> None:
     """Search the tools, and see what the model would see.
 
-    With no query, browse.
+    With no query, browse: the servers, then with --server its categories, then with --category their tools.
     """
     from toolsift.cli import waiting
-    from toolsift.gateway import searching
+    from toolsift.gateway import scope, searching
 
-    request = searching.Search(" ".join(words), server, limit, offset)
+    request = scope.Search(" ".join(words).strip(), server, category, tag, limit or 0, offset)
+    if explain and not request.query:
+        raise click.UsageError("--explain needs a query.")
 
-    async def run(gateway: Gateway) -> searching.Answer:
-        unknown = gateway.list_unknown(name for name in gateway.servers if server in ("", name))
-        await waiting.list_servers(gateway, unknown, _LISTING_SECONDS)
+    async def run(gateway: Gateway) -> Answer:
+        wanted = scope.servers_in_scope(gateway.view(), request)
+        await waiting.list_servers(gateway, gateway.list_unknown(server.name for server in wanted))
         if request.query:
-            await waiting.prepare_search(gateway, _DOWNLOAD_SECONDS)
+            await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
         return await searching.search(gateway, request)
 
     answer = with_gateway(load_config(), run)
+    reasons = [answer.ranking.reasons(tool) for tool in answer.tools] if answer.ranking else []
     if as_json:
-        output.json_data({"hits": list(map(_summary, answer.tools)), "total": answer.total, "text": answer.text})
+        hits = list(map(_summary, answer.tools))
+        for hit, why in zip(hits, reasons, strict=False):
+            hit |= {"score": why.score} | ({"explain": asdict(why)} if explain else {})
+        weak = bool(answer.ranking and answer.ranking.weak)
+        output.json_data({"hits": hits, "total": answer.total, "weak": weak, "text": answer.text})
+    elif explain and reasons:
+        _explain(answer.tools, reasons, offset)
     else:
         output.data(answer.text)
 
@@ -103,6 +126,20 @@ def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
         raise SystemExit(1)
 
 
+def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:
+    rows = [("#", "TOOL", "SCORE", "= MEANING", "+ KEYWORDS", "+ SERVER", "+ NAME", "MATCHING WORDS")]
+    for place, (tool, why) in enumerate(zip(tools, reasons, strict=True), offset + 1):
+        meaning = "-" if why.cosine is None else f"{why.meaning:.3f}"
+        words = ", ".join(f"{word} {part:.3f}" for word, part in list(why.words.items())[:5])
+        parts = (f"{why.score:.3f}", meaning, f"{why.keywords:.3f}", f"{why.server:.3f}", f"{why.name:g}")
+        rows.append((str(place), tool.id, *parts, words))
+    output.table(rows, right=[0, 2, 3, 4, 5, 6])
+    output.data(
+        "\nMEANING is the embeddings' cosine times search.semanticWeight. KEYWORDS sums the matching word stems."
+        "\nSERVER is how well the tool's whole server fits. NAME is a bonus for a query that names the tool."
+    )
+
+
 def _arguments(pairs: tuple[str, ...]) -> Json:
     from toolsift.catalog.arguments import from_envelope
     from toolsift.text import quoted
@@ -153,7 +190,13 @@ def _details(item: Described) -> Json:
     from toolsift.gateway.view import ServerView
 
     if isinstance(item, ServerView):
-        tools = [tool.id for tool in item.tools]
-        return {"server": item.name, "description": item.description, "instructions": item.instructions, "tools": tools}
+        return {
+            "server": item.name,
+            "description": item.description,
+            "instructions": item.instructions,
+            "tools": [tool.id for tool in item.tools],
+            "categories": {label: [tool.id for tool in tools] for label, tools in item.categories.items()},
+            "resources": item.resources,
+        }
     assert isinstance(item, Tool)
     return {**item.definition, **_summary(item)}

@@ -1,13 +1,14 @@
 """Slow work that a command waits for, with its progress shown."""
 
-import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 import anyio
 
+from toolsift.catalog.tool import Tool
 from toolsift.cli import output
+from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.servers import Server
 from toolsift.text import some
@@ -35,7 +36,7 @@ async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
     raise failure
 
 
-async def list_servers(gateway: Gateway, servers: Sequence[Server], seconds: float = math.inf) -> None:
+async def list_servers(gateway: Gateway, servers: Sequence[Server]) -> None:
     waiting = [server.name for server in servers]
 
     async def list_one(server: Server) -> None:
@@ -43,10 +44,9 @@ async def list_servers(gateway: Gateway, servers: Sequence[Server], seconds: flo
         waiting.remove(server.name)
 
     async def list_all() -> None:
-        with anyio.move_on_after(seconds):
-            async with anyio.create_task_group() as tasks:
-                for server in servers:
-                    tasks.start_soon(list_one, server)
+        async with anyio.create_task_group() as tasks:
+            for server in servers:
+                tasks.start_soon(list_one, server)
 
     if servers:
         await showing(
@@ -54,9 +54,8 @@ async def list_servers(gateway: Gateway, servers: Sequence[Server], seconds: flo
         )
 
 
-async def prepare_search(gateway: Gateway, download_seconds: float) -> None:
+async def prepare_search(embeddings: Embeddings | None, tools: Sequence[Tool], download_seconds: float) -> None:
     """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
-    embeddings, tools = gateway.finder.embeddings, gateway.view().tools
     if not embeddings or not tools:
         return
 
@@ -68,5 +67,8 @@ async def prepare_search(gateway: Gateway, download_seconds: float) -> None:
 
     await showing(lambda: embeddings.activity, wait())
     if embeddings.busy or embeddings.problem:
-        reason = embeddings.problem or "The search model is still downloading."
-        output.message(f"{reason} Until `toolsift refresh` gets it, search uses keywords only.")
+        reason = embeddings.problem or "The search model has not arrived yet."
+        output.message(
+            f"{reason} Search uses keywords only. `toolsift refresh` tries again; "
+            '"search": {"semantic": false} in the config stops trying.'
+        )

@@ -4,8 +4,9 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from toolsift.errors import ConfigError
 from toolsift.text import compact_json, quoted
 
 _REFERENCE = re.compile(r"\$\{(?:(?P<source>\w+):(?!-))?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^}]*))?\}")
+_PROJECT_RUNNERS = ("bundle", "cargo", "make", "npm", "pdm", "pixi", "pnpm", "poetry", "uv", "yarn")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -85,9 +87,14 @@ def resolve(settings: ServerSettings, workspace: Path) -> Address:
     return _command(settings, variables, from_file) if settings.command else _endpoint(settings, variables)
 
 
-def names_file_in(folder: Path, *words: str) -> bool:
-    """Whether a command line means something else outside `folder`, as `python server.py` does."""
-    return any(word and not os.path.isabs(word) and os.path.isfile(folder / word) for word in words)  # noqa: PTH113, PTH117
+def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:
+    """Whether a command means something else in another folder, as `node .`, `python -m app` and `npm start` do."""
+    if Path(program).stem in _PROJECT_RUNNERS and not {"dlx", "exec", "tool"} & set(args[:1]):
+        return True
+    modules = [module.partition(".")[0] for flag, module in pairwise(args) if flag == "-m"]
+    paths = [arg.rpartition("=")[2] for arg in args] + modules + [f"{module}.py" for module in modules]
+    paths += [program] if Path(program).name != program else []
+    return any(path and not os.path.isabs(path) and os.path.exists(folder / path) for path in paths)  # noqa: PTH110, PTH117
 
 
 def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[str, str]) -> Command:
@@ -98,7 +105,7 @@ def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[
         raise ConfigError(f'{quoted(bad[0])} cannot name a variable. Write "env" as {{"NAME": "value"}}.')
     cwd = variables.path(settings.cwd)
     # Without the folder, where it cannot matter, a catalog filled in a terminal serves a client started elsewhere.
-    folder = str(cwd) if settings.cwd or names_file_in(cwd, program, *args) else ""
+    folder = str(cwd) if settings.cwd or depends_on_folder(cwd, program, args) else ""
     return Command(program, args, env, cwd, _digest(program, args, sorted(env.items()), folder))
 
 

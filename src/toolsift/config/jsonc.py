@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +50,23 @@ def line_of(text: str, position: int) -> int:
 def parse(text: str, source: str) -> Node:
     """Parse a whole document. `source` names it in errors."""
     return _Parser(text, source).document()
+
+
+def parse_sequence(text: str, source: str) -> Iterator[tuple[int, Any]]:
+    """Parse values that follow one another, as in JSON Lines, or that stand in one list. Gives each with its line."""
+    parser, line, counted = _Parser(text, source), 1, 0
+    in_list = parser.peek() == "["
+    parser.at += in_list
+    while parser.peek() not in ("", "]"):
+        line, counted = line + len(_LINE_BREAK.findall(text, counted, parser.at)), parser.at
+        yield line, parser.value(0).value
+        if parser.peek() == ",":
+            parser.at += 1
+    if (parser.peek() == "]") != in_list:
+        raise parser.unexpected("a value")
+    parser.at += in_list
+    if parser.peek():
+        raise parser.error("there is more text after the end of the list. Move it inside.")
 
 
 class _Parser:
@@ -145,6 +162,8 @@ class _Parser:
             return self.error(f'found the quotation mark {word[0]}. Use straight double quotes (").')
         if self.text.startswith("/*", self.at):
             return self.error("this comment is never closed. End it with */.")
+        if word[0] == "`":
+            return self.error("found a Markdown fence. Remove the lines with ```.")
         if word[0] == "#":
             return self.error("comments start with //, not #.")
         if word[0] in ("True", "False"):

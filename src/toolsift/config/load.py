@@ -1,5 +1,6 @@
 """Read a config file into settings, and explain what is wrong with it."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +52,14 @@ class Config:
     servers: Mapping[str, ServerEntry] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
+    @property
+    def model(self) -> str | Path:
+        """`search.model`: a folder, which may be relative to the config's, or else a name on the hub."""
+        name = self.settings.search.model
+        folder = self.path.parent / os.path.expanduser(name)  # noqa: PTH111 - Path raises for an unknown user
+        is_path = name.startswith((".", "~")) or Path(name).is_absolute() or os.path.isdir(folder)  # noqa: PTH112
+        return folder if is_path else name
+
     def server(self, name: str) -> ServerEntry:
         if name not in self.servers:
             known = f"It has {some(list(self.servers))}." if self.servers else "Add one with `toolsift add`."
@@ -71,7 +80,8 @@ def from_text(text: str, path: Path, workspace: Path) -> Config:
 
 
 def servers_key(document: Mapping[str, Any]) -> str:
-    return next((key for key in _SERVER_ROOTS if key in document), _SERVER_ROOTS[0])
+    present = [key for key in _SERVER_ROOTS if key in document]
+    return next((key for key in present if document[key]), [*present, *_SERVER_ROOTS][0])
 
 
 class _Reader:
@@ -97,12 +107,15 @@ class _Reader:
         for at, meant in _unknown_keys(settings, ()):
             if meant or len(at) > 1:  # the rest of the top level may be a client's own settings
                 self.ignore(at, meant)
+        if root != "servers" and document.get("servers"):
+            self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
         return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
 
     def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
         for key, value in document.items():
-            if closest(key, _SERVER_ROOTS) or (isinstance(value, dict) and {"command", "url"} & value.keys()):
+            is_server = isinstance(value, dict) and {"command", "url"} & value.keys()
+            if is_server or key in ("mcp", "context_servers") or closest(key, _SERVER_ROOTS):
                 raise ConfigError(
                     f'{self.where([key])}: found {quoted(key)} but no "mcpServers". '
                     'Servers go inside it: {"mcpServers": {"NAME": {"command": "..."}}}.'

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from toolsift.text import compact_json
+from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
+from toolsift.text import compact_json, matches_any
 
 # Clients spell the same transport in several ways.
-_TRANSPORTS = {"streamable-http": "http", "streamable_http": "http", "streamablehttp": "http"}
+_TRANSPORTS = {"streamable-http": "http", "streamable_http": "http", "streamablehttp": "http", "local": "stdio"}
 
 
 def _as_text(value: object) -> object:
@@ -49,6 +50,15 @@ class Section(BaseModel):
         return _without_nulls(value)
 
 
+class ToolSettings(Section):
+    description: str = ""
+    keywords: Words = ()
+    category: str = ""
+
+
+_NO_TOOL_SETTINGS = ToolSettings.model_construct()
+
+
 class ServerSettings(Section):
     command: str = ""
     args: tuple[Text, ...] = ()
@@ -60,8 +70,26 @@ class ServerSettings(Section):
     type: Transport | None = None
     disabled: bool = False
     description: str = ""
+    tags: Words = ()
+    include: Words = Field(("*",), validation_alias=_also("include", "includeTools"))
+    exclude: Words = Field((), validation_alias=_also("exclude", "excludeTools", "disabledTools"))
+    read_only: bool = False
+    tools: dict[str, ToolSettings] = {}
     timeout: Seconds = 120
     start_timeout: Seconds = 120
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_of_tools_means_include(cls, value: Any) -> Any:
+        if isinstance(value, dict) and isinstance(value.get("tools"), list):  # as GitHub Copilot writes it
+            return {"include": value["tools"], **value, "tools": {}}
+        return value
+
+    def for_tool(self, name: str) -> ToolSettings:
+        """Every entry of `tools` that fits, merged: later patterns over earlier ones, and the exact name over all."""
+        fitting = sorted((pattern for pattern in self.tools if matches_any(name, [pattern])), key=name.__eq__)
+        chosen = {key: getattr(self.tools[p], key) for p in fitting for key in self.tools[p].model_fields_set}
+        return ToolSettings.model_construct(**chosen) if chosen else _NO_TOOL_SETTINGS
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
@@ -76,6 +104,8 @@ class ServerSettings(Section):
 
 class SearchSettings(Section):
     semantic: bool = True
+    semantic_weight: float = Field(default=SEMANTIC_WEIGHT, ge=0, le=1)
+    model: str = Field(default=MODEL, min_length=1)
 
 
 class Settings(Section):

@@ -7,13 +7,14 @@ from functools import cache, partial
 from toolsift.catalog.arguments import from_envelope, repair
 from toolsift.catalog.results import error_result, text_result
 from toolsift.catalog.signature import signature
-from toolsift.catalog.tool import Json
+from toolsift.catalog.tool import Json, as_object
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway.calls import call
 from toolsift.gateway.describing import as_text, describe
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.searching import Search, search
+from toolsift.gateway.scope import Search
+from toolsift.gateway.searching import search
 from toolsift.gateway.tool_list import META_TOOLS
 from toolsift.text import quoted
 
@@ -32,10 +33,10 @@ async def _search(gateway: Gateway, arguments: Json) -> Json:
     given = _checked("search_tools", arguments)
     if given.get("limit", 0) < 0 or given.get("offset", 0) < 0:
         raise RequestError('"limit" and "offset" cannot be negative.')
-    request = Search(
-        given.get("query", ""), given.get("server", ""), int(given.get("limit", 0)), int(given.get("offset", 0))
+    texts = {key: given.get(key, "").strip() for key in ("query", "server", "category", "tag")}
+    answer = await search(
+        gateway, Search(**texts, limit=int(given.get("limit", 0)), offset=int(given.get("offset", 0)))
     )
-    answer = await search(gateway, request)
     gateway.refresh_stale_soon()
     return text_result(answer.text)
 
@@ -50,15 +51,27 @@ async def _describe(gateway: Gateway, arguments: Json) -> Json:
 
 
 async def _call(gateway: Gateway, envelope: Json, *, read_only: bool) -> Json:
-    if "name" not in envelope and "name" in (inner := from_envelope(envelope)):
+    if envelope.keys() == {"arguments"} and (inner := from_envelope(envelope)).keys() == {"name", "arguments"}:
         envelope = inner  # the whole request was put inside "arguments"
     name = envelope.get("name")
     if not isinstance(name, str) or not name.strip():
         raise RequestError('"name" should be a tool\'s id from search_tools, as in {"name": "a.b", "arguments": {}}.')
+    if isinstance(server := envelope.get("server"), str) and server in gateway.view().servers:
+        name, envelope = await _on_server(gateway, name, server, envelope)
     arguments = from_envelope(envelope)
     if name in META_TOOLS and not gateway.view().names.matches(name):
         raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
     return await call(gateway, name, arguments, read_only=read_only)
+
+
+async def _on_server(gateway: Gateway, name: str, server: str, envelope: Json) -> tuple[str, Json]:
+    """A server's name beside `name` says where the tool is, unless the tool has a parameter called `server`."""
+    await gateway.wait_for_catalogs([server])
+    found = gateway.view().names.matches(name)
+    if len(found) == 1 and "server" in as_object(found[0].input_schema.get("properties")):
+        return name, envelope
+    own_name = next((tool.name for tool in found if tool.server == server), name)
+    return f"{server}.{own_name}", {key: value for key, value in envelope.items() if key != "server"}
 
 
 def _checked(meta_tool: str, arguments: Json) -> Json:

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from toolsift.catalog.tool import Tool
 from toolsift.errors import ModelError, StoreError
 from toolsift.search import model
-from toolsift.search.passages import passage, vector_key
+from toolsift.search.passages import vector_key
 from toolsift.store.store import Store
 
 if TYPE_CHECKING:
@@ -23,13 +24,15 @@ logger = logging.getLogger(__name__)
 
 _BATCH = 32
 """Vectors saved at a time, so that little is lost at exit and gateways that run side by side share the work."""
-_QUICK_TOOLS = 64
+_QUICK_TOOLS = 48
 _RETRY_SECONDS = 600
 
 
 class Embeddings:
-    def __init__(self, model_name: str, store: Store) -> None:
-        self.model_name = model_name
+    def __init__(self, source: model.Source, store: Store) -> None:
+        self._source = source
+        self._identity = model.identity(source)
+        self._keys: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
         self.problem = ""
         self._store = store
         self._model: model.Model | None = None
@@ -56,18 +59,16 @@ class Embeddings:
         """Start on whichever vectors are missing. With `load`, get the model ready even if none is."""
         if self._closed or time.monotonic() < self._failed_at + _RETRY_SECONDS:
             return
-        wanted = {vector_key(self.model_name, tool): tool for tool in tools}
-        stored: set[str] = set()
-        with suppress(StoreError):
-            stored = self._store.vector_keys(list(wanted))
+        missing = self._lacking({self._key(tool): tool for tool in tools})
         with self._progress:
-            self._missing |= {
-                key: tool for key, tool in wanted.items() if key not in stored and key not in self._unsaved
-            }
+            self._missing |= missing
             if not self._worker and (self._missing or (load and not self._model)):
                 # A daemon, because a download cannot be interrupted and must not hold up the exit.
                 self._worker = threading.Thread(target=self._work, name="toolsift-embeddings", daemon=True)
                 self._worker.start()
+
+    def left_to_embed(self, tools: Sequence[Tool]) -> int:
+        return len(self._lacking({self._key(tool): tool for tool in tools}))
 
     def wait_if_nearly_ready(self, seconds: float) -> None:
         """Loading a model that is on disk takes a moment, and is worth it. A download or a long queue is not."""
@@ -82,7 +83,7 @@ class Embeddings:
 
         if self._model is None or self._missing:
             return None
-        keys = [vector_key(self.model_name, tool) for tool in tools]
+        keys = [self._key(tool) for tool in tools]
         try:
             vectors = self._store.vectors(keys) | self._unsaved
             return np.frombuffer(b"".join(vectors[key] for key in keys), np.float32).reshape(len(keys), -1)
@@ -99,6 +100,17 @@ class Embeddings:
             self._closed = True
             self._progress.wait_for(lambda: not self.busy or self.downloading, 5)
 
+    def _key(self, tool: Tool) -> str:
+        if tool not in self._keys:
+            self._keys[tool] = vector_key(self._identity, tool)
+        return self._keys[tool]
+
+    def _lacking(self, tools: dict[str, Tool]) -> dict[str, Tool]:
+        stored = set(self._unsaved)
+        with suppress(StoreError):
+            stored |= self._store.vector_keys(list(tools))
+        return {key: tool for key, tool in tools.items() if key not in stored}
+
     def _work(self) -> None:
         try:
             self._model = self._model or self._load()
@@ -114,9 +126,9 @@ class Embeddings:
                 self._progress.notify_all()
 
     def _load(self) -> model.Model | None:
-        if not (files := model.find(self.model_name)):
+        if not (files := model.find(self._source)):
             self._set_downloading(True)
-            files = model.download(self.model_name)
+            files = model.download(self._source)
             self._set_downloading(False)
         return None if self._closed else model.Model(files)
 
@@ -134,10 +146,10 @@ class Embeddings:
             return batch
 
     def _embed_batch(self, batch: dict[str, Tool]) -> None:
-        done: set[str] = set()
-        with suppress(StoreError):
-            done = self._store.vector_keys(list(batch))
-        vectors = {key: self.embed(passage(tool)).tobytes() for key, tool in batch.items() if key not in done}
+        assert self._model
+        vectors = {
+            key: self._model.embed_tool(batch[key]).tobytes() for key in self._lacking(batch) if not self._closed
+        }
         try:
             self._store.save_vectors(vectors)
         except StoreError:

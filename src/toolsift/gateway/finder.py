@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from toolsift.catalog.tool import Tool
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.view import View
 
@@ -24,17 +26,23 @@ class _Index:
 
 
 class Finder:
-    def __init__(self, embeddings: Embeddings | None) -> None:
+    def __init__(self, embeddings: Embeddings | None, semantic_weight: float) -> None:
         self.embeddings = embeddings
+        self.semantic_weight = semantic_weight
         self._indexes: WeakKeyDictionary[View, _Index] = WeakKeyDictionary()
+        self._latest: Ranker | None = None
         self._building = threading.Lock()
 
-    def rank(self, view: View, query: str, count: int, server: str | None) -> Ranking:
+    def rank(self, view: View, query: str, count: int, among: Collection[Tool] | None = None) -> Ranking:
+        ranker, cosines = self.compare(view, query)
+        return ranker.rank(query, count, cosines, self.semantic_weight, among)
+
+    def compare(self, view: View, query: str) -> tuple[Ranker, Scores | None]:
+        """The view's ranker, and the query's cosine to each tool if the model and the vectors are ready."""
         index = self._index(view)
-        cosines = None
-        if self.embeddings and index.vectors is not None:
-            cosines = index.vectors @ self.embeddings.embed(query)
-        return index.ranker.rank(query, count, cosines, server)
+        if self.embeddings is None or index.vectors is None:
+            return index.ranker, None
+        return index.ranker, index.vectors @ self.embeddings.embed(query)
 
     def _index(self, view: View) -> _Index:
         from toolsift.search.ranking import Ranker
@@ -45,7 +53,8 @@ class Finder:
             if embeddings:
                 embeddings.prepare(view.tools, load=True)
             if index is None:
-                index = self._indexes[view] = _Index(Ranker(view.tools))
+                self._latest = Ranker(view.tools, self._latest)
+                index = self._indexes[view] = _Index(self._latest)
             if embeddings:
                 embeddings.wait_if_nearly_ready(_MODEL_LOAD_SECONDS)
                 index.vectors = embeddings.matrix(view.tools)

@@ -14,7 +14,6 @@ from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.finder import Finder
 from toolsift.gateway.servers import Server
 from toolsift.gateway.view import View, view_of
-from toolsift.search.model import DEFAULT_MODEL
 from toolsift.store.store import Store
 
 _PATIENCE_SECONDS = 5
@@ -35,8 +34,11 @@ class Gateway:
         self.config = config
         self.store = store
         self.tasks = tasks
-        self.finder = Finder(Embeddings(DEFAULT_MODEL, store) if config.settings.search.semantic else None)
-        self._view: View | None = None
+        search = config.settings.search
+        self.finder = Finder(Embeddings(config.model, store) if search.semantic else None, search.semantic_weight)
+        self.patience: float = _PATIENCE_SECONDS
+        self._view = View({})
+        self._view_is_current = False
         self._changed = anyio.Event()
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
@@ -48,8 +50,9 @@ class Gateway:
         }
 
     def view(self) -> View:
-        if self._view is None:
-            self._view = view_of(self.config, {name: server.catalog for name, server in self.servers.items()})
+        if not self._view_is_current:
+            catalogs = {name: server.catalog for name, server in self.servers.items()}
+            self._view, self._view_is_current = view_of(self.config, catalogs, self._view), True
         return self._view
 
     def is_starting(self, name: str) -> bool:
@@ -74,7 +77,7 @@ class Gateway:
         """Wait briefly for first listings. A server that hangs uses up its patience once, not on every search."""
         listings = [self._listings[server] for server in self.list_unknown(names)]
         for listing in listings:
-            listing.patience_ends = listing.patience_ends or anyio.current_time() + _PATIENCE_SECONDS
+            listing.patience_ends = listing.patience_ends or anyio.current_time() + self.patience
         for listing in listings:
             with anyio.CancelScope(deadline=listing.patience_ends or 0):
                 await listing.done.wait()
@@ -96,7 +99,7 @@ class Gateway:
             await anyio.to_thread.run_sync(self.finder.embeddings.close)
 
     def _on_change(self) -> None:
-        self._view = None
+        self._view_is_current = False
         self._changed.set()
 
     def _list_soon(self, server: Server) -> _Listing:
@@ -108,12 +111,14 @@ class Gateway:
     async def _list(self, server: Server) -> None:
         try:
             with suppress(UpstreamError):  # the server keeps its own failure
-                # Hundreds of starts at once would swamp the machine, but a slow one must not keep the others waiting.
-                async with self._start_slots:
-                    with anyio.move_on_after(_START_SLOT_SECONDS):
-                        await server.upstream.relist()
-                if server.upstream.starting:
-                    await server.upstream.start()
+                if not server.upstream.running:
+                    # Hundreds of starts at once would swamp the machine, but a slow one must not hold up the rest.
+                    async with self._start_slots:
+                        with anyio.move_on_after(_START_SLOT_SECONDS):
+                            await server.upstream.start()
+                            return
+                with anyio.move_on_after(server.entry.settings.start_timeout):
+                    await server.upstream.relist()
         finally:
             self._listings.pop(server).done.set()
 

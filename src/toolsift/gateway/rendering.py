@@ -2,9 +2,9 @@
 
 from toolsift.catalog.schema import description_of, parameters
 from toolsift.catalog.signature import OMITTED, display_name, signature
-from toolsift.catalog.tool import Tool
+from toolsift.catalog.tool import Json, Tool, as_text
 from toolsift.gateway.view import ServerView
-from toolsift.text import clip, compact_json, count, first_sentence, one_line
+from toolsift.text import clip, compact_json, count, first_sentence, one_line, some
 
 _PARAMETER_NOTES_CHARS = 480
 _INSTRUCTIONS_CHARS = 3_000
@@ -29,8 +29,12 @@ def detailed(tool: Tool) -> str:
     return "\n".join(lines)
 
 
-def named(tool: Tool) -> str:
-    return _headline(tool, "", 90)
+def named(tool: Tool, sentence_chars: int) -> str:
+    return _headline(tool, "", sentence_chars)
+
+
+def terse(tool: Tool) -> str:
+    return _headline(tool, f"({OMITTED})", 60)
 
 
 def whole(tool: Tool) -> str:
@@ -42,20 +46,36 @@ def whole(tool: Tool) -> str:
     return "\n".join(filter(None, parts))
 
 
-def server_line(server: ServerView, state: str = "") -> str:
-    description = f": {one_line(server.description, 100)}" if server.description else ""
-    return f"{server.name} ({state or count(len(server.tools), 'tool')}){description}"
+def server_line(server: ServerView, description_chars: int = 100) -> str:
+    facts = [count(len(server.tools), "tool") if server.listed else "not listed"]
+    facts += [f"tags: {one_line(', '.join(server.tags), 60)}"] if server.tags else []
+    description = f": {one_line(server.description, description_chars)}" if server.description else ""
+    return f"{server.name} ({'; '.join(facts)}){description}"
+
+
+def resource_line(resource: Json) -> str:
+    title = as_text(resource.get("title")) or as_text(resource.get("name"))
+    return f"{one_line(title, 80)} <{clip(resource['uri'], 160)}>".lstrip()
 
 
 def server_page(server: ServerView) -> str:
-    parts = [server_line(server)]
-    if server.instructions.strip():
-        parts.append(f"Its instructions:\n{clip(server.instructions.strip(), _INSTRUCTIONS_CHARS)}")
-    return "\n".join([*parts, f"search_tools(server={compact_json(server.name)}) lists its tools."])
+    parts = [server_line(server, 500)]
+    if instructions := server.instructions.strip():
+        parts.append(f"Its instructions:\n{clip(instructions, _INSTRUCTIONS_CHARS)}")
+    if server.has_category_level:
+        parts.append("Categories: " + some([f"{name} ({len(tools)})" for name, tools in server.categories.items()], 60))
+    elif server.tools:
+        parts.append("Tools: " + some([tool.name for tool in server.tools], 30))
+    if server.resources:
+        parts.append("Resources: " + some(list(map(resource_line, server.resources)), 10))
+    cut = len(instructions) > _INSTRUCTIONS_CHARS or len(server.resources) > 10
+    rest = " With a query, it also searches the rest of its instructions and resources." if cut else ""
+    return "\n".join([*parts, f"search_tools(server={compact_json(server.name)}) browses its tools.{rest}"])
 
 
 def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
-    return f"{tool.id}{parameters}{_mark(tool)} {first_sentence(tool.description, sentence_chars)}".rstrip()
+    sentence = first_sentence(tool.description, sentence_chars) if sentence_chars else ""
+    return f"{tool.id}{parameters}{_mark(tool)} {sentence}".rstrip()
 
 
 def _mark(tool: Tool) -> str:

@@ -24,8 +24,8 @@ async def resolve(gateway: Gateway, name: str) -> Tool:
             if not view.servers[owner].listed:
                 await gateway.servers[owner].upstream.start()
         view = gateway.view()
-    if not view.names.by_id(name):
-        await gateway.wait_for_catalogs(owners if any(name.startswith(f"{s}.") for s in owners) else view.servers)
+    if not view.names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
+        await gateway.wait_for_catalogs(view.servers)
         view = gateway.view()
 
     starting = [
@@ -54,6 +54,7 @@ def lookup(view: View, name: str) -> Tool:
         raise RequestError(
             f"{quoted(name)} is a server, not a tool. search_tools(server={quoted(name)}) lists its tools."
         )
+    view.refuse_if_disabled(name)
     if similar := view.names.similar(name):
         raise RequestError(f"There is no tool {quoted(name)}. Did you mean:\n" + "\n".join(map(brief, similar)))
     raise RequestError(f"There is no tool {quoted(name)}. Find the right id with search_tools.")

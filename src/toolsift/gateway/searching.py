@@ -1,35 +1,25 @@
 """Answer a search, or a request to browse."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import anyio
 
 from toolsift import limits
 from toolsift.catalog.signature import OMITTED
-from toolsift.catalog.tool import Tool
+from toolsift.catalog.tool import as_text
 from toolsift.errors import RequestError
 from toolsift.gateway import rendering
+from toolsift.gateway.browsing import browse
+from toolsift.gateway.finder import Finder
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.view import View
-from toolsift.text import did_you_mean, quoted, some
+from toolsift.gateway.pages import Answer, fit
+from toolsift.gateway.scope import Search, servers_in_scope, tools_in_scope
+from toolsift.gateway.view import ServerView, View
+from toolsift.search.documentation import best_texts
+from toolsift.text import clip, one_line, sentences, some
 
-_BROWSE_PAGE = 30
-
-
-@dataclass(frozen=True)
-class Search:
-    query: str = ""
-    server: str = ""
-    limit: int | None = None
-    offset: int = 0
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    """What the model reads."""
-    tools: list[Tool] = field(default_factory=list)
-    total: int = 0
+_DEFAULT_HITS = 5
+_ADVICE = "Try other English words, or browse: search_tools with no query."
 
 
 async def search(gateway: Gateway, request: Search) -> Answer:
@@ -38,62 +28,60 @@ async def search(gateway: Gateway, request: Search) -> Answer:
             f"The query has {len(request.query):,} characters, and the limit is {limits.QUERY_CHARS:,}. "
             'Send a few words, such as "create issue".'
         )
-    server = _server_named(gateway.view(), request.server)
-    await gateway.wait_for_catalogs([server] if server else gateway.view().servers)
+    await gateway.wait_for_catalogs(server.name for server in servers_in_scope(gateway.view(), request))
     view = gateway.view()
     if not view.servers:
         return Answer("No servers are enabled. The user can add one with `toolsift add NAME -- COMMAND`.")
 
-    if request.query.strip():
-        answer = await _ranked(gateway, view, request, server)
+    servers = servers_in_scope(view, request)
+    notes = _missing_servers(gateway, servers, in_detail=bool(request.server))
+    if request.server and not servers[0].listed:
+        return Answer("\n".join(notes))
+    if request.query in ("", "*"):
+        answer = await anyio.to_thread.run_sync(browse, servers, request)
     else:
-        answer = _browsed(gateway, view, request, server)
-    notes = _missing_servers(gateway, view, server)
-    return Answer("\n".join(filter(None, [answer.text, *notes])), answer.tools, answer.total)
+        answer = await anyio.to_thread.run_sync(_ranked, gateway.finder, view, servers, request)
+    return replace(answer, text="\n".join([answer.text, *notes]))
 
 
-def _server_named(view: View, name: str) -> str | None:
-    if not (name := name.strip()) or name in view.servers:
-        return name or None
-    if len(alike := [known for known in view.servers if known.casefold() == name.casefold()]) == 1:
-        return alike[0]
-    hint = did_you_mean(name, view.servers) or f" The servers are: {some(list(view.servers), 40) or 'none'}."
-    raise RequestError(f"There is no server {quoted(name)}.{hint}")
+def _ranked(finder: Finder, view: View, servers: list[ServerView], request: Search) -> Answer:
+    among = tools_in_scope(servers, request) if request.server or request.category or request.tag else None
+    wanted = request.offset + min(request.limit or _DEFAULT_HITS, limits.SEARCH_HITS)
+    ranking = finder.rank(view, request.query, wanted, among)
+    from_server = _from_documentation(servers[0], request.query) if request.server and not request.offset else []
+    if not (tools := ranking.tools[request.offset :]):
+        nothing = f"No {'more ' if ranking.total else ''}tools match. {_ADVICE}"
+        servers_line = [] if request.server else [f"Servers: {clip(some(list(view.servers), 40), 800)}"]
+        return Answer("\n".join([nothing, *servers_line, *from_server]), total=ranking.total, ranking=ranking)
+
+    best = rendering.detailed(tools[0])
+    lines = [best, *fit(tools[1:], [rendering.brief, rendering.terse], "\n".join([best, *from_server]))]
+    end = request.offset + len(lines)
+    footer = [f"Weak match. {_ADVICE}"] if ranking.weak else []
+    footer += [f"More: offset={end}."] if end < ranking.total else []
+    if any(f"{OMITTED}{after}" in line for line in lines for after in ")}[,]123456789") or best.endswith(
+        f"  {OMITTED}"
+    ):
+        footer.append(f"{OMITTED} = see describe_tools.")
+    text = "\n".join(filter(None, [*lines, *from_server, " ".join(footer)]))
+    return Answer(text, tools[: len(lines)], ranking.total, ranking)
 
 
-async def _ranked(gateway: Gateway, view: View, request: Search, server: str | None) -> Answer:
-    end = request.offset + min(request.limit or 5, limits.SEARCH_HITS)
-    ranking = await anyio.to_thread.run_sync(gateway.finder.rank, view, request.query, end, server)
-    tools = ranking.tools[request.offset :]
-    if not tools:
-        advice = f"Try other English words, or browse a server: {some(list(view.servers), 40)}."
-        return Answer(f"No {'more ' if ranking.total else ''}tools match. {advice}", [], ranking.total)
-    lines = [rendering.detailed(tools[0]), *map(rendering.brief, tools[1:])]
-    if any(OMITTED in line for line in lines):
-        lines.append(f"({OMITTED} = more in describe_tools)")
-    return Answer("\n".join(lines), tools, ranking.total)
+def _from_documentation(server: ServerView, query: str) -> list[str]:
+    """Some servers explain themselves only in their instructions, or in resources."""
+    passages = sentences(server.instructions[:200_000])
+    titles = [" ".join(as_text(resource.get(key))[:200] for key in ("title", "name")) for resource in server.resources]
+    lines = [f"Its instructions say: {one_line(passages[at], 240)}" for at in sorted(best_texts(query, passages, 2))]
+    return lines + [f"Resource: {rendering.resource_line(server.resources[at])}" for at in best_texts(query, titles, 3)]
 
 
-def _browsed(gateway: Gateway, view: View, request: Search, server: str | None) -> Answer:
-    page = slice(request.offset, request.offset + min(request.limit or _BROWSE_PAGE, limits.SEARCH_HITS))
-    tools = list(view.servers[server].tools[page]) if server else []
-    if server:
-        total, lines = len(view.servers[server].tools), list(map(rendering.named, tools))
-    else:
-        shown = list(view.servers.values())[page]
-        total, lines = len(view.servers), [rendering.server_line(s, "" if s.listed else "not listed") for s in shown]
-    if page.stop < total:
-        lines.append(f"{total - page.stop} more: pass offset={page.stop}.")
-    return Answer("\n".join(lines) or "Nothing to list here.", tools, total)
-
-
-def _missing_servers(gateway: Gateway, view: View, only: str | None) -> list[str]:
+def _missing_servers(gateway: Gateway, servers: list[ServerView], *, in_detail: bool) -> list[str]:
     """Say whose tools the answer lacks, or the model would conclude that they do not exist."""
-    missing = [gateway.servers[name] for name, seen in view.servers.items() if not seen.listed and only in (None, name)]
+    missing = [gateway.servers[server.name] for server in servers if not server.listed]
     notes = []
     if starting := [server.name for server in missing if not server.failure]:
         notes.append(f"Still starting, so not included: {some(starting)}. Search again shortly.")
     if failed := [server for server in missing if server.failure]:
         names = some([server.name for server in failed])
-        notes.append(failed[0].failure if only else f"Unavailable: {names}. describe_tools says why.")
+        notes.append(failed[0].failure if in_detail else f"Unavailable: {names}. describe_tools says why.")
     return notes

@@ -26,7 +26,14 @@ META_TOOLS: dict[str, Json] = {
         _tool(
             "search_tools",
             'Find tools by a short English "action + object" query. Omit query to browse.',
-            {"query": _TEXT, "server": _TEXT, "limit": _WHOLE_NUMBER, "offset": _WHOLE_NUMBER},
+            {
+                "query": _TEXT,
+                "server": _TEXT,
+                "category": _TEXT,
+                "tag": _TEXT,
+                "limit": _WHOLE_NUMBER,
+                "offset": _WHOLE_NUMBER,
+            },
         ),
         _tool(
             "describe_tools",

@@ -4,24 +4,44 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolsift.catalog.names import NameTable
-from toolsift.catalog.tool import Catalog, Tool
+from toolsift.catalog.names import NameTable, may_belong_to
+from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import Config, ServerEntry
+from toolsift.config.settings import ServerSettings
+from toolsift.errors import RequestError
+from toolsift.search.categories import categorise
+from toolsift.text import matches_any
+
+_SMALL_SERVER_TOOLS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class ServerView:
     name: str
     description: str
+    tags: tuple[str, ...]
     instructions: str
     tools: tuple[Tool, ...]
+    resources: list[Json]
     listed: bool
     """False while its tools are not known."""
+    made_from: object
+    """While this is unchanged, so is the view, and all that was worked out from it still holds."""
+
+    @cached_property
+    def categories(self) -> dict[str, list[Tool]]:
+        return categorise(self.tools)
+
+    @property
+    def has_category_level(self) -> bool:
+        """A small server's tools fit one page, so browsing goes straight to them."""
+        return len(self.tools) > _SMALL_SERVER_TOOLS
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     servers: Mapping[str, ServerView]
+    disabled: tuple[str, ...] = ()
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -31,14 +51,51 @@ class View:
     def names(self) -> NameTable:
         return NameTable(self.tools)
 
+    def refuse_if_disabled(self, name: str) -> None:
+        """For a name that was not found: if it is a disabled server's, or one of its tools', say so."""
+        for server in self.disabled:
+            if name == server or may_belong_to(name, server):
+                raise RequestError(f"The server {server} is disabled. The user can run `toolsift enable {server}`.")
 
-def view_of(config: Config, catalogs: Mapping[str, Catalog | None]) -> View:
+
+def view_of(config: Config, catalogs: Mapping[str, Catalog | None], previous: View | None = None) -> View:
     """Sorted by name, so that nothing depends on the order of the file or of who connected first."""
-    entries = sorted((entry for entry in config.servers.values() if not entry.settings.disabled), key=lambda e: e.name)
-    return View({entry.name: _server_view(entry, catalogs.get(entry.name)) for entry in entries})
+    servers = {}
+    for name, entry in sorted(config.servers.items()):
+        if not entry.settings.disabled:
+            known, catalog = previous.servers.get(name) if previous else None, catalogs.get(name)
+            servers[name] = known if known and known.made_from == (entry, catalog) else _server_view(entry, catalog)
+    return View(servers, tuple(name for name in config.servers if name not in servers))
 
 
 def _server_view(entry: ServerEntry, catalog: Catalog | None) -> ServerView:
-    description, known = entry.settings.description, catalog or Catalog()
-    tools = tuple(Tool(entry.name, definition, description) for definition in known.tools)
-    return ServerView(entry.name, description, known.instructions, tools, listed=catalog is not None)
+    settings, known = entry.settings, catalog or Catalog()
+    tools = (_tool(entry, definition) for definition in known.tools)
+    return ServerView(
+        name=entry.name,
+        description=settings.description,
+        tags=settings.tags,
+        instructions=known.instructions,
+        tools=tuple(tool for tool in tools if _allowed(tool, settings)),
+        resources=known.resources,
+        listed=catalog is not None,
+        made_from=(entry, catalog),
+    )
+
+
+def _tool(entry: ServerEntry, definition: Json) -> Tool:
+    own = entry.settings.for_tool(definition["name"])
+    return Tool(
+        entry.name,
+        definition,
+        server_description=entry.settings.description,
+        user_description=own.description,
+        keywords=own.keywords,
+        tags=entry.settings.tags,
+        category=" ".join(own.category.split()),
+    )
+
+
+def _allowed(tool: Tool, settings: ServerSettings) -> bool:
+    wanted = matches_any(tool.name, settings.include) and not matches_any(tool.name, settings.exclude)
+    return wanted and (tool.read_only or not settings.read_only)

@@ -1,73 +1,87 @@
 """BM25F: keyword scores, where a word counts for more in a tool's name than in a parameter's description."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolsift.catalog.schema import walk
-from toolsift.catalog.tool import Tool, as_list
-from toolsift.search.words import synonyms, terms
+from toolsift.catalog.tool import Tool
+from toolsift.search.fields import WEIGHTS, fields_of
+from toolsift.search.query import Query, Speller, read_query
+from toolsift.search.words import terms
 
 Scores = NDArray[np.float32]
 
 _K1 = 1.2
 _B = 0.75
-_SYNONYM_WEIGHT = 0.3
-_FIELD_CHARS = 20_000
-_FIELD_WEIGHTS = {"name": 3.0, "server": 2.0, "description": 1.0, "parameters": 0.5, "details": 0.3}
 
 
-def _fields(tool: Tool) -> dict[str, str]:
-    names, details = [], [tool.server_description]
-    for name, node in walk(tool.input_schema):
-        names += [name, *(value for value in as_list(node.get("enum")) if isinstance(value, str))]
-        if isinstance(description := node.get("description"), str):
-            details.append(description)
-    return {
-        "name": tool.name,
-        "server": tool.server,
-        "description": tool.description,
-        "parameters": " ".join(names),
-        "details": " ".join(details),
-    }
+class _ServerTerms:
+    """The slow part of indexing, kept per server so that a change to one does not cost the others."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        vocabulary: dict[str, int] = {}
+        ids: list[int] = []
+        self.lengths = np.zeros((len(tools), len(WEIGHTS)), np.int64)
+        for row, fields in enumerate(fields_of(tools)):
+            for column, found in enumerate(map(terms, fields)):
+                ids += [vocabulary.setdefault(term, len(vocabulary)) for term in found]
+                self.lengths[row, column] = len(found)
+        self.occurrences = np.array(ids, np.int32)
+        self.vocabulary = list(vocabulary)
+        self.name_terms = {term for tool in tools for term in terms(tool.id)}
 
 
 class KeywordIndex:
     """Each term's score in each tool is worked out in advance, so a query only adds a few short arrays."""
 
-    def __init__(self, tools: Sequence[Tool]) -> None:
-        self._size = len(tools)
+    def __init__(self, tools: Sequence[Tool], previous: "KeywordIndex | None" = None) -> None:
+        size = self._size = len(tools)
+        reusable = previous._servers if previous else {}
+        groups = (tuple(group) for _, group in groupby(tools, lambda tool: tool.server))
+        self._servers: dict[tuple[Tool, ...], _ServerTerms] = {g: reusable.get(g) or _ServerTerms(g) for g in groups}
+        self._speller = Speller({term for server in self._servers.values() for term in server.name_terms})
         self._vocabulary: dict[str, int] = {}
-        lengths = np.zeros((len(tools), len(_FIELD_WEIGHTS)), np.int64)
-        occurrences = [np.zeros(0, np.int32)]
-        for row, tool in enumerate(tools):
-            fields = _fields(tool)
-            for column, field in enumerate(_FIELD_WEIGHTS):
-                found = terms(fields[field][:_FIELD_CHARS])
-                ids = [self._vocabulary.setdefault(term, len(self._vocabulary)) for term in found]
-                occurrences.append(np.array(ids, np.int32))
-                lengths[row, column] = len(ids)
+        occurrences = np.concatenate([np.zeros(0, np.int64), *map(self._occurrences, self._servers.values())])
+        lengths = np.concatenate([np.zeros((0, len(WEIGHTS)), np.int64), *(s.lengths for s in self._servers.values())])
 
         # What one occurrence is worth in each field of each tool: less in a field that is longer than usual.
-        usual = np.maximum(lengths.sum(axis=0) / max(len(tools), 1), 1)
-        worth = np.array(list(_FIELD_WEIGHTS.values())) / (1 - _B + _B * lengths / usual)
-        rows = np.repeat(np.arange(len(tools)), lengths.sum(axis=1))
-        pairs, pair_of = np.unique(np.concatenate(occurrences) * np.int64(len(tools)) + rows, return_inverse=True)
+        usual = np.maximum(lengths.sum(axis=0) / np.maximum(np.count_nonzero(lengths, axis=0), 1), 1)
+        worth = np.array(list(WEIGHTS.values())) / (1 - _B + _B * lengths / usual)
+        rows = np.repeat(np.arange(size), lengths.sum(axis=1))
+        pairs, pair_of = np.unique(occurrences * size + rows, return_inverse=True)
         frequency = np.bincount(pair_of, np.repeat(worth.ravel(), lengths.ravel()), len(pairs))
 
-        term_ids, self._rows = np.divmod(pairs, max(len(tools), 1))
+        term_ids, self._rows = np.divmod(pairs, max(size, 1))
         tools_with = np.bincount(term_ids, minlength=len(self._vocabulary))
-        rarity = np.log(1 + (len(tools) - tools_with + 0.5) / (tools_with + 0.5))
+        rarity = np.log(1 + (size - tools_with + 0.5) / (tools_with + 0.5))
         self._scores = (rarity[term_ids] * frequency * (_K1 + 1) / (frequency + _K1)).astype(np.float32)
-        self._starts = np.concatenate([[0], np.cumsum(tools_with)])
+        self._starts: list[int] = [0, *np.cumsum(tools_with).tolist()]
 
-    def scores(self, query: str) -> Scores:
-        asked = dict.fromkeys(terms(query), 1.0)
-        weights = {synonym: _SYNONYM_WEIGHT for term in asked for synonym in sorted(synonyms(term))} | asked
+    def read(self, text: str) -> Query:
+        return read_query(text, self._vocabulary, self._speller)
+
+    def scores(self, query: Query) -> Scores:
         total = np.zeros(self._size, np.float32)
-        for term, weight in weights.items():
-            if (term_id := self._vocabulary.get(term)) is not None:
-                span = slice(self._starts[term_id], self._starts[term_id + 1])
-                total[self._rows[span]] += weight * self._scores[span]
+        for _, weight, span in self._postings(query):
+            total[self._rows[span]] += weight * self._scores[span]
         return total
+
+    def matches(self, query: Query, row: int) -> dict[str, float]:
+        """What each term adds to one tool's score."""
+        found = {}
+        for term, weight, span in self._postings(query):
+            at = span.start + int(self._rows[span].searchsorted(row))
+            if at < span.stop and self._rows[at] == row:
+                found[term] = weight * float(self._scores[at])
+        return found
+
+    def _postings(self, query: Query) -> Iterator[tuple[str, float, slice]]:
+        for term, weight in query.weights.items():
+            if (term_id := self._vocabulary.get(term)) is not None:
+                yield term, weight, slice(self._starts[term_id], self._starts[term_id + 1])
+
+    def _occurrences(self, server: _ServerTerms) -> NDArray[np.int64]:
+        shared_ids = [self._vocabulary.setdefault(term, len(self._vocabulary)) for term in server.vocabulary]
+        return np.array(shared_ids, np.int64)[server.occurrences]

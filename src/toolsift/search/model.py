@@ -2,58 +2,102 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolsift.catalog.tool import Tool
+from toolsift.defaults import MODEL
 from toolsift.errors import ModelError
+from toolsift.search.passages import passages
 from toolsift.text import one_line
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from toolsift.search.keywords import Scores
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-_WEIGHTS = "onnx/model_quantized.onnx"
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 128
+_NEEDS = "It needs tokenizer.json, and model_quantized.onnx or model.onnx beside it or in onnx/"
+
+Source = str | Path
+"""A model's name on the hub, or its folder."""
 
 
 @dataclass(frozen=True)
 class ModelFiles:
     weights: Path
     tokenizer: Path
+    pooling: Path | None
 
 
-def find(name: str) -> ModelFiles | None:
+def identity(source: Source) -> str:
+    """What tells one model's vectors from another's. A folder's files may be swapped, so they count too."""
+    if isinstance(source, Path) and (files := find(source)):
+        return f"{files.weights} {files.weights.stat().st_size} {files.weights.stat().st_mtime_ns}"
+    return str(source)
+
+
+def find(source: Source) -> ModelFiles | None:
     """The model's files, if they are on this machine. Uses no network."""
-    _silence_libraries()
+    if isinstance(source, Path):
+        return _collect(lambda file: source / file if (source / file).is_file() else None)
+    _silence_hub_client()
     from huggingface_hub import try_to_load_from_cache
 
-    weights, tokenizer = (try_to_load_from_cache(name, file) for file in (_WEIGHTS, _TOKENIZER))
-    if isinstance(weights, str) and isinstance(tokenizer, str):
-        return ModelFiles(Path(weights), Path(tokenizer))
+    def cached(file: str) -> Path | None:
+        path = try_to_load_from_cache(source, file)
+        return Path(path) if isinstance(path, str) else None
+
+    with suppress(ValueError):  # not a hub name; `download` says so
+        return _collect(cached)
     return None
 
 
-def download(name: str) -> ModelFiles:
-    _silence_libraries()
-    from huggingface_hub import hf_hub_download
+def download(source: Source) -> ModelFiles:
+    if isinstance(source, Path):
+        raise ModelError(f"There is no search model in {source}. {_NEEDS}.")
+    _silence_hub_client()
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    try:
-        return ModelFiles(*(Path(hf_hub_download(name, file)) for file in (_WEIGHTS, _TOKENIZER)))
-    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
-        raise ModelError(
-            f"Could not download the search model {name} ({one_line(str(error), 120)}). "
-            "Check the connection to huggingface.co."
-        ) from error
+    failure = "it has no such files"
+
+    def fetch(file: str) -> Path | None:
+        nonlocal failure
+        try:
+            # A download retries for half a minute where there is no network. Asking first fails at once.
+            get_hf_file_metadata(hf_hub_url(source, file))
+            return Path(hf_hub_download(source, file))
+        except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
+            failure = one_line(str(error), 120).rstrip(".") or type(error).__name__
+            return None
+
+    if files := _collect(fetch):
+        return files
+    raise ModelError(
+        f"Could not download the search model {source} ({failure}). "
+        f"Check the connection to huggingface.co{'' if source == MODEL else f', and the name. {_NEEDS}'}."
+    )
+
+
+def _collect(get: Callable[[str], Path | None]) -> ModelFiles | None:
+    """The weights come last, so that a model whose weights are there is whole."""
+    if not (tokenizer := get(_TOKENIZER)):
+        return None
+    pooling = get(_POOLING)
+    weights = next(filter(None, map(get, _WEIGHTS)), None)
+    return ModelFiles(weights, tokenizer, pooling) if weights else None
 
 
 class Model:
     def __init__(self, files: ModelFiles) -> None:
-        _silence_libraries()
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports usage otherwise, and reads this when first imported
         try:
             import onnxruntime
             from tokenizers import Tokenizer, Truncation
@@ -63,16 +107,18 @@ class Model:
             options.intra_op_num_threads = options.inter_op_num_threads = 1
             options.log_severity_level = 3
             self._session = onnxruntime.InferenceSession(files.weights, options, providers=["CPUExecutionProvider"])
+            self._inputs = [spec.name for spec in self._session.get_inputs()]
             self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
+            self._truncation = Truncation(_MOST_TOKENS)
+            self._first_token = files.pooling and json.loads(files.pooling.read_bytes()).get("pooling_mode_cls_token")
+            self.embed("a trial, since not every ONNX model embeds text")
         except Exception as error:  # neither library has a base class for its errors
             raise ModelError(
                 f"Could not load the search model {files.weights} ({one_line(str(error), 160)}). "
-                "Delete that model's folder, and toolsift will download it again."
+                "It must be an ONNX sentence-embedding model. If its download is damaged, delete its folder."
             ) from error
-        self._truncation = Truncation(_MOST_TOKENS)
-        self._inputs = [spec.name for spec in self._session.get_inputs()]
 
-    def embed(self, text: str) -> NDArray[np.float32]:
+    def embed(self, text: str) -> Scores:
         """A unit vector. Texts go one at a time, because a quantised model's output shifts with the batch."""
         import numpy as np
 
@@ -80,13 +126,21 @@ class Model:
         tokens = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
         output = self._session.run(None, {name: np.array([given[name]], np.int64) for name in self._inputs})[0][0]
-        vector: NDArray[np.float32] = output.mean(axis=0)
-        return vector / max(float(np.linalg.norm(vector)), 1e-9)
+        if output.ndim == 2:  # a vector for each token
+            output = output[0] if self._first_token else output.mean(axis=0)
+        return _unit(output.astype(np.float32))
+
+    def embed_tool(self, tool: Tool) -> Scores:
+        first, *others = (weight * self.embed(text) for text, weight in passages(tool))
+        return _unit(sum(others, first))
 
 
-def _silence_libraries() -> None:
-    """Both libraries report usage unless told otherwise, and read these variables when first imported."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+def _unit(vector: Scores) -> Scores:
+    return vector / max(float(vector @ vector) ** 0.5, 1e-9)
+
+
+def _silence_hub_client() -> None:
+    """It reports usage unless told otherwise, and reads these variables when first imported."""
     for name in ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "HF_HUB_DISABLE_PROGRESS_BARS"):
         os.environ.setdefault(name, "1")
     import huggingface_hub.utils.logging  # noqa: F401 - it sets its own level when imported

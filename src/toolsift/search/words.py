@@ -1,4 +1,4 @@
-"""Cut prose and identifiers into the terms that keyword search matches."""
+"""Cut prose and identifiers, in any script, into the terms that keyword search matches."""
 
 import threading
 import unicodedata
@@ -7,23 +7,16 @@ from functools import lru_cache
 import regex
 import Stemmer
 
-_RUN = regex.compile(r"[\p{L}\p{N}\p{M}]+")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_RUN = regex.compile(rf"[{_UNSPACED}]+|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
+_UNSPACED_RUN = regex.compile(rf"[{_UNSPACED}]")
 _CASE_CHANGE = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}(?!s\b)\p{Ll})")
-_STOP_WORDS = frozenset(
+_LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
+STOP_WORDS = frozenset(
     """a about all also am an and any are as at be been being but by can could did do does for from had has have he her
     here him his how i if in into is it its just let may me might must my of on or our please s shall she should so
     some such t than that the their them then there these they this those to us via was we were what when where which
     who whom why will with would you your""".split()  # noqa: SIM905
-)
-_SYNONYMS = (
-    "get fetch read retrieve show view",
-    "list show enumerate",
-    "search find query lookup",
-    "create add new make",
-    "update edit modify change set",
-    "delete remove drop",
-    "run execute",
-    "send post",
 )
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -35,28 +28,22 @@ def split_identifier(name: str) -> str:
     return " ".join(part for run in _RUN.findall(name) for part in _CASE_CHANGE.split(run)).lower()
 
 
+def runs(text: str) -> list[str]:
+    """The words as they are written."""
+    return _RUN.findall(unicodedata.normalize("NFKC", text))
+
+
 def terms(text: str) -> list[str]:
-    return [term for run in _RUN.findall(unicodedata.normalize("NFKC", text)) for term in _terms_of_run(run)]
-
-
-def synonyms(term: str) -> frozenset[str]:
-    return _SYNONYMS_BY_TERM.get(term, frozenset())
+    return [term for run in runs(text) for term in terms_of_run(run)]
 
 
 @lru_cache(maxsize=20_000)
-def _terms_of_run(run: str) -> tuple[str, ...]:
+def terms_of_run(run: str) -> tuple[str, ...]:
+    if _UNSPACED_RUN.match(run):  # nothing marks where its words end, so take every character and every pair
+        return (*run, *(run[at : at + 2] for at in range(len(run) - 1)))
+    if not run.isascii():
+        run = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", run))
     parts = _CASE_CHANGE.split(run)
     words = [word.casefold() for word in (parts if len(parts) == 1 else [run, *parts])]  # "GitHub" stays whole too
     with _stemmer_lock:
-        return tuple(_stemmer.stemWords([word for word in words if word not in _STOP_WORDS]))
-
-
-def _synonym_table() -> dict[str, frozenset[str]]:
-    table: dict[str, frozenset[str]] = {}
-    for group in map(terms, _SYNONYMS):
-        for term in group:
-            table[term] = table.get(term, frozenset()) | frozenset(group) - {term}
-    return table
-
-
-_SYNONYMS_BY_TERM = _synonym_table()
+        return tuple(_stemmer.stemWords([word for word in words if word not in STOP_WORDS]))

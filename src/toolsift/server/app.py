@@ -5,12 +5,12 @@ from typing import Any
 import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 
-from toolsift import __version__
 from toolsift.catalog.tool import Json
 from toolsift.gateway.dispatch import dispatch
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.tool_list import INSTRUCTIONS, tool_list
 from toolsift.server.eras import listing_for, tool_result_for
+from toolsift.version import __version__
 
 Context = ServerRequestContext[Any, Any]
 

@@ -17,11 +17,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from toolsift import __version__
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import NoAnswerError, RpcError
 from toolsift.upstream.link import Delivery, Link, delivery
 from toolsift.upstream.remote import describe_status
+from toolsift.version import __version__
 
 CLIENT_INFO = {"name": "toolsift", "version": __version__}
 # What the SDK's HTTP transport says when an error response has no JSON-RPC body.

@@ -1,0 +1,66 @@
+"""A request to search or browse, and the part of the view that its filters leave."""
+
+from dataclasses import dataclass
+
+from toolsift.catalog.tool import Tool
+from toolsift.errors import RequestError
+from toolsift.gateway.view import ServerView, View
+from toolsift.search.words import terms
+from toolsift.text import did_you_mean, quoted, some
+
+
+@dataclass(frozen=True)
+class Search:
+    query: str = ""
+    server: str = ""
+    category: str = ""
+    tag: str = ""
+    limit: int = 0
+    """0 for the default."""
+    offset: int = 0
+
+
+def servers_in_scope(view: View, request: Search) -> list[ServerView]:
+    servers = [_server_named(view, request.server)] if request.server else list(view.servers.values())
+    if not request.tag:
+        return servers
+    if tagged := [server for server in servers if request.tag.casefold() in map(str.casefold, server.tags)]:
+        return tagged
+    tags = sorted({tag for server in servers for tag in server.tags})
+    known = f"The tags are: {some(tags, 40)}." if tags else 'There are none, so leave "tag" out.'
+    raise RequestError(f"There is no tag {quoted(request.tag)}{_on(request)}. {known}")
+
+
+def tools_in_scope(servers: list[ServerView], request: Search) -> list[Tool]:
+    if not request.category:
+        return [tool for server in servers for tool in server.tools]
+    if tools := [tool for server in servers for tool in _in_category(server, request.category)]:
+        return tools
+    labels = list(dict.fromkeys(label for server in servers for label in server.categories))
+    known = f" The categories are: {some(labels, 40)}." if request.server else " Browse a server to see its categories."
+    hint = did_you_mean(request.category, labels)
+    raise RequestError(f"There is no category {quoted(request.category)}{_on(request)}.{hint}{known}")
+
+
+def _server_named(view: View, name: str) -> ServerView:
+    alike = [server for server in view.servers.values() if server.name.casefold() == name.casefold()]
+    if name in view.servers or len(alike) == 1:
+        return view.servers.get(name) or alike[0]
+    view.refuse_if_disabled(name)
+    hint = did_you_mean(name, view.servers) or f" The servers are: {some(list(view.servers), 40) or 'none'}."
+    raise RequestError(f"There is no server {quoted(name)}.{hint}")
+
+
+def _in_category(server: ServerView, wanted: str) -> list[Tool]:
+    """By its label; else in any case or number; else by part of it, so that "issues" finds "jira issues"."""
+    if wanted in server.categories:
+        return server.categories[wanted]
+    asked = set(terms(wanted[:200]))
+    labels = {label: set(terms(label)) for label in server.categories}
+    same = [label for label, words in labels.items() if asked == words]
+    wider = [label for label, words in labels.items() if asked < words]
+    return [tool for label in (same or wider) if asked for tool in server.categories[label]]
+
+
+def _on(request: Search) -> str:
+    return f" on {request.server}" if request.server else ""

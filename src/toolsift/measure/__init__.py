@@ -1,0 +1,1 @@
+"""Measure search and cost on a user's own tools."""

@@ -1,0 +1,54 @@
+"""Read saved catalogs: a `tools/list` answer in any of its wrappings, or several servers in one file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolsift.catalog.definitions import as_mcp
+from toolsift.catalog.tool import Catalog, as_object, as_text, usable_entries
+from toolsift.config import jsonc
+from toolsift.config.files import read_text
+from toolsift.config.load import Config, ServerEntry
+from toolsift.config.settings import ServerSettings
+from toolsift.errors import ConfigError
+from toolsift.gateway.view import View, view_of
+from toolsift.text import quoted
+
+_MOST_BYTES = 256 * 2**20
+_SHAPES = 'Save a tools/list answer, like {"tools": [...]}, or {"servers": {"NAME": {"tools": [...]}}}.'
+
+
+def view_of_files(paths: Sequence[Path]) -> View:
+    """A file that holds one server gives it its own name, less the extension."""
+    entries: dict[str, ServerEntry] = {}
+    catalogs: dict[str, Catalog] = {}
+    for path in paths:
+        document = _parse(path)
+        for name, saved in (as_object(as_object(document).get("servers")) or {path.stem: document}).items():
+            if name in entries:
+                raise ConfigError(f"{path}: the server {quoted(name)} is in two of the files. Rename one.")
+            description = as_text(as_object(saved).get("description"))
+            entries[name] = ServerEntry(name, ServerSettings.model_construct(description=description))
+            catalogs[name] = _catalog(saved, path)
+    return view_of(Config(Path(), Path(), servers=entries), catalogs)
+
+
+def _parse(path: Path) -> object:
+    text = read_text(path, _MOST_BYTES)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):  # ours is slower, but allows comments and explains mistakes
+        return jsonc.parse(text, str(path)).value
+
+
+def _catalog(saved: object, path: Path) -> Catalog:
+    answer = as_object(saved).get("result", saved)
+    tools = as_object(answer).get("tools", answer)
+    if not isinstance(tools, list):
+        raise ConfigError(f"{path} has no list of tools. {_SHAPES}")
+    try:
+        definitions = list(map(as_mcp, tools))
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    kept, warnings = usable_entries(definitions, "tool")
+    return Catalog(kept, as_text(as_object(answer).get("instructions")), warnings=warnings)

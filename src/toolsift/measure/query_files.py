@@ -1,0 +1,99 @@
+"""Read queries and their right tools from JSON Lines, a JSON list or CSV, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolsift import limits
+from toolsift.catalog.names import squashed
+from toolsift.config import jsonc
+from toolsift.config.files import read_text
+from toolsift.errors import ConfigError
+
+_QUERY_COLUMNS = ("query", "queries", "question", "prompt", "search")
+_EXPECTED_COLUMN = re.compile(r"(expected(tools?|ids?)?|tools?(ids?)?|answers?)\d*")
+_BETWEEN_NAMES = re.compile(r"[|;,\r\n]")
+_DELIMITERS = ",;\t|"
+_HEADER_ROWS = 20
+_JSON_SHAPE = 'Write each as {"query": "open bugs", "expected": ["github.list_issues"]}.'
+_CSV_SHAPE = 'Start with a header row that has the columns "query" and "expected".'
+
+
+@dataclass(frozen=True)
+class Question:
+    line: int
+    query: str
+    expected: list[str]
+    """Any of them is a hit. None at all means that no tool fits."""
+
+
+def read_questions(path: Path) -> list[Question]:
+    text = read_text(path)
+    start = jsonc.skip_blank(text, 0)
+    questions = list(_from_json(text, path) if text[start : start + 1] in ("{", "[") else _from_csv(text, path))
+    for question in questions:
+        if not 0 < len(question.query) <= limits.QUERY_CHARS:
+            raise ConfigError(f"{path}, line {question.line}: a query needs 1 to {limits.QUERY_CHARS:,} characters.")
+    if not questions:
+        raise ConfigError(f"{path} has no queries. Add a row for each, with the tool that it should find.")
+    return questions
+
+
+def _from_json(text: str, path: Path) -> Iterator[Question]:
+    for line, value in jsonc.parse_sequence(text, str(path)):
+        fields = {squashed(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+        query = next((fields[key] for key in _QUERY_COLUMNS if key in fields), None)
+        keys = [key for key in fields if _EXPECTED_COLUMN.fullmatch(key)]
+        expected = fields[keys[0]] or [] if keys else None
+        expected = _names(expected) if isinstance(expected, str) else expected
+        if not (isinstance(query, str) and isinstance(expected, list) and all(isinstance(n, str) for n in expected)):
+            raise ConfigError(f"{path}, line {line}: this is not a query with its expected tools. {_JSON_SHAPE}")
+        yield Question(line, " ".join(query.split()), [name.strip() for name in expected])
+
+
+def _from_csv(text: str, path: Path) -> Iterator[Question]:
+    """The header decides the delimiter: it is the one that makes the right columns appear."""
+    for delimiter in _DELIMITERS:
+        rows = _rows(text, delimiter, path)
+        for _, (_, row) in zip(range(_HEADER_ROWS), rows, strict=False):
+            header = list(map(squashed, row))
+            query_at = next((at for at, name in enumerate(header) if name in _QUERY_COLUMNS), None)
+            expected_at = [at for at, name in enumerate(header) if _EXPECTED_COLUMN.fullmatch(name)]
+            if query_at is not None and expected_at:
+                return _questions(rows, header, query_at, expected_at, path)
+    raise ConfigError(f"{path} is neither JSON Lines nor a CSV file with a header. {_CSV_SHAPE}")
+
+
+def _questions(
+    rows: Iterator[tuple[int, list[str]]], header: list[str], query_at: int, expected_at: list[int], path: Path
+) -> Iterator[Question]:
+    for line, row in rows:
+        if list(map(squashed, row)) == header:  # two files were joined
+            continue
+        if any(row[len(header) :]):
+            raise ConfigError(
+                f"{path}, line {line}: this row has more cells than the header. "
+                "Put quotes around a query that holds the delimiter, and | between expected tools."
+            )
+        if len(row) <= min(expected_at):
+            raise ConfigError(f'{path}, line {line}: this row has no "expected" cell. Add one, or remove the row.')
+        cells = row + [""] * len(header)
+        yield Question(line, " ".join(cells[query_at].split()), [n for at in expected_at for n in _names(cells[at])])
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text.rstrip("\x1a"), newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]) and not (cells[0].startswith("#") and not any(cells[1:])):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise ConfigError(f"{path}, line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
+
+
+def _names(cell: str) -> list[str]:
+    """A cell may hold several, also as a list that pandas or JSON wrote."""
+    return [name for part in _BETWEEN_NAMES.split(cell) if (name := part.strip().strip("[]\"' "))]
