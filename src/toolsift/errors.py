@@ -6,8 +6,9 @@ ToolsiftError
 ├── ModelError       the embedding model
 ├── RequestError     the caller asked for something wrong, and nothing was run
 └── UpstreamError    a server could not start or did not answer
-    ├── RpcError       it answered with a JSON-RPC error
-    └── NoAnswerError  the request or its answer was lost on the way
+    ├── RpcError            it answered with a JSON-RPC error
+    ├── NoAnswerError       the request or its answer was lost on the way
+    └── LoginRequiredError  the user has to log in to it
 """
 
 
@@ -44,6 +45,12 @@ class RpcError(UpstreamError):
 
 
 class NoAnswerError(UpstreamError):
-    def __init__(self, reason: str, *, may_have_run: bool) -> None:
+    def __init__(self, reason: str, *, may_have_run: bool, passing: bool = False) -> None:
         super().__init__(reason)
         self.may_have_run = may_have_run
+        self.passing = passing
+        """Whether a second try could go better."""
+
+
+class LoginRequiredError(UpstreamError):
+    pass

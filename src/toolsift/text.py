@@ -5,6 +5,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
@@ -88,3 +89,7 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing."""
     match = closest(word, options)
     return f" Did you mean {quoted(match)}?" if match else ""
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

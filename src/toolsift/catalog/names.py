@@ -1,15 +1,20 @@
 """From any spelling of a tool's name to the tool. Names are looked up, never split: they may hold any separator."""
 
 import difflib
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from toolsift import limits
 from toolsift.catalog.tool import Tool
 
 SEPARATORS = (".", "/", ":", "__", "_")
+_LISTED_CHARS = 47
+"""With "toolsift" and a client's own prefix before it, this stays within the shortest limit of any client."""
+_UNPREFIXED_CHARS = 64
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -22,8 +27,41 @@ def may_belong_to(name: str, server: str) -> bool:
     return any(name.startswith(server + separator) for separator in SEPARATORS)
 
 
+def listed_names(wanted: Sequence[tuple[str, str, bool]], reserved: Collection[str] = ()) -> list[str]:
+    """A distinct name that every client accepts, for each (server, name, whether to prefix it).
+
+    A name stays as it is unless it has to change, so adding a server renames only what it clashes with.
+    """
+    options = [_name_options(*entry) for entry in wanted]
+    while True:
+        holders = defaultdict(list)
+        for choices in options:
+            holders[choices[0][0]].append(choices)
+        yielding = []
+        for name, rivals in holders.items():
+            if len(rivals) > 1 or name in reserved:
+                # One whose name was altered to get here gives way to one whose name was not.
+                yielding += [r for r in rivals if not r[0][1] and len(r) > 1] or [r for r in rivals if len(r) > 1]
+        if not yielding:
+            return [choices[0][0] for choices in options]
+        for choices in yielding:
+            choices.pop(0)
+
+
+def _name_options(server: str, name: str, prefix: bool) -> list[tuple[str, bool]]:
+    """Names in order of preference, each with whether it is unaltered. The last ends in a hash."""
+    full = f"{server}__{name}"
+    tried = [(full, _LISTED_CHARS)] if prefix else [(name, _UNPREFIXED_CHARS), (full, _LISTED_CHARS)]
+    options = [(safe, safe == plain) for plain, most in tried if len(safe := _UNSAFE.sub("_", plain)) <= most]
+    digest = hashlib.sha256(ascii((server, name)).encode()).hexdigest()[:8]
+    # The tool's own name says more than its server's, so the server's is cut first.
+    short = f"{server[: max(8, _LISTED_CHARS - 11 - len(name))]}__{name}"[: _LISTED_CHARS - 9]
+    return [*options, (f"{_UNSAFE.sub('_', short)}_{digest}", False)]
+
+
 class NameTable:
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    def __init__(self, tools: Iterable[Tool], reserved: Collection[str] = ()) -> None:
+        self._reserved = reserved
         self._tools = tuple(tools)
         self._ids: dict[str, list[Tool]] = defaultdict(list)
         for tool in self._tools:
@@ -49,10 +87,16 @@ class NameTable:
         return list(dict.fromkeys(tool for key in close for tool in self._squashed[key]))[:limit]
 
     @cached_property
+    def listed(self) -> dict[str, Tool]:
+        """Each tool under the name that it has when it is listed directly."""
+        names = listed_names([(tool.server, tool.name, tool.prefix) for tool in self._tools], self._reserved)
+        return dict(zip(names, self._tools, strict=True))
+
+    @cached_property
     def _other_spellings(self) -> dict[str, list[Tool]]:
         table = defaultdict(list)
-        for tool in self._tools:
-            for name in {tool.name, *(tool.server + separator + tool.name for separator in SEPARATORS[1:])}:
+        for listed, tool in self.listed.items():
+            for name in {listed, tool.name, *(tool.server + separator + tool.name for separator in SEPARATORS[1:])}:
                 table[name].append(tool)
         return table
 

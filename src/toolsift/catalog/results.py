@@ -23,6 +23,11 @@ def error_result(text: str) -> Json:
     return {"content": [text_block(text)], "isError": True}
 
 
+def needs_input(result: Json) -> bool:
+    """Whether this is not a result yet, but a server's request to repeat the call with some answers."""
+    return result.get("resultType") == "input_required"
+
+
 def with_note(result: Json, note: str) -> Json:
     """Add a word from toolsift, after everything that the server said."""
     return {**result, "content": [*as_list(result.get("content")), text_block(f"[toolsift] {note}")]}

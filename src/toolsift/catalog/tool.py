@@ -15,7 +15,12 @@ Json = dict[str, Any]
 class Catalog:
     tools: list[Json] = field(default_factory=list)
     instructions: str = ""
+    prompts: list[Json] = field(default_factory=list)
     resources: list[Json] = field(default_factory=list)
+    templates: list[Json] = field(default_factory=list)
+    capabilities: Json = field(default_factory=dict)
+    modern: bool = True
+    """False for a server that speaks only the handshake era, which then need not be probed."""
     warnings: list[str] = field(default_factory=list)
     """What was odd about the listing."""
 
@@ -32,6 +37,7 @@ class Tool:
     keywords: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     category: str = ""
+    prefix: bool = True
 
     @cached_property
     def name(self) -> str:

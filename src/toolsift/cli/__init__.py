@@ -2,7 +2,7 @@
 
 import click
 
-from toolsift.cli import measure, run, servers, use
+from toolsift.cli import measure, run, servers, tokens, use
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
@@ -11,6 +11,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Use by hand": [use.search, use.describe, use.call],
     "Measure": [measure.evaluate],
+    "Trust": [tokens.token],
 }
 
 

@@ -86,6 +86,7 @@ def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, pat
     """A command waits out slow servers, since they are stopped when it ends. None keeps the gateway's own patience."""
     import anyio
 
+    from toolsift.cli.signals import until_signalled
     from toolsift.gateway.gateway import open_gateway
 
     async def run() -> T:
@@ -94,7 +95,7 @@ def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, pat
             return await work(gateway)
 
     with open_store() as store:
-        return anyio.run(run)
+        return anyio.run(until_signalled, run)
 
 
 def _named_config() -> Path | None:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -10,32 +11,49 @@ from toolsift.cli import output
 from toolsift.cli.common import config_option, load_config, with_gateway
 
 
+def _address(context: click.Context, _: click.Parameter, value: str | None) -> tuple[str, int] | None:
+    if value is None:
+        return None
+    host, _colon, port = value.rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65_536):
+        raise click.BadParameter("give a port, or a host and a port, such as 8765 or 127.0.0.1:8765.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
 @click.command()
 @click.option(
     "--workspace",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Where servers start, and what ${workspaceFolder} means. Default: this folder.",
 )
+@click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")
 @config_option
-def serve(workspace: Path | None) -> None:
+def serve(workspace: Path | None, address: tuple[str, int] | None) -> None:
     """Run the gateway. This is the command for your MCP client."""
     config = load_config(workspace)
 
+    from toolsift.cli.signals import Signalled
     from toolsift.gateway.gateway import Gateway
-    from toolsift.server.stdio import serve_stdio
 
     logging.getLogger("toolsift").setLevel(logging.INFO)
     for entry in config.servers.values():
         if entry.problem:
             output.message(f"Warning: {entry.problem}")
-    if sys.stdin.isatty():
+    if not address and sys.stdin.isatty():
         output.message("Waiting for an MCP client on stdin. To try toolsift by hand, use `toolsift search` instead.")
 
     async def run(gateway: Gateway) -> None:
-        gateway.start_background_work()
-        await serve_stdio(gateway)
+        if address:
+            from toolsift.server.http import serve_http
 
-    with_gateway(config, run, patience=None)
+            await serve_http(gateway, *address)
+        else:
+            from toolsift.server.stdio import serve_stdio
+
+            await serve_stdio(gateway)
+
+    with suppress(Signalled):  # that is how a server is meant to end
+        with_gateway(config, run, patience=None)
 
 
 @click.command()

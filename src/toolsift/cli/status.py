@@ -1,6 +1,5 @@
 """The state of the servers and of search, from the config and the store alone."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 
 from toolsift.catalog.tool import Json
@@ -12,7 +11,7 @@ from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.view import view_of
 from toolsift.search import model
 from toolsift.store.store import CachedCatalog, Store
-from toolsift.text import count, one_line
+from toolsift.text import count, one_line, timestamp
 from toolsift.upstream.launch import find_program
 
 
@@ -57,7 +56,7 @@ def _of_server(entry: ServerEntry, store: Store) -> Json:
         "state": state,
         "description": entry.settings.description,
         "tools": len(cached.catalog.tools) if cached else None,
-        "listedAt": datetime.fromtimestamp(cached.listed_at, UTC).isoformat(timespec="seconds") if cached else None,
+        "listedAt": timestamp(cached.listed_at) if cached else None,
         "error": error or None,
         "warnings": cached.catalog.warnings if cached else [],
     }

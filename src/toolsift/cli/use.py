@@ -111,11 +111,12 @@ def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
     """
     from toolsift.cli import waiting
     from toolsift.gateway import calls
+    from toolsift.upstream.caller import Caller
 
     arguments = _arguments(pairs)
 
     async def run(gateway: Gateway) -> Json:
-        return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, name, arguments))
+        return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, Caller(), name, arguments))
 
     result = with_gateway(load_config(), run)
     if as_json:

@@ -106,7 +106,7 @@ def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[
     cwd = variables.path(settings.cwd)
     # Without the folder, where it cannot matter, a catalog filled in a terminal serves a client started elsewhere.
     folder = str(cwd) if settings.cwd or depends_on_folder(cwd, program, args) else ""
-    return Command(program, args, env, cwd, _digest(program, args, sorted(env.items()), folder))
+    return Command(program, args, env, cwd, _digest(program, args, sorted(env.items()), folder, settings.sampling))
 
 
 def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
@@ -122,7 +122,9 @@ def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise ConfigError(f"the header {quoted(name)} cannot be sent. Keep it to printable ASCII, on one line.")
-    return Endpoint(url, headers, settings.type, _digest(url, sorted(headers.items()), settings.type))
+    return Endpoint(
+        url, headers, settings.type, _digest(url, sorted(headers.items()), settings.type, settings.sampling)
+    )
 
 
 def _read_env_file(path: Path) -> dict[str, str]:

@@ -105,7 +105,7 @@ class _Reader:
 
         settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
         for at, meant in _unknown_keys(settings, ()):
-            if meant or len(at) > 1:  # the rest of the top level may be a client's own settings
+            if (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')

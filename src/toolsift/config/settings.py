@@ -77,6 +77,10 @@ class ServerSettings(Section):
     tools: dict[str, ToolSettings] = {}
     timeout: Seconds = 120
     start_timeout: Seconds = 120
+    idle_timeout: float = Field(default=0, ge=0, allow_inf_nan=False)
+    sampling: bool = False
+    prefix: bool = True
+    protocol: Literal["auto", "legacy", "modern"] = "auto"
 
     @model_validator(mode="before")
     @classmethod
@@ -111,4 +115,6 @@ class SearchSettings(Section):
 class Settings(Section):
     """The top level, less its servers: those are checked one by one, so that a bad entry disables only itself."""
 
+    mode: Literal["search", "direct"] = "search"
+    allowed_hosts: Words = ()
     search: SearchSettings = Field(default_factory=SearchSettings)

@@ -3,36 +3,39 @@
 from weakref import WeakKeyDictionary
 
 from toolsift.catalog.arguments import Repaired, repair
-from toolsift.catalog.results import well_formed, with_note
+from toolsift.catalog.results import needs_input, well_formed, with_note
 from toolsift.catalog.tool import Json, Tool
 from toolsift.catalog.validation import Checker
-from toolsift.errors import NoAnswerError, RequestError, RpcError, UpstreamError
+from toolsift.errors import RequestError, RpcError, UpstreamError
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.rendering import detailed
 from toolsift.gateway.resolve import lookup, resolve
+from toolsift.gateway.sending import send
 from toolsift.gateway.view import View
 from toolsift.text import clip, some
-from toolsift.upstream.upstream import Upstream
+from toolsift.upstream.caller import Caller
 
 _INVALID_PARAMS = -32602
+_FOR_THE_CLIENT = (-32021, -32042)
+"""Errors that ask the client for a capability, or to open a URL. A model could do nothing with them."""
 _checkers: WeakKeyDictionary[Tool, Checker] = WeakKeyDictionary()
 
 
-async def call(gateway: Gateway, name: str, arguments: Json, *, read_only: bool = False) -> Json:
+async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, read_only: bool = False) -> Json:
     """The server's result, its own errors included. Raises if the call was refused or got no result."""
     tool = await resolve(gateway, name)
     _check_rules(tool, read_only)
 
     # Starting a server reads its catalog again, and the live definition is the one that counts.
-    upstream, spelling = gateway.servers[tool.server].upstream, gateway.view().names.unambiguous(tool)
-    await upstream.start()
+    spelling = gateway.view().names.unambiguous(tool)
+    await gateway.server(tool.server).upstream.start()
     view = gateway.view()
     tool = lookup(view, spelling)
     _check_rules(tool, read_only)
 
     repaired = _repair_and_validate(view, tool, arguments)
-    result = await _send(upstream, tool, repaired.arguments)
-    return _shape(result, repaired)
+    result = await _send(gateway, caller, tool, spelling, repaired.arguments)
+    return result if needs_input(result) else _shape(gateway, tool, result, repaired)
 
 
 def _check_rules(tool: Tool, read_only: bool) -> None:
@@ -54,24 +57,30 @@ def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
     return repaired
 
 
-async def _send(upstream: Upstream, tool: Tool, arguments: Json) -> Json:
+async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arguments: Json) -> Json:
+    def still_the_same() -> None:
+        """The server may have restarted since the checks were made."""
+        if (live := lookup(gateway.view(), spelling)) is not tool and (live.definition, live.read_only) != (
+            tool.definition,
+            tool.read_only,
+        ):
+            raise UpstreamError(f"{tool.id} changed as it was being called. Try again.\n{detailed(live)}")
+
+    params = {"name": tool.name, "arguments": arguments}
     try:
-        return await upstream.call(tool, arguments)
+        return await send(gateway, caller, tool.server, "tools/call", params, tool=tool, check=still_the_same)
     except RpcError as error:
+        if error.code in _FOR_THE_CLIENT or caller.rounds:
+            raise
         signature = f"\n{detailed(tool)}" if error.code == _INVALID_PARAMS else ""
         raise UpstreamError(
             f"The server {tool.server} answered with error {error.code}: {clip(error.message, 4_000)}{signature}"
         ) from error
-    except NoAnswerError as error:
-        outcome = "may have run, so check before repeating it" if error.may_have_run else "did not run"
-        advice = "" if tool.read_only else f" The call {outcome}."
-        raise UpstreamError(
-            f"The server {tool.server} gave no answer: {error}.{advice}{upstream.last_words()}"
-        ) from error
 
 
-def _shape(result: Json, repaired: Repaired) -> Json:
+def _shape(gateway: Gateway, tool: Tool, result: Json, repaired: Repaired) -> Json:
     result = well_formed(result)
+    gateway.hub.remember_links(tool.server, result["content"])
     if repaired.dropped:
         return with_note(result, f"Left out blank optional arguments that the tool rejects: {some(repaired.dropped)}.")
     return result

@@ -32,9 +32,9 @@ def as_text(found: Sequence[Described]) -> str:
 
 async def _server(gateway: Gateway, name: str) -> list[Described]:
     await gateway.wait_for_catalogs([name])
-    server = gateway.view().servers[name]
+    failure, server = gateway.server(name).failure, gateway.view().servers[name]
     if not server.listed:
-        raise UpstreamError(gateway.servers[name].failure or f"The server {name} is still starting. Try again shortly.")
+        raise UpstreamError(failure or f"The server {name} is still starting. Try again shortly.")
     # A server often has a tool of its own name, as fetch does, and either may be meant.
     return [server, *(tool for tool in server.tools if tool.name == name)]
 

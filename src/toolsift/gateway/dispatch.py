@@ -9,27 +9,33 @@ from toolsift.catalog.results import error_result, text_result
 from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, as_object
 from toolsift.catalog.validation import Checker
-from toolsift.errors import RequestError, ToolsiftError
+from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway.calls import call
 from toolsift.gateway.describing import as_text, describe
 from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.meta_tools import META_TOOLS
 from toolsift.gateway.scope import Search
 from toolsift.gateway.searching import search
-from toolsift.gateway.tool_list import META_TOOLS
+from toolsift.gateway.tool_list import tool_list
 from toolsift.text import quoted
+from toolsift.upstream.caller import Caller
 
 
-async def dispatch(gateway: Gateway, name: str, arguments: Json) -> Json:
-    """Failures come back as results, which a model can read and act on."""
+async def dispatch(gateway: Gateway, caller: Caller, name: str, arguments: Json) -> Json:
+    """Failures come back as results, which a model can read and act on. Only those meant for the client are raised."""
     try:
         if handler := _HANDLERS.get(name):
-            return await handler(gateway, arguments)
-        return await call(gateway, name, arguments)
+            return await handler(gateway, caller, arguments)
+        view = gateway.view()
+        listed = tool_list(view).direct.get(name)
+        return await call(gateway, caller, view.names.unambiguous(listed) if listed else name, arguments)
+    except RpcError:
+        raise
     except ToolsiftError as error:
         return error_result(str(error))
 
 
-async def _search(gateway: Gateway, arguments: Json) -> Json:
+async def _search(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
     given = _checked("search_tools", arguments)
     if given.get("limit", 0) < 0 or given.get("offset", 0) < 0:
         raise RequestError('"limit" and "offset" cannot be negative.')
@@ -41,7 +47,7 @@ async def _search(gateway: Gateway, arguments: Json) -> Json:
     return text_result(answer.text)
 
 
-async def _describe(gateway: Gateway, arguments: Json) -> Json:
+async def _describe(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
     names = arguments.get("names", arguments.get("name"))
     if isinstance(names, str) and not names.lstrip().startswith("["):
         arguments = {"names": re.split(r"\s*,\s*", names, maxsplit=100)}
@@ -50,7 +56,7 @@ async def _describe(gateway: Gateway, arguments: Json) -> Json:
     return (error_result if all_failed else text_result)(as_text(found))
 
 
-async def _call(gateway: Gateway, envelope: Json, *, read_only: bool) -> Json:
+async def _call(gateway: Gateway, caller: Caller, envelope: Json, *, read_only: bool) -> Json:
     if envelope.keys() == {"arguments"} and (inner := from_envelope(envelope)).keys() == {"name", "arguments"}:
         envelope = inner  # the whole request was put inside "arguments"
     name = envelope.get("name")
@@ -61,7 +67,7 @@ async def _call(gateway: Gateway, envelope: Json, *, read_only: bool) -> Json:
     arguments = from_envelope(envelope)
     if name in META_TOOLS and not gateway.view().names.matches(name):
         raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
-    return await call(gateway, name, arguments, read_only=read_only)
+    return await call(gateway, caller, name, arguments, read_only=read_only)
 
 
 async def _on_server(gateway: Gateway, name: str, server: str, envelope: Json) -> tuple[str, Json]:
@@ -89,7 +95,7 @@ def _checker(meta_tool: str) -> Checker:
     return Checker({**META_TOOLS[meta_tool]["inputSchema"], "additionalProperties": False})
 
 
-_HANDLERS: dict[str, Callable[[Gateway, Json], Awaitable[Json]]] = {
+_HANDLERS: dict[str, Callable[[Gateway, Caller, Json], Awaitable[Json]]] = {
     "search_tools": _search,
     "describe_tools": _describe,
     "call_readonly_tool": partial(_call, read_only=True),

@@ -1,5 +1,6 @@
 """The running gateway: its servers, and the background work that keeps their catalogs fresh."""
 
+import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from toolsift.config.follow import Follower
 from toolsift.config.load import Config
 from toolsift.errors import UpstreamError
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.finder import Finder
+from toolsift.gateway.hub import Hub
 from toolsift.gateway.servers import Server
 from toolsift.gateway.view import View, view_of
 from toolsift.store.store import Store
@@ -21,6 +24,8 @@ _PATIENCE_SECONDS = 5
 _PARALLEL_STARTS = 16
 _START_SLOT_SECONDS = 2
 _SETTLE_SECONDS = 0.5
+_FOLLOW_SECONDS = 1
+_STOP_SECONDS = 3
 
 
 @dataclass
@@ -34,53 +39,74 @@ class Gateway:
         self.config = config
         self.store = store
         self.tasks = tasks
-        search = config.settings.search
-        self.finder = Finder(Embeddings(config.model, store) if search.semantic else None, search.semantic_weight)
+        self.hub = Hub()
+        self.finder = _finder(config, store)
         self.patience: float = _PATIENCE_SECONDS
-        self._view = View({})
-        self._view_is_current = False
-        self._changed = anyio.Event()
+        self.servers: dict[str, Server] = {}
+        self._view, self._view_is_from = View({}), -1
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
-        self.servers = {
-            name: Server(entry, store, tasks, self._on_change)
-            for name, entry in config.servers.items()
-            if not entry.settings.disabled
-        }
+        self._follower: Follower | None = None
+        self._adopt_servers()
 
     def view(self) -> View:
-        if not self._view_is_current:
+        if self._view_is_from != self.hub.changes:
             catalogs = {name: server.catalog for name, server in self.servers.items()}
-            self._view, self._view_is_current = view_of(self.config, catalogs, self._view), True
+            self._view, self._view_is_from = view_of(self.config, catalogs, self._view), self.hub.changes
         return self._view
 
+    def server(self, name: str) -> Server:
+        if name not in self.servers:
+            raise UpstreamError(f"The server {name} has just been removed from the config.")
+        return self.servers[name]
+
     def is_starting(self, name: str) -> bool:
-        return self.servers[name] in self._listings
+        return self.servers.get(name) in self._listings and not self.servers[name].failure
 
     def start_background_work(self) -> None:
         """For a gateway that will run for a while."""
+        self._follower = Follower(self.config)
         self.list_unknown(self.servers)
-        if self.finder.embeddings:
-            self.tasks.start_soon(self._keep_embedding, self.finder.embeddings)
+        self.tasks.start_soon(self._keep_embedding)
+        self.tasks.start_soon(self._keep_following)
+
+    def catch_up(self) -> None:
+        """Take in what has changed on disk. It is cheap enough to do before every request."""
+        if self._follower and (config := self._follower.newer_config()):
+            before, self.config = self.config, config
+            if (config.settings.search, config.model) != (before.settings.search, before.model):
+                self.tasks.start_soon(_close, self.finder)
+                self.finder = _finder(config, self.store)
+            self._adopt_servers()
+            self.list_unknown(self.servers)
 
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
         """Begin listing the servers that have no catalog. Returns those worth waiting for."""
-        unknown = [server for server in map(self.servers.__getitem__, names) if server.usable and not server.catalog]
+        unknown = [server for server in map(self.server, names) if server.usable and not server.catalog]
         for server in unknown:
             server.load_cached()  # another process may have listed it since
             if not server.catalog:
                 self._list_soon(server)
         return [server for server in unknown if not server.catalog and not server.failure]
 
-    async def wait_for_catalogs(self, names: Iterable[str]) -> None:
+    async def wait_for_catalogs(self, names: Iterable[str], at_most: float = math.inf) -> None:
         """Wait briefly for first listings. A server that hangs uses up its patience once, not on every search."""
         listings = [self._listings[server] for server in self.list_unknown(names)]
         for listing in listings:
             listing.patience_ends = listing.patience_ends or anyio.current_time() + self.patience
+        latest = anyio.current_time() + at_most
         for listing in listings:
-            with anyio.CancelScope(deadline=listing.patience_ends or 0):
+            with anyio.CancelScope(deadline=min(listing.patience_ends or 0, latest)):
                 await listing.done.wait()
+
+    async def act_on_notices(self, names: Iterable[str]) -> None:
+        """A tool may have been announced a moment ago, and not be listed yet."""
+        running = [server.upstream.session for server in map(self.server, names) if server.usable]
+        with anyio.move_on_after(_SETTLE_SECONDS * 4):
+            for session in running:
+                if session and session.watch.behind:
+                    await session.watch.catch_up()
 
     async def refresh(self, server: Server) -> None:
         """List a server again, and wait for the outcome, which is left on `server`."""
@@ -95,12 +121,22 @@ class Gateway:
     async def close(self) -> None:
         for server in self.servers.values():
             server.stop()
-        if self.finder.embeddings:
-            await anyio.to_thread.run_sync(self.finder.embeddings.close)
+        await _close(self.finder)
+        with anyio.move_on_after(_STOP_SECONDS):
+            for server in self.servers.values():
+                if server.usable:
+                    await server.upstream.wait_until_stopped()
 
-    def _on_change(self) -> None:
-        self._view_is_current = False
-        self._changed.set()
+    def _adopt_servers(self) -> None:
+        """Only a server whose address has changed gets a new connection."""
+        before, self.servers = self.servers, {}
+        for name, entry in self.config.servers.items():
+            if not entry.settings.disabled:
+                kept = name in before and before[name].adopt(entry)
+                self.servers[name] = before.pop(name) if kept else Server(entry, self.store, self.tasks, self.hub)
+        for name, server in before.items():
+            server.retire(self.servers.get(name))
+        self.hub.changed()
 
     def _list_soon(self, server: Server) -> _Listing:
         if server not in self._listings:
@@ -111,23 +147,42 @@ class Gateway:
     async def _list(self, server: Server) -> None:
         try:
             with suppress(UpstreamError):  # the server keeps its own failure
-                if not server.upstream.running:
-                    # Hundreds of starts at once would swamp the machine, but a slow one must not hold up the rest.
-                    async with self._start_slots:
-                        with anyio.move_on_after(_START_SLOT_SECONDS):
-                            await server.upstream.start()
-                            return
-                with anyio.move_on_after(server.entry.settings.start_timeout):
-                    await server.upstream.relist()
+                if session := server.upstream.session:
+                    session.watch.notice_change()
+                    await session.watch.catch_up()
+                    return
+                # Hundreds of starts at once would swamp the machine, but a slow one must not hold up the rest.
+                async with self._start_slots:
+                    with anyio.move_on_after(_START_SLOT_SECONDS):
+                        await server.upstream.start()
+                        return
+                await server.upstream.start()
         finally:
             self._listings.pop(server).done.set()
 
-    async def _keep_embedding(self, embeddings: Embeddings) -> None:
+    async def _keep_embedding(self) -> None:
         while True:
             await anyio.sleep(_SETTLE_SECONDS)  # the first reply goes first, and catalogs tend to arrive together
-            self._changed = changed = anyio.Event()
-            await anyio.to_thread.run_sync(partial(embeddings.prepare, self.view().tools, load=False))
-            await changed.wait()
+            seen = self.hub.changes
+            if embeddings := self.finder.embeddings:
+                await anyio.to_thread.run_sync(partial(embeddings.prepare, self.view().tools, load=False))
+            await self.hub.wait_for_change(seen)
+
+    async def _keep_following(self) -> None:
+        """So that clients hear of a change even while they ask nothing."""
+        while True:
+            await anyio.sleep(_FOLLOW_SECONDS)
+            self.catch_up()
+
+
+def _finder(config: Config, store: Store) -> Finder:
+    search = config.settings.search
+    return Finder(Embeddings(config.model, store) if search.semantic else None, search.semantic_weight)
+
+
+async def _close(finder: Finder) -> None:
+    if finder.embeddings:
+        await anyio.to_thread.run_sync(finder.embeddings.close)
 
 
 @asynccontextmanager

@@ -20,18 +20,16 @@ async def resolve(gateway: Gateway, name: str) -> Tool:
 
     owners = [server for server in view.servers if may_belong_to(name, server)]
     if not any(tool.server in owners for tool in view.names.matches(name)):
-        for owner in owners:
-            if not view.servers[owner].listed:
-                await gateway.servers[owner].upstream.start()
-        view = gateway.view()
-    if not view.names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
-        await gateway.wait_for_catalogs(view.servers)
-        view = gateway.view()
+        for server in map(gateway.server, owners):
+            if not server.catalog:
+                await server.upstream.start()
+    if not gateway.view().names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
+        await gateway.wait_for_catalogs(gateway.view().servers)
+    if not gateway.view().names.matches(name):
+        await gateway.act_on_notices(owners or gateway.view().servers)
 
-    starting = [
-        server.name for server in view.servers.values() if not server.listed and gateway.is_starting(server.name)
-    ]
-    starting = [server for server in starting if not gateway.servers[server].failure]
+    view = gateway.view()
+    starting = [name for name, server in view.servers.items() if not server.listed and gateway.is_starting(name)]
     if not view.names.matches(name) and starting and not owners:
         raise UpstreamError(f"No tool {quoted(name)} yet. Still starting: {some(starting)}. Try again shortly.")
     tool = lookup(view, name)

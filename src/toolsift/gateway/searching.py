@@ -77,7 +77,7 @@ def _from_documentation(server: ServerView, query: str) -> list[str]:
 
 def _missing_servers(gateway: Gateway, servers: list[ServerView], *, in_detail: bool) -> list[str]:
     """Say whose tools the answer lacks, or the model would conclude that they do not exist."""
-    missing = [gateway.servers[server.name] for server in servers if not server.listed]
+    missing = [gateway.server(server.name) for server in servers if not server.listed]
     notes = []
     if starting := [server.name for server in missing if not server.failure]:
         notes.append(f"Still starting, so not included: {some(starting)}. Search again shortly.")

@@ -1,61 +1,43 @@
-"""The tool list that a client gets. It depends on nothing that changes while running, so prompt caches hold."""
+"""The tool list that a client gets. It depends on no server's health or timing, so prompt caches hold."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from toolsift.catalog import tokens
-from toolsift.catalog.tool import Json
+from toolsift.catalog.listed import listed_definition
+from toolsift.catalog.tool import Json, Tool
+from toolsift.gateway.meta_tools import META_TOOLS
 from toolsift.gateway.view import View
 from toolsift.text import one_line
 
-INSTRUCTIONS = "The user's tools are behind search_tools. Search, then call."
+_INSTRUCTIONS = "The user's tools are behind search_tools. Search, then call."
 _SERVER_LIST_TOKENS = 220
-_TEXT = {"type": "string"}
-_WHOLE_NUMBER = {"type": "integer"}
-# One plain type each, and no limits: clients and local models' grammars break on anything more.
-_CALL = {"name": _TEXT, "arguments": {"type": "object", "additionalProperties": True}, "arguments_json": _TEXT}
 
 
-def _tool(name: str, description: str, properties: Json, required: str = "", *, reads: bool = True) -> Json:
-    schema = {"type": "object", "properties": properties} | ({"required": [required]} if required else {})
-    # Claude Code would otherwise hide these behind a tool search of its own.
-    extras = {"_meta": {"anthropic/alwaysLoad": True}} | ({"annotations": {"readOnlyHint": True}} if reads else {})
-    return {"name": name, "description": description, "inputSchema": schema, **extras}
+@dataclass(frozen=True)
+class ToolList:
+    definitions: dict[str, Json]
+    direct: dict[str, Tool]
+    """The servers' own tools among them."""
 
 
-META_TOOLS: dict[str, Json] = {
-    tool["name"]: tool
-    for tool in (
-        _tool(
-            "search_tools",
-            'Find tools by a short English "action + object" query. Omit query to browse.',
-            {
-                "query": _TEXT,
-                "server": _TEXT,
-                "category": _TEXT,
-                "tag": _TEXT,
-                "limit": _WHOLE_NUMBER,
-                "offset": _WHOLE_NUMBER,
-            },
-        ),
-        _tool(
-            "describe_tools",
-            "Full docs and schemas for tool ids or server names.",
-            {"names": {"type": "array", "items": _TEXT}},
-            "names",
-        ),
-        _tool("call_readonly_tool", "Like call_tool, for tools marked read-only. Prefer it for those.", _CALL, "name"),
-        _tool(
-            "call_tool",
-            "Call a tool by its id from search_tools. Pass arguments, or arguments_json as a string.",
-            _CALL,
-            "name",
-            reads=False,
-        ),
-    )
-}
+_lists: WeakKeyDictionary[View, ToolList] = WeakKeyDictionary()
 
 
-def tool_list(view: View) -> list[Json]:
-    search, *others = META_TOOLS.values()
-    return [{**search, "description": f"{search['description']} Servers: {_server_list(view)}"}, *others]
+def tool_list(view: View) -> ToolList:
+    if view not in _lists:
+        direct = view.names.listed if view.settings.mode == "direct" else {}
+        # While a server has no catalog, its tools can be reached only by search.
+        incomplete = any(server.usable and not server.listed for server in view.servers.values())
+        meta = dict(META_TOOLS) if view.settings.mode == "search" or incomplete else {}
+        if search := meta.get("search_tools"):
+            meta["search_tools"] = {**search, "description": f"{search['description']} Servers: {_server_list(view)}"}
+        _lists[view] = ToolList(meta | {name: listed_definition(tool, name) for name, tool in direct.items()}, direct)
+    return _lists[view]
+
+
+def instructions(view: View) -> str | None:
+    return _INSTRUCTIONS if view.settings.mode == "search" else None
 
 
 def _server_list(view: View) -> str:

@@ -1,14 +1,15 @@
 """The one view: which servers and tools a caller may see. Every route to a tool starts here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from toolsift.catalog.names import NameTable, may_belong_to
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import Config, ServerEntry
-from toolsift.config.settings import ServerSettings
+from toolsift.config.settings import ServerSettings, Settings
 from toolsift.errors import RequestError
+from toolsift.gateway.meta_tools import META_TOOLS
 from toolsift.search.categories import categorise
 from toolsift.text import matches_any
 
@@ -22,7 +23,13 @@ class ServerView:
     tags: tuple[str, ...]
     instructions: str
     tools: tuple[Tool, ...]
+    prompts: list[Json]
     resources: list[Json]
+    templates: list[Json]
+    capabilities: Json
+    prefix: bool
+    usable: bool
+    """False if its entry in the config has a problem."""
     listed: bool
     """False while its tools are not known."""
     made_from: object
@@ -42,6 +49,7 @@ class ServerView:
 class View:
     servers: Mapping[str, ServerView]
     disabled: tuple[str, ...] = ()
+    settings: Settings = field(default_factory=Settings)
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -49,7 +57,7 @@ class View:
 
     @cached_property
     def names(self) -> NameTable:
-        return NameTable(self.tools)
+        return NameTable(self.tools, reserved=META_TOOLS)
 
     def refuse_if_disabled(self, name: str) -> None:
         """For a name that was not found: if it is a disabled server's, or one of its tools', say so."""
@@ -65,7 +73,7 @@ def view_of(config: Config, catalogs: Mapping[str, Catalog | None], previous: Vi
         if not entry.settings.disabled:
             known, catalog = previous.servers.get(name) if previous else None, catalogs.get(name)
             servers[name] = known if known and known.made_from == (entry, catalog) else _server_view(entry, catalog)
-    return View(servers, tuple(name for name in config.servers if name not in servers))
+    return View(servers, tuple(name for name in config.servers if name not in servers), config.settings)
 
 
 def _server_view(entry: ServerEntry, catalog: Catalog | None) -> ServerView:
@@ -77,7 +85,12 @@ def _server_view(entry: ServerEntry, catalog: Catalog | None) -> ServerView:
         tags=settings.tags,
         instructions=known.instructions,
         tools=tuple(tool for tool in tools if _allowed(tool, settings)),
+        prompts=known.prompts,
         resources=known.resources,
+        templates=known.templates,
+        capabilities=known.capabilities,
+        prefix=settings.prefix,
+        usable=not entry.problem,
         listed=catalog is not None,
         made_from=(entry, catalog),
     )
@@ -93,6 +106,7 @@ def _tool(entry: ServerEntry, definition: Json) -> Tool:
         keywords=own.keywords,
         tags=entry.settings.tags,
         category=" ".join(own.category.split()),
+        prefix=entry.settings.prefix,
     )
 
 

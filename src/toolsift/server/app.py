@@ -1,30 +1,148 @@
 """The gateway behind the SDK's low-level server, which speaks both eras of the protocol."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import mcp_types as types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import NotificationOptions, Server
+from mcp.server.connection import Connection
+from mcp.server.context import CallNext, HandlerResult
+from mcp.server.models import InitializationOptions
+from mcp.shared.exceptions import MCPError
 
-from toolsift.catalog.tool import Json
+from toolsift.catalog.results import needs_input
+from toolsift.catalog.tool import Json, as_list
+from toolsift.errors import RequestError, RpcError, ToolsiftError
+from toolsift.gateway import relay
 from toolsift.gateway.dispatch import dispatch
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.tool_list import INSTRUCTIONS, tool_list
-from toolsift.server.eras import listing_for, tool_result_for
+from toolsift.gateway.tool_list import instructions, tool_list
+from toolsift.server import eras
+from toolsift.server.callers import ClientCaller, Context, connection_of, details_of, is_modern
+from toolsift.server.notices import Notices
+from toolsift.server.rounds import Rounds, Work
+from toolsift.upstream.caller import Caller
 from toolsift.version import __version__
 
-Context = ServerRequestContext[Any, Any]
+_ROOTS_SECONDS = 5
+_NO_SUCH_RESOURCE = -32002
+"""In the handshake era only."""
+_LISTS = {"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "templates"}
+_FORWARDED: dict[str, tuple[Any, Callable[[Gateway, Caller, Json], Awaitable[Json]]]] = {
+    "prompts/get": (types.GetPromptRequestParams, relay.get_prompt),
+    "resources/read": (types.ReadResourceRequestParams, relay.read_resource),
+    "completion/complete": (types.CompleteRequestParams, relay.complete),
+}
 
 
-def build_server(gateway: Gateway) -> Server[Any]:
-    async def list_tools(context: Context, _: types.PaginatedRequestParams) -> Json:
-        return listing_for(context.protocol_version, {"tools": tool_list(gateway.view())})
+class App(Server[Any]):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(
+            "toolsift", version=__version__, lifespan=self._lifespan, get_tool_input_schema=self._schema_of
+        )
+        self._gateway = gateway
+        self._notices = Notices(gateway)
+        self._rounds = Rounds(gateway.tasks)
+        self.instructions = instructions(gateway.view())
+        self.middleware[:] = [self._around]  # in place of the SDK's tracing, which costs time on every call
 
-    async def call_tool(context: Context, params: types.CallToolRequestParams) -> Json:
-        result = await dispatch(gateway, params.name, params.arguments or {})
-        return tool_result_for(context.protocol_version, result)
+        self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
+        self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
+        for method in _LISTS:
+            self.add_request_handler(method, types.PaginatedRequestParams, self._list)
+        for method, (params_type, _) in _FORWARDED.items():
+            self.add_request_handler(method, params_type, self._forward)
+        self.add_request_handler("resources/subscribe", types.SubscribeRequestParams, self._subscribe)
+        self.add_request_handler("resources/unsubscribe", types.UnsubscribeRequestParams, self._unsubscribe)
+        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self._notices.listen)
+        self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, self._set_level)
+        for method in ("notifications/initialized", "notifications/roots/list_changed"):
+            self.add_notification_handler(method, types.NotificationParams, self._client_changed)
 
-    server: Server[Any] = Server("toolsift", version=__version__, instructions=INSTRUCTIONS)
-    server.middleware.clear()  # the SDK's tracing, which costs time on every call
-    server.add_request_handler("tools/list", types.PaginatedRequestParams, list_tools)
-    server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
-    return server
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(True, True, True))
+
+    @asynccontextmanager
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        async with self._notices.running():
+            yield
+
+    async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        self._gateway.catch_up()
+        try:
+            return await call_next(ctx)
+        except RpcError as error:
+            code = types.INVALID_PARAMS if error.code == _NO_SUCH_RESOURCE and is_modern(ctx) else error.code
+            raise MCPError(code, error.message, error.data) from error
+        except RequestError as error:
+            uri = (ctx.params or {}).get("uri")
+            code = _NO_SUCH_RESOURCE if uri and not is_modern(ctx) else types.INVALID_PARAMS
+            raise MCPError(code, str(error), {"uri": uri} if uri else None) from error
+        except ToolsiftError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+
+    def _schema_of(self, name: str) -> Json | None:
+        return tool_list(self._gateway.view()).definitions.get(name, {}).get("inputSchema")
+
+    async def _list_tools(self, context: Context, _: object) -> Json:
+        tools = list(tool_list(self._gateway.view()).definitions.values())
+        return eras.result_for(context.protocol_version, context.method, {"tools": tools})
+
+    async def _list(self, context: Context, _: object) -> Json:
+        entries = getattr(await relay.directory(self._gateway), _LISTS[context.method])
+        return eras.listing_for(context.protocol_version, context.method, entries)
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
+        return await self._run(
+            context, lambda caller: dispatch(self._gateway, caller, params.name, params.arguments or {})
+        )
+
+    async def _forward(self, context: Context, _: object) -> Json:
+        forward = _FORWARDED[context.method][1]
+        return await self._run(context, lambda caller: forward(self._gateway, caller, dict(context.params or {})))
+
+    async def _run(self, context: Context, work: Work) -> Json:
+        if not is_modern(context):
+            result = await work(ClientCaller(context=context, **details_of(context)))
+        elif context.method == "completion/complete":  # the one request that cannot be answered with a question
+            result = await work(Caller())
+        else:
+            result = await self._rounds.run(context, work)
+        if needs_input(result):
+            return eras.without_server_info(result)
+        return eras.result_for(context.protocol_version, context.method, result)
+
+    async def _subscribe(self, context: Context, params: types.SubscribeRequestParams) -> Json:
+        await self._notices.subscribe(self._notices.join(context), params.uri)
+        return {}
+
+    async def _unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> Json:
+        if subscribed := self._notices.join(context).pop(params.uri, None):
+            await self._notices.unsubscribe(*subscribed)
+        return {}
+
+    async def _set_level(self, context: Context, params: types.SetLevelRequestParams) -> Json:
+        connection_of(context).state["level"] = params.level
+        return {}
+
+    async def _client_changed(self, context: Context, _: object) -> None:
+        """Roots are one client's folders, and servers are shared, so only a sole client's are passed on."""
+        if is_modern(context):
+            return
+        self._notices.join(context)
+        capabilities = context.session.client_capabilities
+        if context.request is None and capabilities and capabilities.roots:
+            self._gateway.hub.roots = partial(_roots_of, connection_of(context))
+            for server in self._gateway.servers.values():
+                if server.usable and (session := server.upstream.session):
+                    self._gateway.tasks.start_soon(session.roots_changed)
+
+
+async def _roots_of(connection: Connection) -> Json:
+    try:
+        answer = await connection.send_raw_request("roots/list", None, {"timeout": _ROOTS_SECONDS})
+    except MCPError:
+        answer = {}
+    return {"roots": as_list(answer.get("roots"))}

@@ -1,38 +1,58 @@
 """Fit a result to the client's era of the protocol, whichever era it came from."""
 
-from contextlib import suppress
-
 from mcp_types import SERVER_INFO_META_KEY
 from mcp_types.methods import validate_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from toolsift.catalog.results import text_block
-from toolsift.catalog.tool import Json
+from toolsift.catalog.tool import Json, as_object
 from toolsift.text import compact_json
 
+_LISTS = {
+    "prompts/list": ("prompts", "name"),
+    "resources/list": ("resources", "name", "uri"),
+    "resources/templates/list": ("resourceTemplates", "name", "uriTemplate"),
+}
 _ESSENTIAL_FIELDS = ("type", "text", "data", "mimeType", "uri", "name", "resource")
 
 
-def result_for(version: str, result: Json) -> Json:
-    fitted = {key: value for key, value in result.items() if key != "resultType"}
-    if SERVER_INFO_META_KEY in result.get("_meta", ()):  # it says who is answering, and that is now toolsift
-        meta = {key: value for key, value in fitted.pop("_meta").items() if key != SERVER_INFO_META_KEY}
-        fitted |= {"_meta": meta} if meta else {}
-    return {**fitted, "resultType": "complete"} if version in MODERN_PROTOCOL_VERSIONS else fitted
+def result_for(version: str, method: str, result: Json) -> Json:
+    fitted, modern = without_server_info(result), version in MODERN_PROTOCOL_VERSIONS
+    if method == "tools/call":
+        fitted["content"] = [_acceptable(block) for block in result["content"]]
+        if not modern and not isinstance(structured := result.get("structuredContent"), dict | None):
+            fitted["structuredContent"] = {"result": structured}  # the older era allows only an object
+    if not modern:
+        return {key: value for key, value in fitted.items() if key not in ("resultType", "ttlMs", "cacheScope")}
+    if method.endswith(("/list", "/read")):  # what toolsift answers depends on the caller, so it is never public
+        fitted = {"ttlMs": 0, **fitted, "cacheScope": "private"}
+    return {**fitted, "resultType": "complete"}
 
 
-def listing_for(version: str, result: Json) -> Json:
-    hints = {"ttlMs": 0, "cacheScope": "private"} if version in MODERN_PROTOCOL_VERSIONS else {}
-    return result_for(version, result) | hints
+def listing_for(version: str, method: str, entries: list[Json]) -> Json:
+    """A client rejects a whole list for one bad entry, so such an entry loses its optional fields."""
+    field, *essential = _LISTS[method]
+    if not _is_valid(method, {field: entries}):
+        bare = [{key: str(entry[key]) for key in essential} for entry in entries]
+        entries = [
+            whole if _is_valid(method, {field: [whole]}) else less for whole, less in zip(entries, bare, strict=True)
+        ]
+    return result_for(version, method, {field: entries})
 
 
-def tool_result_for(version: str, result: Json) -> Json:
-    result = {**result, "content": [_acceptable(block) for block in result["content"]]}
-    structured = result.get("structuredContent")
-    if version not in MODERN_PROTOCOL_VERSIONS and not isinstance(structured, dict | None):
-        result["structuredContent"] = {"result": structured}  # the older era allows only an object
-    return result_for(version, result)
+def without_server_info(result: Json) -> Json:
+    """It says who is answering, and that is now toolsift."""
+    meta = {key: value for key, value in as_object(result.get("_meta")).items() if key != SERVER_INFO_META_KEY}
+    return {key: value for key, value in result.items() if key != "_meta"} | ({"_meta": meta} if meta else {})
+
+
+def _is_valid(method: str, result: Json) -> bool:
+    try:
+        validate_server_result(method, LATEST_HANDSHAKE_VERSION, result)
+    except ValidationError:
+        return False
+    return True
 
 
 def _acceptable(block: Json) -> Json:
@@ -41,7 +61,6 @@ def _acceptable(block: Json) -> Json:
         return block
     essentials = {key: value for key, value in block.items() if key in _ESSENTIAL_FIELDS}
     for candidate in (block, essentials):
-        with suppress(ValidationError):
-            validate_server_result("tools/call", LATEST_HANDSHAKE_VERSION, {"content": [candidate]})
+        if _is_valid("tools/call", {"content": [candidate]}):
             return candidate
     return text_block(compact_json(block))

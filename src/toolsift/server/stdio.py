@@ -1,12 +1,107 @@
-"""Serve one client on stdin and stdout."""
+"""Serve one client on stdin and stdout.
 
-from mcp.server.stdio import stdio_server
+The SDK's own transport has no limit on a line, and reads in a thread that a signal cannot interrupt.
+"""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+
+import anyio
+import mcp_types as types
+from mcp.shared.message import SessionMessage
 
 from toolsift.gateway.gateway import Gateway
-from toolsift.server.app import build_server
+from toolsift.server.app import App
+from toolsift.upstream.framing import Refused
+from toolsift.upstream.pipes import MessageReader, MessageWriter
+
+_CHUNK_BYTES = 2**18
+_LAST_REPLIES_SECONDS = 1.5
 
 
 async def serve_stdio(gateway: Gateway) -> None:
-    server = build_server(gateway)
-    async with stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+    stdin, stdout = _Pipe(os.dup(0)), _Pipe(os.dup(1))
+    os.dup2(2, 1)  # whatever a library prints must not land in the protocol
+    writer = _Replies(stdout)
+    gateway.start_background_work()
+    app = App(gateway)
+    await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
+
+
+class _Pipe:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        mode = os.fstat(descriptor).st_mode
+        self._pollable = sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+        self._unwritten = bytearray()
+        self._writing = anyio.Lock(fast_acquire=True)
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.setmode(descriptor, os.O_BINARY)
+        elif self._pollable:
+            os.set_blocking(descriptor, False)
+
+    async def read(self) -> bytes:
+        if self._pollable:
+            await anyio.wait_readable(self._descriptor)
+            chunk = os.read(self._descriptor, _CHUNK_BYTES)
+        else:
+            chunk = await anyio.to_thread.run_sync(os.read, self._descriptor, _CHUNK_BYTES, abandon_on_cancel=True)
+        if not chunk:
+            raise anyio.EndOfStream
+        return chunk
+
+    async def write(self, data: bytes) -> None:
+        """If this is cancelled halfway, the next write finishes the line."""
+        self._unwritten += data
+        async with self._writing:
+            while self._unwritten:
+                if not self._pollable:
+                    written = await anyio.to_thread.run_sync(os.write, self._descriptor, bytes(self._unwritten))
+                    del self._unwritten[:written]
+                    continue
+                with suppress(BlockingIOError):
+                    del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+                if self._unwritten:
+                    await anyio.wait_writable(self._descriptor)
+
+
+class _Replies(MessageWriter):
+    def __init__(self, pipe: _Pipe) -> None:
+        super().__init__(pipe.write)
+        self.owed: set[object] = set()
+
+    async def send(self, item: SessionMessage) -> None:
+        await super().send(item)
+        if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+            self.owed.discard(item.message.id)
+
+
+class _Requests(MessageReader):
+    def __init__(self, pipe: _Pipe, replies: _Replies) -> None:
+        super().__init__(pipe.read, lambda _: None, self._refuse_request)
+        self._replies = replies
+
+    async def receive(self) -> SessionMessage:
+        try:
+            item = await super().receive()
+        except anyio.EndOfStream:  # requests that were piped in deserve their replies
+            with anyio.move_on_after(_LAST_REPLIES_SECONDS):
+                while self._replies.owed:  # noqa: ASYNC110
+                    await anyio.sleep(0.01)
+            raise
+        match item.message:
+            case types.JSONRPCRequest(method=method, id=request_id) if method != "subscriptions/listen":
+                self._replies.owed.add(request_id)
+            case types.JSONRPCNotification(
+                method="notifications/cancelled", params={"requestId": int() | str() as gone}
+            ):
+                self._replies.owed.discard(gone)
+        return item
+
+    async def _refuse_request(self, message: Refused) -> None:
+        error = types.ErrorData(code=types.INVALID_REQUEST, message=f"The message was refused: {message.reason}.")
+        await self._replies.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=message.id, error=error)))

@@ -6,4 +6,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE failures (key TEXT PRIMARY KEY, message TEXT NOT NULL)",
         "CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB NOT NULL)",
     ),
+    ("CREATE TABLE tokens (digest TEXT PRIMARY KEY, name TEXT NOT NULL, created_at REAL NOT NULL, revoked_at REAL)",),
 )

@@ -11,6 +11,7 @@ from toolsift.catalog.tool import Catalog
 from toolsift.store.database import Database
 from toolsift.text import compact_json
 
+_TOKENS = "SELECT digest, name, created_at, revoked_at FROM tokens"
 _KEYS_PER_QUERY = 500
 _UNUSED_CATALOG_SECONDS = 90 * 86_400
 
@@ -19,6 +20,14 @@ _UNUSED_CATALOG_SECONDS = 90 * 86_400
 class CachedCatalog:
     catalog: Catalog
     listed_at: float
+
+
+@dataclass(frozen=True)
+class Token:
+    digest: str
+    name: str
+    created_at: float
+    revoked_at: float | None
 
 
 class Store:
@@ -69,6 +78,29 @@ class Store:
     def save_vectors(self, vectors: Mapping[str, bytes]) -> None:
         with self._db.transaction() as db:
             db.executemany("INSERT INTO vectors (key, vector) VALUES (?, ?) ON CONFLICT DO NOTHING", vectors.items())
+
+    def add_token(self, name: str, digest: str) -> bool:
+        """False if a token of that name is in force."""
+        with self._db.transaction() as db:
+            if db.execute("SELECT 1 FROM tokens WHERE name = ? AND revoked_at IS NULL", [name]).fetchone():
+                return False
+            db.execute("INSERT INTO tokens (digest, name, created_at) VALUES (?, ?, ?)", [digest, name, time.time()])
+            return True
+
+    def revoke_token(self, name: str) -> bool:
+        with self._db.transaction() as db:
+            revoke = "UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
+            return db.execute(revoke, [time.time(), name]).rowcount > 0
+
+    def tokens(self) -> list[Token]:
+        """Revoked ones too."""
+        return [Token(*row) for row in self._db.rows(f"{_TOKENS} ORDER BY created_at")]
+
+    def token(self, digest: str) -> Token | None:
+        return next((Token(*row) for row in self._db.rows(f"{_TOKENS} WHERE digest = ?", [digest])), None)
+
+    def ever_had_tokens(self) -> bool:
+        return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
 
     def _rows_among(self, select: str, keys: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(keys), _KEYS_PER_QUERY):

@@ -4,7 +4,8 @@ It sits on the SDK's dispatcher rather than on its typed client. A gateway has t
 typed client drops the fields that it does not know and rejects a whole listing for one odd tool.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import anyio
@@ -12,8 +13,8 @@ import httpx2
 import mcp_types as types
 from anyio.abc import TaskStatus
 from mcp.shared import inbound
-from mcp.shared.dispatcher import CallOptions
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.dispatcher import CallOptions, ProgressFnT
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -29,6 +30,9 @@ _STAND_IN_MESSAGES = ("Server returned an error response", "Not Found", "Session
 
 
 class Connection:
+    on_request: Callable[[str, Json], Awaitable[Json]]
+    on_notification: Callable[[str, Json], Awaitable[None]]
+
     def __init__(self, link: Link, streams: tuple[Any, Any]) -> None:
         self.link = link
         self.offered: Json = {}
@@ -50,12 +54,20 @@ class Connection:
             self.closed.set()
 
     async def request(
-        self, method: str, params: Json, *, version: str | None = None, schema: Json | None = None
+        self,
+        method: str,
+        params: Json,
+        *,
+        version: str | None = None,
+        schema: Json | None = None,
+        on_progress: ProgressFnT | None = None,
     ) -> Json:
         """Send one request. `schema` is the tool's, which may ask for arguments to be repeated in headers."""
         version = self.version if version is None else version
         options: CallOptions = {"headers": _headers(method, params, version, schema)}
         options["cancel_on_abandon"] = method not in ("initialize", "server/discover")
+        if on_progress:
+            options["on_progress"] = on_progress
         if version in MODERN_PROTOCOL_VERSIONS:
             params = {**params, "_meta": self._envelope(version) | as_object(params.get("_meta"))}
         token = delivery.set(outgoing := Delivery())
@@ -63,6 +75,9 @@ class Connection:
             return await self._dispatcher.send_raw_request(method, params, options)
         except MCPError as error:
             raise await self._translate(error, outgoing) from error
+        except Exception as error:
+            unknown = NoAnswerError(f"the transport failed ({type(error).__name__})", may_have_run=outgoing.sent)
+            raise self.link.translate(error) or unknown from error
         finally:
             delivery.reset(token)
 
@@ -78,20 +93,44 @@ class Connection:
 
     async def _translate(self, error: MCPError, outgoing: Delivery) -> NoAnswerError | RpcError:
         status = outgoing.status or 0
+        unreadable = error.code == types.PARSE_ERROR and error.message.startswith("Failed to parse")
+        if status and self.version and not self.modern and _ends_session(error, status, unreadable):
+            self.closed.set()  # the next request starts a new session
+            return NoAnswerError("its session had ended", may_have_run=status not in (400, 404, 410), passing=True)
         if status >= 400 and (error.message in _STAND_IN_MESSAGES or isinstance(error, ConnectionClosedError)):
-            return NoAnswerError(describe_status(status), may_have_run=status >= 500)
+            return NoAnswerError(describe_status(status), may_have_run=status >= 500, passing=status >= 500)
         if isinstance(error, ConnectionClosedError):
             unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return NoAnswerError(await self.link.diagnose(error), may_have_run=outgoing.sent and not unreached)
+            reason = await self.link.diagnose(error)
+            return NoAnswerError(reason, may_have_run=outgoing.sent and not unreached, passing=True)
+        if unreadable:
+            return NoAnswerError("its answer was not valid JSON-RPC", may_have_run=True)
         return RpcError(error.code, error.message, error.data)
 
     async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:
-        if method == "ping":
-            return {}
-        raise MCPError(types.METHOD_NOT_FOUND, "Method not found", method)
+        try:
+            return await self.on_request(method, dict(params or {}))
+        except RpcError as error:
+            raise MCPError(error.code, error.message, error.data) from error
 
     async def _on_notification(self, _: object, method: str, params: Mapping[str, Any] | None) -> None:
-        """None is acted on."""
+        await self.on_notification(method, dict(params or {}))
+
+
+def _ends_session(error: MCPError, status: int, unreadable: bool) -> bool:
+    """The protocol says 404. Servers also use other statuses, and errors in a 200."""
+    if isinstance(error, SessionNotFoundError):
+        return True
+    about_session = re.search(r"session|not initialized", error.message, re.IGNORECASE) is not None
+    if status < 400:
+        return (unreadable and "JSON response" in error.message and "Invalid JSON" not in error.message) or (
+            about_session and error.code in (-32000, -32001, types.INVALID_REQUEST) and len(error.message) < 60
+        )
+    return (
+        status < 500
+        and status not in (401, 403, 408, 413, 429)
+        and (about_session or error.message in _STAND_IN_MESSAGES)
+    )
 
 
 def _headers(method: str, params: Json, version: str, schema: Json | None) -> dict[str, str]:

@@ -11,6 +11,7 @@ from toolsift.upstream.connection import Connection
 from toolsift.upstream.handshake import open_conversation
 from toolsift.upstream.link import Link
 from toolsift.upstream.remote import RemoteLink
+from toolsift.upstream.session import Session
 from toolsift.upstream.stdio import StdioLink
 
 _WRONG_TRANSPORT = (400, 404, 405, 406)
@@ -19,7 +20,8 @@ _WRONG_TRANSPORT = (400, 404, 405, 406)
 class Dialer:
     """The SDK's transports must be opened and closed by one task, so this calls `use` rather than returning."""
 
-    def __init__(self, server: str, address: Address) -> None:
+    def __init__(self, server: str, address: Address, session_for: Callable[[Connection], Session]) -> None:
+        self._session_for = session_for
         self._server = server
         self._address = address
         self._link: Link | None = None
@@ -28,7 +30,7 @@ class Dialer:
     def last_words(self) -> str:
         return self._link.last_words() if self._link else ""
 
-    async def hold(self, use: Callable[[Connection], Awaitable[None]], *, probe: bool) -> None:
+    async def hold(self, use: Callable[[Session], Awaitable[None]], *, probe: bool) -> None:
         if isinstance(self._address, Command):
             try:
                 await self._attempt(StdioLink(self._server, self._address), use, probe)
@@ -38,28 +40,28 @@ class Dialer:
                 await self._attempt(StdioLink(self._server, self._address), use, False)  # the probe may have killed it
             return
 
-        link = RemoteLink(self._address, self._address.transport or "http")
+        link = RemoteLink(self._server, self._address, self._address.transport or "http")
         try:
             await self._attempt(link, use, probe and self._address.transport != "sse")
         except UpstreamError as error:
             if self._opened or self._address.transport or link.status not in _WRONG_TRANSPORT:
                 raise
             try:
-                await self._attempt(RemoteLink(self._address, "sse"), use, False)
+                await self._attempt(RemoteLink(self._server, self._address, "sse"), use, False)
             except UpstreamError:
                 if self._opened:
                     raise
                 raise error from None
 
-    async def _attempt(self, link: Link, use: Callable[[Connection], Awaitable[None]], probe: bool) -> None:
+    async def _attempt(self, link: Link, use: Callable[[Session], Awaitable[None]], probe: bool) -> None:
         self._link = link
         try:
             async with link.open() as streams, anyio.create_task_group() as tasks:
-                connection = Connection(link, streams)
+                session = self._session_for(connection := Connection(link, streams))
                 await tasks.start(connection.run)
                 await open_conversation(connection, probe=probe)
                 self._opened = True
-                await use(connection)
+                await use(session)
                 tasks.cancel_scope.cancel()
         except Exception as failure:
             error = _first_leaf(failure)
@@ -67,7 +69,7 @@ class Dialer:
                 raise UpstreamError(f"it answered with error {error.code}: {one_line(error.message, 500)}") from error
             if isinstance(error, UpstreamError):
                 raise error from None
-            raise NoAnswerError(await link.diagnose(error), may_have_run=True) from error
+            raise link.translate(error) or NoAnswerError(await link.diagnose(error), may_have_run=True) from error
 
 
 def _first_leaf(error: Exception) -> Exception:

@@ -10,7 +10,7 @@ import anyio
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from toolsift.catalog.tool import Json, as_list, as_object
-from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.errors import RpcError, UpstreamError
 from toolsift.upstream.connection import CLIENT_INFO, Connection
 
 _PROBE_ALONE_SECONDS = 1.5
@@ -60,7 +60,7 @@ async def _probe_then_initialize(connection: Connection) -> None:
 
 async def _discover(connection: Connection) -> tuple[str, Json] | None:
     version = MODERN_PROTOCOL_VERSIONS[-1]
-    with suppress(RpcError, NoAnswerError):
+    with suppress(UpstreamError):
         result = await connection.request("server/discover", {}, version=version)
         if version in as_list(result.get("supportedVersions")):
             return version, result

@@ -5,6 +5,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from toolsift.errors import UpstreamError
+
 
 class Link(Protocol):
     def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
@@ -12,6 +14,9 @@ class Link(Protocol):
 
     async def diagnose(self, error: BaseException) -> str:
         """Why the link failed, as a clause that follows a colon."""
+
+    def translate(self, error: BaseException) -> UpstreamError | None:
+        """Our error for one of the transport's own, if it is one that the link knows."""
 
     def last_words(self) -> str:
         """Lines to append to an error, such as the end of the server's stderr."""

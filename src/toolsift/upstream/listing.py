@@ -48,13 +48,26 @@ class _List:
 
 async def read_catalog(connection: Connection) -> Catalog:
     tools = _List("tools/list", "tools", "tool")
+    prompts = _List("prompts/list", "prompts", "prompt")
     resources = _List("resources/list", "resources", "resource", "uri")
+    templates = _List("resources/templates/list", "resourceTemplates", "resource template", "uriTemplate")
     try:
         await tools.read(connection)
     except RpcError:
         if "tools" in connection.capabilities:  # we ask regardless, since some servers forget to declare it
             raise
-    if "resources" in connection.capabilities:
-        await resources.read_if_possible(connection)
+    async with anyio.create_task_group() as tasks:
+        for capability, extra in (("prompts", prompts), ("resources", resources), ("resources", templates)):
+            if capability in connection.capabilities:
+                tasks.start_soon(extra.read_if_possible, connection)
     warnings: list[str] = []
-    return Catalog(tools.usable(warnings), connection.instructions, resources.usable(warnings), warnings)
+    return Catalog(
+        tools=tools.usable(warnings),
+        instructions=connection.instructions,
+        prompts=prompts.usable(warnings),
+        resources=resources.usable(warnings),
+        templates=templates.usable(warnings),
+        capabilities=connection.capabilities,
+        modern=connection.modern,
+        warnings=warnings,
+    )

@@ -13,7 +13,8 @@ from anyio.abc import Process
 
 from toolsift.config.address import Command
 from toolsift.errors import UpstreamError
-from toolsift.upstream.launch import environment, find_program
+from toolsift.upstream.launch import environment, find_program, windows_arguments
+from toolsift.upstream.reaper import reaper
 
 _GRACE_SECONDS = 1.0
 """How long each stage of a stop may take: after the end of input, and after SIGTERM."""
@@ -28,11 +29,15 @@ async def running(command: Command) -> AsyncIterator[Process]:
             process = await _spawn(program, command)
     except OSError as error:
         raise UpstreamError(f"{program} could not be run: {error.strerror}. Try it in a terminal") from None
+    if sys.platform != "win32":
+        reaper.watch(process.pid)
     try:
         yield process
     finally:
         with anyio.CancelScope(shield=True):
             await _stop(process)
+        if sys.platform != "win32":
+            reaper.forget(process.pid)
 
 
 async def _spawn(program: str, command: Command) -> Process:
@@ -42,7 +47,7 @@ async def _spawn(program: str, command: Command) -> Process:
         # The SDK puts the process in a job object, which ends its whole tree when toolsift ends.
         pipe: Any = subprocess.PIPE
         process: Any = await create_windows_process(
-            program, list(command.args), environment(command), pipe, command.cwd
+            program, windows_arguments(program, command.args), environment(command), pipe, command.cwd
         )
         return process
     return await anyio.open_process(

@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from toolsift import limits
 from toolsift.config.address import Endpoint
+from toolsift.errors import NoAnswerError, UpstreamError
 from toolsift.text import one_line
 from toolsift.upstream.link import delivery
 
@@ -27,8 +28,31 @@ _ADVICE = {
 }
 
 
+class _Client(httpx2.AsyncClient):
+    """After a failed POST, the SDK's SSE transport stops sending and tells nobody. This lets the link end instead."""
+
+    _post_failed: anyio.Event | None = None
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        failed = True
+        try:
+            response = await super().send(request, **options)
+            failed = response.is_error
+            return response
+        finally:
+            if failed and request.method == "POST" and self._post_failed:
+                self._post_failed.set()
+
+    async def end_on_failed_post(self) -> None:
+        self._post_failed = anyio.Event()
+        await self._post_failed.wait()
+        await anyio.sleep(0.05)  # an error that the SDK does report goes first
+        raise NoAnswerError("it stopped taking messages", may_have_run=True)
+
+
 class RemoteLink:
-    def __init__(self, endpoint: Endpoint, transport: str) -> None:
+    def __init__(self, server: str, endpoint: Endpoint, transport: str) -> None:
+        self._server = server
         self._endpoint = endpoint
         self._transport = transport
         self.status: int | None = None
@@ -39,10 +63,11 @@ class RemoteLink:
         client = await anyio.to_thread.run_sync(self._client)  # loading the certificates takes a while
         url, size = self._endpoint.url, limits.MESSAGE_BYTES
         if self._transport == "sse":
-            async with sse_client(
-                url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=size
-            ) as streams:
+            sse = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=size)
+            async with sse as streams, anyio.create_task_group() as tasks:
+                tasks.start_soon(client.end_on_failed_post)
                 yield streams
+                tasks.cancel_scope.cancel()
             return
         with anyio.CancelScope() as closing:
             async with (
@@ -67,11 +92,14 @@ class RemoteLink:
             return describe_status(cause.response.status_code)
         return f"the connection to {host} was lost"
 
+    def translate(self, error: BaseException) -> UpstreamError | None:
+        return None
+
     def last_words(self) -> str:
         return ""
 
-    def _client(self) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(
+    def _client(self) -> _Client:
+        return _Client(
             headers=dict(self._endpoint.headers),
             timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None, pool=None),  # each call has its own deadline
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),

@@ -54,6 +54,9 @@ class StdioLink:
             return f"it was killed by signal {-self._exit_code}"
         return f"it exited with code {self._exit_code}"
 
+    def translate(self, error: BaseException) -> None:
+        return None
+
     def last_words(self) -> str:
         if stderr := self._stderr.decode(errors="replace").strip():
             return f"\nThe end of its stderr:\n{stderr}"

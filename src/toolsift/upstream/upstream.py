@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import anyio
 from anyio.abc import TaskGroup
 
-from toolsift.catalog.tool import Catalog, Json, Tool
+from toolsift.catalog.tool import Catalog, Json
 from toolsift.config.address import Address
 from toolsift.config.settings import ServerSettings
-from toolsift.errors import NoAnswerError, UpstreamError
+from toolsift.errors import LoginRequiredError, UpstreamError
 
 if TYPE_CHECKING:
-    from toolsift.upstream.connection import Connection
+    from toolsift.upstream.session import Session
 
-_UNUSED_SECONDS = 30
-"""How long a server that was started only to be listed stays up, in case a call follows."""
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.5, 30.0
+_WORTH_WAITING_SECONDS = 1
+_SUBSCRIBE_SECONDS = 10
 
 
 class Observer(Protocol):
@@ -27,23 +31,27 @@ class Observer(Protocol):
 
     async def failed(self, message: str) -> None: ...
 
+    async def notified(self, method: str, params: Json) -> None:
+        """A notification that belongs to no call."""
+
+    async def roots(self) -> Json: ...
+
 
 @dataclass
 class _Run:
     """One start of the server, and its life after that."""
 
-    connection: Connection | None = None
-    error: str = "it was stopped"
-    ending: bool = False
+    session: Session | None = None
+    error: str = ""
+    stopped: bool = False
     settled: anyio.Event = field(default_factory=anyio.Event)
     """Set once it is ready, or never will be."""
     finished: anyio.Event = field(default_factory=anyio.Event)
     starting: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    living: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
     @property
     def over(self) -> bool:
-        return self.ending or self.living.cancel_called or bool(self.connection and self.connection.closed.is_set())
+        return self.stopped or self.finished.is_set() or bool(self.session and self.session.over)
 
 
 class Upstream:
@@ -52,94 +60,119 @@ class Upstream:
     ) -> None:
         self.name = name
         self.settings = settings
+        self.observer = observer
+        self.subscriptions: Counter[str] = Counter()
+        self.probe = True
+        """Whether to try the newer era first. It follows what last worked."""
         self._address = address
         self._tasks = tasks
-        self._observer = observer
         self._run: _Run | None = None
-        self._probe = True
+        self._retired = False
+        self._failed_starts = 0
+        self._next_start = 0.0
 
     @property
-    def starting(self) -> bool:
-        return self._run is not None and not self._run.settled.is_set()
+    def session(self) -> Session | None:
+        """The running server, if it is running."""
+        return self._run.session if self._run and not self._run.over else None
 
-    @property
-    def running(self) -> bool:
-        return self._run is not None and self._run.connection is not None and not self._run.over
-
-    async def start(self) -> Connection:
-        """The live connection. Callers that arrive together share one start."""
+    async def start(self) -> Session:
+        """The running server, with its catalog up to date. Callers that arrive together share one start."""
+        if self._retired:
+            raise UpstreamError(f"The settings of the server {self.name} have just changed. Try again.")
         if self._run is None or self._run.over:
+            if self._run and (wait := self._next_start - anyio.current_time()) > _WORTH_WAITING_SECONDS:
+                raise UpstreamError(f"{self._run.error}\nIt keeps failing, and can be tried again in {wait:.0f} s.")
             previous, self._run = self._run, _Run()
             self._tasks.start_soon(self._own, self._run, previous)
         run = self._run
         if not run.settled.is_set():
             await run.settled.wait()
-        if run.connection is None:
-            raise UpstreamError(run.error)
-        return run.connection
+        elif run.session and run.session.watch.behind:
+            await run.session.watch.catch_up()
+        if run.session is None:
+            raise UpstreamError(run.error or f"The server {self.name} was stopped while starting. Try again.")
+        return run.session
 
-    async def relist(self) -> None:
-        """Read the catalog again, which a start does anyway."""
-        was_running, connection = self.running, await self.start()
-        if was_running:
-            from toolsift.upstream.listing import read_catalog
+    async def subscribe(self, uri: str) -> None:
+        session = await self.start()
+        self.subscriptions[uri] += 1
+        session.reconsider()
+        try:
+            if self.subscriptions[uri] == 1:
+                with anyio.move_on_after(_SUBSCRIBE_SECONDS):
+                    await session.watch.subscription_changed(uri)
+        except BaseException:
+            self.subscriptions -= Counter([uri])
+            raise
 
-            await self._observer.listed(await read_catalog(connection))
+    async def unsubscribe(self, uri: str) -> None:
+        self.subscriptions -= Counter([uri])
+        if uri not in self.subscriptions and (session := self.session):
+            session.reconsider()
+            with anyio.move_on_after(_SUBSCRIBE_SECONDS), suppress(UpstreamError):
+                await session.watch.subscription_changed(uri)
 
-    async def call(self, tool: Tool, arguments: Json) -> Json:
-        connection = await self.start()
-        assert self._run
-        self._run.living.deadline = math.inf
-        params = {"name": tool.name, "arguments": arguments}
-        with anyio.move_on_after(self.settings.timeout):
-            return await connection.request("tools/call", params, schema=tool.input_schema)
-        reason = f'the call was cancelled after {self.settings.timeout:g} s. Raise its "timeout" if it needs longer'
-        raise NoAnswerError(reason, may_have_run=True)
-
-    def last_words(self) -> str:
-        return self._run.connection.link.last_words() if self._run and self._run.connection else ""
-
-    def stop(self) -> None:
+    def stop(self, *, after_calls: bool = False) -> None:
         if run := self._run:
-            run.ending = True
-            (run.living if run.connection else run.starting).cancel()
+            run.stopped = True
+            if run.session:
+                run.session.end(after_calls=after_calls)
+            else:
+                run.starting.cancel()
+
+    def retire(self, successor: Upstream | None) -> None:
+        """Stop for good, once the calls in flight are answered."""
+        self._retired = True
+        self.stop(after_calls=True)
+        if successor:
+            successor.subscriptions += self.subscriptions
+            if not (self._run and self._run.session and self._run.session.busy):
+                successor._run = self._run  # it is over, so the successor only waits for its process to go
+
+    async def wait_until_stopped(self) -> None:
+        if self._run:
+            await self._run.finished.wait()
 
     async def _own(self, run: _Run, previous: _Run | None) -> None:
         try:
             if previous:
                 await previous.finished.wait()  # two copies would fight over a port, a lock or a profile
-            if failure := await self._connect_and_hold(run):
-                run.error = f"The server {self.name} could not start: {failure}"
-                await self._observer.failed(run.error)
+                await anyio.sleep_until(self._next_start)
+            await self._connect_and_hold(run)
+            if run.error:
+                await self.observer.failed(run.error)
         finally:
-            run.ending = True
             run.settled.set()
             run.finished.set()
 
-    async def _connect_and_hold(self, run: _Run) -> str:
-        """Returns when the server is gone, with the reason if it never became ready."""
+    async def _connect_and_hold(self, run: _Run) -> None:
         from toolsift.upstream.dial import Dialer
-        from toolsift.upstream.listing import read_catalog
+        from toolsift.upstream.session import Session
 
-        async def use(connection: Connection) -> None:
-            self._probe = connection.modern
-            await self._observer.listed(await read_catalog(connection))
+        async def use(session: Session) -> None:
+            await session.watch.read()
+            self.probe, self._failed_starts = session.connection.modern, 0
             run.starting.deadline = math.inf
-            run.living.deadline = anyio.current_time() + _UNUSED_SECONDS
-            run.connection = connection
+            run.session = session
             run.settled.set()
-            with run.living:
-                await connection.closed.wait()
-            run.ending = True
+            await session.live()
 
-        dialer = Dialer(self.name, self._address)
-        run.starting.deadline = anyio.current_time() + self.settings.start_timeout
-        reason = (
-            f'it was not ready after {self.settings.start_timeout:g} s. Raise its "startTimeout" if it needs longer'
-        )
+        dialer, limit = Dialer(self.name, self._address, partial(Session, self)), self.settings.start_timeout
+        failure = UpstreamError(f'it was not ready after {limit:g} s. Raise its "startTimeout" if it needs longer')
+        run.starting.deadline = anyio.current_time() + limit
         try:
             with run.starting:
-                await dialer.hold(use, probe=self._probe)
+                await dialer.hold(
+                    use, probe={"auto": self.probe, "modern": True, "legacy": False}[self.settings.protocol]
+                )
         except UpstreamError as error:
-            reason = str(error)
-        return "" if run.connection or run.ending else f"{reason}.{dialer.last_words()}"
+            failure = error
+        if run.session or run.stopped:
+            return
+        run.error = f"The server {self.name} could not start: {failure}.{dialer.last_words()}"
+        self.probe &= not run.starting.cancelled_caught  # the probe may be what wedged it
+        if not isinstance(failure, LoginRequiredError):
+            back_off = min(_FIRST_BACK_OFF * 2 ** min(self._failed_starts - 1, 10), _LONGEST_BACK_OFF)
+            self._next_start = anyio.current_time() + (back_off if self._failed_starts else 0)
+            self._failed_starts += 1

@@ -1,0 +1,38 @@
+"""Turn a signal into an orderly end, in which the servers are stopped first."""
+
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+
+T = TypeVar("T")
+
+
+class Signalled(SystemExit):
+    pass
+
+
+async def until_signalled(work: Callable[[], Awaitable[T]]) -> T:
+    if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers
+        return await work()
+
+    ending: BaseException = Signalled(1)
+    ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # as under nohup
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *([] if ignored else [signal.SIGHUP])) as signals:
+
+        async def cancel_on_signal() -> None:
+            nonlocal ending
+            ending = Signalled(128 + await anext(signals))
+            tasks.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(cancel_on_signal)
+            try:
+                return await work()
+            except Exception as error:  # raised again below, where no task group wraps it
+                ending = error
+            finally:
+                tasks.cancel_scope.cancel()
+    raise ending

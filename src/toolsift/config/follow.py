@@ -1,0 +1,62 @@
+"""Notice edits to the config. Looking costs a `stat` or two, so no watcher thread is needed and none can lag."""
+
+import logging
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from toolsift.config.address import Variables
+from toolsift.config.files import read_text
+from toolsift.config.load import Config, from_text
+from toolsift.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._files = _files_of(config)
+        self._seen: object = None  # the file may have changed since it was loaded, so the first look reads it
+
+    def newer_config(self) -> Config | None:
+        """The config, if an edit has changed it. A broken edit, of the file or of one entry, changes nothing."""
+        if (stamps := list(map(_stamp, self._files))) == self._seen:
+            return None
+        first_look, self._seen, good = self._seen is None, stamps, self._config
+        try:
+            # Editors save by emptying or replacing the file, so for a moment there is nothing in it.
+            text = read_text(good.path) if good.path.exists() else ""
+            config = from_text(text, good.path, good.workspace) if text.strip() else good
+        except ConfigError as error:
+            logger.warning("%s The last good config stays in force.", error)
+            return None
+
+        servers = dict(config.servers)
+        for name, entry in config.servers.items():
+            if entry.problem and name in good.servers and good.servers[name].address:
+                logger.warning("%s Its last good settings stay in force.", entry.problem)
+                servers[name] = good.servers[name]
+            elif entry.problem and not first_look:
+                logger.warning("%s", entry.problem)
+        for warning in set(config.warnings) - set(good.warnings):
+            logger.warning("%s", warning)
+        self._config, self._files = replace(config, servers=servers), _files_of(config)
+        return None if self._config == good else self._config
+
+
+def _files_of(config: Config) -> list[Path]:
+    files, variables = [config.path], Variables(config.workspace, os.environ)
+    for entry in config.servers.values():
+        with suppress(ConfigError):
+            files += [variables.path(entry.settings.env_file)] if entry.settings.env_file else []
+    return list(dict.fromkeys(files))
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,48 @@
+"""The definitions of toolsift's own tools. Every token here is paid for in every conversation."""
+
+from toolsift.catalog.tool import Json
+
+_TEXT = {"type": "string"}
+_WHOLE_NUMBER = {"type": "integer"}
+# One plain type each, and no limits: clients and local models' grammars break on anything more.
+_CALL = {"name": _TEXT, "arguments": {"type": "object", "additionalProperties": True}, "arguments_json": _TEXT}
+
+
+def _tool(name: str, description: str, properties: Json, required: str = "", *, reads: bool = True) -> Json:
+    schema = {"type": "object", "properties": properties} | ({"required": [required]} if required else {})
+    # Claude Code would otherwise hide these behind a tool search of its own.
+    extras = {"_meta": {"anthropic/alwaysLoad": True}} | ({"annotations": {"readOnlyHint": True}} if reads else {})
+    return {"name": name, "description": description, "inputSchema": schema, **extras}
+
+
+META_TOOLS: dict[str, Json] = {
+    tool["name"]: tool
+    for tool in (
+        _tool(
+            "search_tools",
+            'Find tools by a short English "action + object" query. Omit query to browse.',
+            {
+                "query": _TEXT,
+                "server": _TEXT,
+                "category": _TEXT,
+                "tag": _TEXT,
+                "limit": _WHOLE_NUMBER,
+                "offset": _WHOLE_NUMBER,
+            },
+        ),
+        _tool(
+            "describe_tools",
+            "Full docs and schemas for tool ids or server names.",
+            {"names": {"type": "array", "items": _TEXT}},
+            "names",
+        ),
+        _tool("call_readonly_tool", "Like call_tool, for tools marked read-only. Prefer it for those.", _CALL, "name"),
+        _tool(
+            "call_tool",
+            "Call a tool by its id from search_tools. Pass arguments, or arguments_json as a string.",
+            _CALL,
+            "name",
+            reads=False,
+        ),
+    )
+}

@@ -1,0 +1,143 @@
+"""A running server: the requests in flight to it, what it says unasked, and how long it stays up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+import anyio
+from mcp_types import METHOD_NOT_FOUND
+
+from toolsift import limits
+from toolsift.catalog.tool import Json
+from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.upstream.caller import LOG_LEVELS, Caller
+from toolsift.upstream.connection import Connection
+from toolsift.upstream.exchange import Exchange
+from toolsift.upstream.watch import Watch
+
+if TYPE_CHECKING:
+    from toolsift.upstream.upstream import Upstream
+
+_UNUSED_SECONDS = 30
+"""How long a server that was started only to be listed stays up, in case a call follows."""
+_COURTESY_SECONDS = 2
+
+# Over HTTP the SDK handles whatever arrives on a request's own stream in that request's context.
+_current: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
+
+
+class Session:
+    def __init__(self, upstream: Upstream, connection: Connection) -> None:
+        self.connection = connection
+        self.watch = Watch(connection, upstream.observer.listed, upstream.subscriptions)
+        self._upstream = upstream
+        self._exchanges: list[Exchange] = []
+        self._used = False
+        self._retired = False
+        self._life = anyio.CancelScope()
+        self._log_level = len(LOG_LEVELS)
+        connection.offered = {"elicitation": {"form": {}, "url": {}}, "roots": {"listChanged": True}}
+        connection.offered |= {"sampling": {}} if upstream.settings.sampling else {}
+        connection.on_request, connection.on_notification = self._on_request, self._on_notification
+
+    @property
+    def over(self) -> bool:
+        return self._life.cancel_called or self.connection.closed.is_set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._exchanges)
+
+    async def live(self) -> None:
+        """Returns when the server has gone, or is no longer wanted."""
+        self.reconsider()
+        with self._life:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self.watch.run)
+                await self.connection.closed.wait()
+                self._life.cancel()
+
+    def end(self, *, after_calls: bool = False) -> None:
+        self._retired = True
+        if not (after_calls and self.busy):
+            self._life.cancel()
+
+    def reconsider(self) -> None:
+        """Set the time at which the server is stopped for being idle."""
+        seconds = self._upstream.settings.idle_timeout or math.inf
+        if self.busy or (self._upstream.subscriptions and not self._retired):
+            seconds = math.inf
+        elif self._retired or not self._used:
+            seconds = 0 if self._retired else min(seconds, _UNUSED_SECONDS)
+        if not self.over:
+            self._life.deadline = anyio.current_time() + seconds
+
+    async def request(self, method: str, params: Json, caller: Caller, schema: Json | None = None) -> Json:
+        if self.over:
+            raise NoAnswerError("it had just stopped", may_have_run=False, passing=True)
+        if len(self._exchanges) >= limits.CALLS_PER_SERVER:
+            reason = f"it has {limits.CALLS_PER_SERVER} calls in flight, which is the limit. Wait for some to finish"
+            raise NoAnswerError(reason, may_have_run=False)
+        exchange = Exchange(caller, self._upstream.settings, self._upstream.observer.roots)
+        self._exchanges.append(exchange)
+        self._used = True
+        self.reconsider()
+        token = _current.set(exchange)
+        try:
+            await self._ask_for_logs(caller.log_level)
+            return await exchange.run(self.connection, method, params, schema)
+        finally:
+            _current.reset(token)
+            self._exchanges.remove(exchange)
+            self.reconsider()
+
+    async def roots_changed(self) -> None:
+        if not self.connection.modern:
+            with anyio.move_on_after(_COURTESY_SECONDS):
+                await self.connection.notify("notifications/roots/list_changed")
+
+    async def _ask_for_logs(self, level: str | None) -> None:
+        """An older server has one level for all callers, so it gets the lowest that any has asked for."""
+        wanted = LOG_LEVELS.index(level) if level in LOG_LEVELS else self._log_level
+        if wanted < self._log_level and not self.connection.modern and "logging" in self.connection.capabilities:
+            self._log_level = wanted
+            with anyio.move_on_after(_COURTESY_SECONDS), suppress(UpstreamError):
+                await self.connection.request("logging/setLevel", {"level": level})
+
+    def _addressee(self) -> Exchange | None:
+        """Whose call the server is talking about. It does not say, and a guess could reach the wrong person."""
+        if (current := _current.get()) in self._exchanges:
+            return current
+        return self._exchanges[-1] if len({exchange.caller.client for exchange in self._exchanges}) == 1 else None
+
+    async def _on_request(self, method: str, params: Json) -> Json:
+        if method == "ping":
+            return {}
+        if method not in ("roots/list", "elicitation/create", "sampling/createMessage"):
+            raise RpcError(METHOD_NOT_FOUND, "Method not found", method)
+        exchange = self._addressee() or Exchange(Caller(), self._upstream.settings, self._upstream.observer.roots)
+        params = {key: value for key, value in params.items() if key != "_meta"}
+        return (await exchange.answers({"input": {"method": method, "params": params}}))["input"]
+
+    async def _on_notification(self, method: str, params: Json) -> None:
+        if method.endswith("/list_changed"):
+            self.watch.notice_change()
+        elif method == "notifications/subscriptions/acknowledged":
+            self.watch.acknowledged.set()
+        elif method == "notifications/resources/updated":
+            await self._upstream.observer.notified(method, params)
+        elif method == "notifications/message" and params.get("level") in LOG_LEVELS:
+            message = self._labelled(params)
+            if exchange := self._addressee():
+                await exchange.log(message)
+            elif not self._exchanges:
+                await self._upstream.observer.notified(method, message)
+
+    def _labelled(self, message: Mapping[str, object]) -> Json:
+        names = [self._upstream.name] if self._upstream.settings.prefix else []
+        logger = "/".join([*names, *([str(message["logger"])] if message.get("logger") else [])])
+        return {"level": message["level"], "data": message.get("data", "")} | ({"logger": logger} if logger else {})
