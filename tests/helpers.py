@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 ROOT = Path(__file__).parent.parent
 SERVERS = ROOT / "tests" / "servers"
@@ -92,6 +94,17 @@ def ungrouped():
         raise error from None
 
 
+@asynccontextmanager
+async def http_client(url, token=None, **options):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    with ungrouped():
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=DEADLINE) as http,
+            Client(streamable_http_client(url, http_client=http), cache=None, **options) as client,
+        ):
+            yield client
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -145,6 +158,11 @@ class Home:
         journal = self.folder / f"{name}.journal"
         return {"command": sys.executable, "args": ["-S", str(SERVERS / "replay.py"), str(file), str(journal)]}
 
+    def chatty(self, name, era="legacy"):
+        """The config entry of a server that asks questions, reports progress, and has prompts and resources."""
+        journal = self.folder / f"{name}.journal"
+        return {"command": sys.executable, "args": ["-S", str(SERVERS / "chatty.py"), era, str(journal), name]}
+
     def events(self, name, kind):
         journal = self.folder / f"{name}.journal"
         lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
@@ -170,6 +188,16 @@ class Home:
     def log(self):
         """What gateways wrote to stderr."""
         return (self.folder / "gateway.log").read_text()
+
+    @contextmanager
+    def serving_http(self, *arguments):
+        """`toolsift serve --http`, for as long as the block runs. Gives the URL of its MCP route."""
+        port = free_port()
+        with (self.folder / "gateway.log").open("a") as log:
+            command = [*TOOLSIFT, "serve", "--http", str(port), *arguments]
+            with listening(command, port, env=self.env, cwd=self.folder, stderr=log) as process:
+                yield f"http://127.0.0.1:{port}/mcp"
+        assert process.returncode == 0 and "Traceback" not in self.log, self.log
 
     @asynccontextmanager
     async def client(self, *arguments, **options):

@@ -1,0 +1,65 @@
+"""Edits to the config take effect in a running gateway."""
+
+import anyio
+import psutil
+import pytest
+from helpers import ask, eventually, hit_ids, refusal, tool
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_only_the_changed_servers_reconnect(home):
+    servers = {name: home.replay(name, [tool("ping"), tool("pong")]) for name in ("same", "changed", "removed")}
+    home.configure(servers)
+    async with home.client() as client:
+        for name in servers:
+            await ask(client, f"{name}.ping")
+        home.configure(
+            {
+                "same": servers["same"] | {"exclude": ["pong"], "timeout": 30},
+                "changed": servers["changed"] | {"env": {"NEW": "1"}},
+                "added": home.replay("added", [tool("ping")]),
+            }
+        )
+        assert hit_ids(await ask(client, "search_tools", query="ping")) == ["added.ping", "changed.ping", "same.ping"]
+        for name in ("same.pong", "removed.ping"):
+            await refusal(client, name)
+        await ask(client, "same.ping")
+        old, new = home.events("changed", "start")
+        assert "NEW" in new["env"] and len(home.events("same", "start")) == 1
+        gone = [old["pid"], home.events("removed", "start")[0]["pid"]]
+        await eventually(lambda: not any(map(psutil.pid_exists, gone)))
+
+
+async def test_a_broken_edit_keeps_the_last_good_config(home):
+    entry = home.replay("s", [tool("ping")])
+    home.configure({"s": entry})
+    async with home.client() as client:
+        for broken in ('{"mcpServers": {', "", '{"mcpServers": {"s": {"comand": "x"}}}'):
+            home.config.write_text(broken)
+            await ask(client, "s.ping")
+        home.configure({"s": entry | {"disabled": True}})
+        assert "disabled" in await refusal(client, "s.ping")
+    assert len(home.events("s", "start")) == 1 and "last good config" in home.log
+
+
+async def test_an_idle_client_hears_of_an_edit_and_a_call_in_flight_survives_it(home):
+    entry, heard, asked, release = home.chatty("s"), [], anyio.Event(), anyio.Event()
+    home.configure({"s": entry})
+
+    async def hear(message):
+        heard.append(type(message).__name__)
+
+    async def elicit(context, params):
+        asked.set()
+        await release.wait()
+        return {"action": "cancel"}
+
+    async with home.client(mode="legacy", message_handler=hear, elicitation_callback=elicit) as client:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(ask, client, "s.ask")
+            await asked.wait()
+            home.configure({"renamed": entry})
+            await eventually(lambda: "ToolListChangedNotification" in heard)
+            release.set()
+        assert (await client.list_tools()).tools[0].description.endswith("renamed")
