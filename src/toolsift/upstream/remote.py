@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import anyio
 import httpx2
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -16,6 +17,7 @@ from toolsift.config.address import Endpoint
 from toolsift.errors import NoAnswerError, UpstreamError
 from toolsift.text import one_line
 from toolsift.upstream.link import delivery
+from toolsift.upstream.oauth import Login
 
 _CONNECT_SECONDS = 15
 _GOODBYE_SECONDS = 1
@@ -39,6 +41,9 @@ class _Client(httpx2.AsyncClient):
             response = await super().send(request, **options)
             failed = response.is_error
             return response
+        except OAuthError:
+            failed = False  # the transport reports this one and goes on, so other calls need not be cut off
+            raise
         finally:
             if failed and request.method == "POST" and self._post_failed:
                 self._post_failed.set()
@@ -52,7 +57,7 @@ class _Client(httpx2.AsyncClient):
 
 class RemoteLink:
     def __init__(self, server: str, endpoint: Endpoint, transport: str) -> None:
-        self._server = server
+        self._login = Login(server, endpoint)
         self._endpoint = endpoint
         self._transport = transport
         self.status: int | None = None
@@ -93,13 +98,14 @@ class RemoteLink:
         return f"the connection to {host} was lost"
 
     def translate(self, error: BaseException) -> UpstreamError | None:
-        return None
+        return self._login.translate(error)
 
     def last_words(self) -> str:
         return ""
 
     def _client(self) -> _Client:
         return _Client(
+            auth=self._login.auth(),
             headers=dict(self._endpoint.headers),
             timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None, pool=None),  # each call has its own deadline
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),

@@ -1,0 +1,136 @@
+"""Commands that log in to servers that use OAuth, and out again."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from toolsift.cli import output
+from toolsift.cli.common import config_option, load_config
+from toolsift.cli.servers import _refresh
+from toolsift.errors import ConfigError, UpstreamError
+
+if TYPE_CHECKING:
+    from toolsift.config.address import Endpoint
+    from toolsift.config.load import Config
+    from toolsift.upstream.oauth import Approval
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--no-browser", is_flag=True, help="Print the address to open, and read the answer from stdin.")
+@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="Ask for this permission too. Repeatable.")
+@config_option
+def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
+    """Log in to a server that uses OAuth, and list its tools."""
+    import anyio
+
+    from toolsift.upstream import oauth
+
+    config = load_config()
+    endpoint = _endpoint(config, name)
+    if config.server(name).settings.disabled:
+        raise ConfigError(f"{name} is disabled. Switch it on with `{oauth.command('enable', name)}`.")
+    if oauth.has_own_credentials(endpoint):
+        raise ConfigError(
+            f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
+        )
+    application = oauth.Application()
+    approve = partial(_approve, browser=not no_browser and _has_browser())
+    anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
+    output.message(f"Logged in to {name}.")
+    if not _refresh(config, [name], as_json=False):
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("name")
+@config_option
+def logout(name: str) -> None:
+    """Revoke and delete the login to a server."""
+    import anyio
+
+    from toolsift.upstream.oauth import Login
+
+    revoked = anyio.run(Login(name, _endpoint(load_config(), name)).forget)
+    if revoked is None:
+        output.message(f"You are not logged in to {name}.")
+    elif revoked:
+        output.message(f"Logged out of {name}.")
+    else:
+        output.message(f"Logged out of {name} here, but it did not revoke the login. You can do that on its website.")
+
+
+def _endpoint(config: Config, name: str) -> Endpoint:
+    from toolsift.config.address import Endpoint, resolve
+
+    entry = config.server(name)
+    if entry.problem:
+        raise ConfigError(entry.problem)
+    address = entry.address or resolve(entry.settings, config.workspace)  # a disabled server may have a login
+    if not isinstance(address, Endpoint):
+        raise ConfigError(f'{name} runs as a command, and only a server with a "url" has a login. Keys go in "env".')
+    return address
+
+
+def _has_browser() -> bool:
+    """Without a desktop, `webbrowser` would start a text browser, which few login pages work in."""
+    if any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
+        return True
+    return sys.platform in ("darwin", "win32") and "SSH_CONNECTION" not in os.environ
+
+
+async def _approve(approval: Approval, *, browser: bool) -> None:
+    import webbrowser
+
+    output.message("Opening a browser at:" if browser else "Open this address in a browser, on any machine:")
+    output.message(f"\n{approval.url}\n")
+    if browser:
+        if await _in_background(partial(webbrowser.open, approval.local_url)):
+            output.message("Waiting for your approval. If no browser opened, stop this and add --no-browser.")
+            return
+        output.message("No browser could be started. Open the address yourself, on any machine.")
+    output.message("After you approve, the browser may end on a page that does not load. Paste its address here:")
+    while line := await _in_background(_read_line):
+        if line.strip():
+            if not (problem := await approval.deliver(line)):
+                return
+            output.message(f"{problem}\nPaste the whole address:")
+    raise UpstreamError("the input ended before the address was pasted. Run this in a terminal")
+
+
+def _read_line() -> str:
+    """Past `sys.stdin`, whose lock would abort Python at exit if a thread were still waiting with it."""
+    line = b""
+    try:
+        while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+            line += byte
+    except OSError:  # there is no stdin
+        return ""
+    return line.decode(errors="replace")
+
+
+async def _in_background(blocking: Callable[[], T]) -> T:
+    """Unlike anyio's worker threads, this one does not keep the process alive once nobody waits for it."""
+    import asyncio
+    import threading
+    from concurrent.futures import Future
+
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(blocking())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
