@@ -15,7 +15,7 @@ ROWS = [
     ("pay", ["list_invoices", "s/get_forecast"]),
     ("is it raining", ["s.get_forecast"]),
 ]
-LINES = "".join(json.dumps({"query": query, "expected": expected}) + "\n" for query, expected in [*ROWS, ("fly", [])])
+LINES = "".join(json.dumps({"query": query, "tools": ["x"], "expected": expected}) + "\n" for query, expected in [*ROWS, ("fly", [])])
 CSV = (
     'query,expected\n"weather, café",s.get_forecast\npay,list_invoices|s/get_forecast\n'
     "is it raining,s.get_forecast\nfly,\n"
@@ -77,6 +77,8 @@ def test_a_saved_catalog_stands_in_for_the_servers(user, catalog):
     (user.folder / "s.json").write_text(json.dumps(catalog))
     (user.folder / "q.jsonl").write_text(LINES)
     assert user.json("eval", "q.jsonl", "--catalog", "s.json")["keyword"]["mrr"] == 0.5
+    user.configure({"s": user.replay("s", []) | {"tools": {"get_forecast": {"keywords": ["rain"]}}}})
+    assert user.json("eval", "q.jsonl", "--catalog", "s.json")["keyword"]["top5"] == 1
     assert not user.events("s", "start")
 
 

@@ -60,7 +60,10 @@ async def test_globs_near_misses_and_abbreviations(home):
 
         assert sorted(await hits("github.*issue*")) == ["get_issue", "get_issue_comments", "list_issues"]
         assert sorted(await hits("LIST_*")) == ["list_issues", "list_workflows"]
+        assert await hits("github.*zebra*") == []
+        assert await hits("github__*issue_*") == await hits("github.*issue_.*") == ["get_issue_comments"]
         for query, best in {
+            "lsit_issues": "list_issues",
             "get_isue": "get_issue",
             "issues_list": "list_issues",
             "github.merge_pull_requets": "merge_pull_request",

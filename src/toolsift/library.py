@@ -12,6 +12,7 @@ import numpy as np
 from toolsift import limits
 from toolsift.catalog.definitions import as_mcp
 from toolsift.catalog.tool import Tool
+from toolsift.config.paths import model_source
 from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
 from toolsift.search import model as models
 from toolsift.search.keywords import Scores
@@ -56,7 +57,7 @@ class ToolIndex:
     ) -> None:
         self.semantic_weight = _checked_weight(semantic_weight)
         """From 0, for keywords alone, to 1, for meaning alone."""
-        source = model if isinstance(model, str) and not Path(model).is_dir() else Path(model)
+        source = model_source(model, Path()) if isinstance(model, str) else Path(model)
         self._model = models.Model(models.find(source) or models.download(source)) if semantic else None
         self._servers: dict[str, dict[str, _Entry]] = {}
         self._snapshot = _Snapshot(Ranker([]), {}, None)
@@ -91,8 +92,8 @@ class ToolIndex:
         weight = _checked_weight(self.semantic_weight if semantic_weight is None else semantic_weight)
         if not isinstance(query, str):
             raise TypeError(f"query should be a string, not {type(query).__name__}.")
-        if limit < 0:
-            raise ValueError("limit cannot be negative.")
+        if not isinstance(limit, int) or limit < 0:
+            raise ValueError(f"limit should be a whole number, 0 or more, not {limit!r}. For all, pass len(index).")
         if not (query := query.strip()[: limits.QUERY_CHARS]):
             return []
         snapshot = self._current()
@@ -107,7 +108,7 @@ class ToolIndex:
     def _put(self, server: str, tools: Iterable[Any], description: str | None, *, keep_others: bool) -> None:
         if not isinstance(server, str) or isinstance(tools, str | Mapping):
             raise TypeError('Pass a server\'s name and a list of definitions, as in add("github", [tool, ...]).')
-        given = [(as_mcp(definition), definition) for definition in tools]
+        given = [(as_mcp(definition), definition) for definition in getattr(tools, "tools", tools)]  # or a listing
         with self._lock:
             known = self._servers.get(server, {})
             if description is None:

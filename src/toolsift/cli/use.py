@@ -61,14 +61,16 @@ def search(
 
     answer = with_gateway(load_config(), run)
     reasons = [answer.ranking.reasons(tool) for tool in answer.tools] if answer.ranking else []
+    weak = bool(answer.ranking and answer.ranking.weak)
     if as_json:
         hits = list(map(_summary, answer.tools))
         for hit, why in zip(hits, reasons, strict=False):
             hit |= {"score": why.score} | ({"explain": asdict(why)} if explain else {})
-        weak = bool(answer.ranking and answer.ranking.weak)
         output.json_data({"hits": hits, "total": answer.total, "weak": weak, "text": answer.text})
     elif explain and reasons:
         _explain(answer.tools, reasons, offset)
+        if weak:
+            output.data("The model would be told that this is a weak match.")
     else:
         output.data(answer.text)
 

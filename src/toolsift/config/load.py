@@ -1,6 +1,5 @@
 """Read a config file into settings, and explain what is wrong with it."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic_core import ErrorDetails
 from toolsift.config import jsonc
 from toolsift.config.address import Address, resolve
 from toolsift.config.files import read_text
+from toolsift.config.paths import model_source
 from toolsift.config.settings import Section, ServerSettings, Settings
 from toolsift.errors import ConfigError
 from toolsift.text import closest, did_you_mean, quoted, some
@@ -55,10 +55,7 @@ class Config:
     @property
     def model(self) -> str | Path:
         """`search.model`: a folder, which may be relative to the config's, or else a name on the hub."""
-        name = self.settings.search.model
-        folder = self.path.parent / os.path.expanduser(name)  # noqa: PTH111 - Path raises for an unknown user
-        is_path = name.startswith((".", "~")) or Path(name).is_absolute() or os.path.isdir(folder)  # noqa: PTH112
-        return folder if is_path else name
+        return model_source(self.settings.search.model, self.path.parent)
 
     def server(self, name: str) -> ServerEntry:
         if name not in self.servers:

@@ -17,3 +17,10 @@ def default_config() -> Path:
 
 def state_folder() -> Path:
     return _home() or platformdirs.user_data_path("toolsift", appauthor=False)
+
+
+def model_source(name: str, base: Path) -> str | Path:
+    """A model's folder, if `name` looks like one or is one under `base`; or else its name on the hub."""
+    folder = base / os.path.expanduser(name)  # noqa: PTH111 - Path raises for an unknown user
+    is_path = name.startswith((".", "~")) or Path(name).is_absolute() or os.path.isdir(folder)  # noqa: PTH112
+    return folder if is_path else name

@@ -20,7 +20,8 @@ async def describe(gateway: Gateway, names: Sequence[str]) -> list[Described]:
     found: list[Described] = []
     for name in dict.fromkeys(map(str.strip, names)):
         try:
-            found += await _server(gateway, name) if name in gateway.view().servers else [await resolve(gateway, name)]
+            server = gateway.view().server_named(name)
+            found += await _server(gateway, server.name) if server else [await resolve(gateway, name)]
         except ToolsiftError as error:
             found.append(error)
     return found

@@ -35,7 +35,15 @@ def tools_in_scope(servers: list[ServerView], request: Search) -> list[Tool]:
     if not request.category:
         return [tool for server in servers for tool in server.tools]
     if tools := [tool for server in servers for tool in _in_category(server, request.category)]:
-        return tools
+        # A tool is listed under one category, but a search in "reviews" should also find review_pull_request.
+        asked = set(terms(request.category[:200])) if request.query else set()
+        named = (
+            tool
+            for server in servers
+            for tool in server.tools
+            if not tool.category and asked and asked <= set(terms(tool.name))
+        )
+        return list(dict.fromkeys((*tools, *named)))
     labels = list(dict.fromkeys(label for server in servers for label in server.categories))
     known = f" The categories are: {some(labels, 40)}." if request.server else " Browse a server to see its categories."
     hint = did_you_mean(request.category, labels)
@@ -43,9 +51,8 @@ def tools_in_scope(servers: list[ServerView], request: Search) -> list[Tool]:
 
 
 def _server_named(view: View, name: str) -> ServerView:
-    alike = [server for server in view.servers.values() if server.name.casefold() == name.casefold()]
-    if name in view.servers or len(alike) == 1:
-        return view.servers.get(name) or alike[0]
+    if server := view.server_named(name):
+        return server
     view.refuse_if_disabled(name)
     hint = did_you_mean(name, view.servers) or f" The servers are: {some(list(view.servers), 40) or 'none'}."
     raise RequestError(f"There is no server {quoted(name)}.{hint}")
@@ -53,8 +60,8 @@ def _server_named(view: View, name: str) -> ServerView:
 
 def _in_category(server: ServerView, wanted: str) -> list[Tool]:
     """By its label; else in any case or number; else by part of it, so that "issues" finds "jira issues"."""
-    if wanted in server.categories:
-        return server.categories[wanted]
+    if exact := [tools for label, tools in server.categories.items() if label.casefold() == wanted.casefold()]:
+        return exact[0]
     asked = set(terms(wanted[:200]))
     labels = {label: set(terms(label)) for label in server.categories}
     same = [label for label, words in labels.items() if asked == words]

@@ -42,7 +42,7 @@ class ServerView:
     @property
     def has_category_level(self) -> bool:
         """A small server's tools fit one page, so browsing goes straight to them."""
-        return len(self.tools) > _SMALL_SERVER_TOOLS
+        return len(self.tools) > _SMALL_SERVER_TOOLS and len(self.categories) > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,11 @@ class View:
     @cached_property
     def names(self) -> NameTable:
         return NameTable(self.tools, reserved=META_TOOLS)
+
+    def server_named(self, name: str) -> ServerView | None:
+        """In any case, if that leaves no doubt."""
+        alike = [server for server in self.servers.values() if server.name.casefold() == name.casefold()]
+        return self.servers.get(name) or (alike[0] if len(alike) == 1 else None)
 
     def refuse_if_disabled(self, name: str) -> None:
         """For a name that was not found: if it is a disabled server's, or one of its tools', say so."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from toolsift.catalog.definitions import as_mcp
@@ -18,8 +19,8 @@ _MOST_BYTES = 256 * 2**20
 _SHAPES = 'Save a tools/list answer, like {"tools": [...]}, or {"servers": {"NAME": {"tools": [...]}}}.'
 
 
-def view_of_files(paths: Sequence[Path]) -> View:
-    """A file that holds one server gives it its own name, less the extension."""
+def view_of_files(paths: Sequence[Path], config: Config) -> View:
+    """A file that holds one server gives it its own name, less the extension. The config's settings for it apply."""
     entries: dict[str, ServerEntry] = {}
     catalogs: dict[str, Catalog] = {}
     for path in paths:
@@ -28,9 +29,11 @@ def view_of_files(paths: Sequence[Path]) -> View:
             if name in entries:
                 raise ConfigError(f"{path}: the server {quoted(name)} is in two of the files. Rename one.")
             description = as_text(as_object(saved).get("description"))
-            entries[name] = ServerEntry(name, ServerSettings.model_construct(description=description))
+            own = config.servers[name].settings if name in config.servers else ServerSettings.model_construct()
+            changes = {"description": own.description or description, "disabled": False}
+            entries[name] = ServerEntry(name, own.model_copy(update=changes))
             catalogs[name] = _catalog(saved, path)
-    return view_of(Config(Path(), Path(), servers=entries), catalogs)
+    return view_of(replace(config, servers=entries), catalogs)
 
 
 def _parse(path: Path) -> object:

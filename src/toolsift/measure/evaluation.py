@@ -54,13 +54,13 @@ def right_tools(view: View, questions: Sequence[Question], path: Path) -> list[t
     errors = []
     for question in questions:
         for name in question.expected:
-            if len(found := view.names.matches(name)) != 1:
+            if len(found := _named(view, question, name)) != 1:
                 errors.append((question.line, name, found))
     if errors:
         lines = [_explain(view, path, *error) for error in errors[:_ERRORS_SHOWN]]
         more = [f"And {count(len(errors) - len(lines), 'more name')}."] if len(errors) > len(lines) else []
         raise ConfigError("\n".join([*lines, *more]))
-    answerable = [(q, [view.names.matches(name)[0] for name in q.expected]) for q in questions if q.expected]
+    answerable = [(q, [_named(view, q, name)[0] for name in q.expected]) for q in questions if q.expected]
     if not answerable:
         raise ConfigError(f"{path}: no query has an expected tool. Give each the id that it should find.")
     return answerable
@@ -83,6 +83,11 @@ def evaluate(
                 misses.append(Miss(question, expected, rank, ranked[: min((rank or 6) - 1, 5)]))
     misses.sort(key=lambda miss: -(miss.rank or len(view.tools) + 1))
     return Report(len(answerable), {weight: _score(ranks[weight]) for weight in sorted(ranks)}, in_use, misses)
+
+
+def _named(view: View, question: Question, name: str) -> list[Tool]:
+    found = view.names.matches(name)
+    return [tool for tool in found if tool.server == question.server] or found
 
 
 def _score(ranks: list[int | None]) -> Score:

@@ -9,16 +9,17 @@ from pathlib import Path
 
 from toolsift import limits
 from toolsift.catalog.names import squashed
+from toolsift.catalog.tool import as_object, as_text
 from toolsift.config import jsonc
 from toolsift.config.files import read_text
 from toolsift.errors import ConfigError
 
 _QUERY_COLUMNS = ("query", "queries", "question", "prompt", "search")
-_EXPECTED_COLUMN = re.compile(r"(expected(tools?|ids?)?|tools?(ids?)?|answers?)\d*")
+_EXPECTED_COLUMNS = (re.compile(r"expected(tools?|ids?)?\d*"), re.compile(r"tools?(ids?|names?)?\d*"))
 _BETWEEN_NAMES = re.compile(r"[|;,\r\n]")
 _DELIMITERS = ",;\t|"
 _HEADER_ROWS = 20
-_JSON_SHAPE = 'Write each as {"query": "open bugs", "expected": ["github.list_issues"]}.'
+_JSON_SHAPE = 'Write each as {"query": "list issues", "expected": ["github.list_issues"]}.'
 _CSV_SHAPE = 'Start with a header row that has the columns "query" and "expected".'
 
 
@@ -28,6 +29,8 @@ class Question:
     query: str
     expected: list[str]
     """Any of them is a hit. None at all means that no tool fits."""
+    server: str = ""
+    """Where the expected tools are, if their names do not say."""
 
 
 def read_questions(path: Path) -> list[Question]:
@@ -43,15 +46,25 @@ def read_questions(path: Path) -> list[Question]:
 
 
 def _from_json(text: str, path: Path) -> Iterator[Question]:
-    for line, value in jsonc.parse_sequence(text, str(path)):
-        fields = {squashed(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+    values = list(jsonc.parse_sequence(text, str(path)))
+    if len(values) == 1 and isinstance(wrapped := as_object(values[0][1]).get("queries"), list):
+        values = [(values[0][0], value) for value in wrapped]
+    for line, value in values:
+        fields = {squashed(key): item for key, item in as_object(value).items()}
         query = next((fields[key] for key in _QUERY_COLUMNS if key in fields), None)
-        keys = [key for key in fields if _EXPECTED_COLUMN.fullmatch(key)]
-        expected = fields[keys[0]] or [] if keys else None
+        expected = next((list(fields.values())[at] or [] for at in _expected_among(list(fields))), None)
         expected = _names(expected) if isinstance(expected, str) else expected
         if not (isinstance(query, str) and isinstance(expected, list) and all(isinstance(n, str) for n in expected)):
             raise ConfigError(f"{path}, line {line}: this is not a query with its expected tools. {_JSON_SHAPE}")
-        yield Question(line, " ".join(query.split()), [name.strip() for name in expected])
+        yield Question(
+            line, " ".join(query.split()), [name.strip() for name in expected], as_text(fields.get("server"))
+        )
+
+
+def _expected_among(names: list[str]) -> list[int]:
+    """Beside "expected", a column called "tools" is something else, such as the candidates."""
+    found = ([at for at, name in enumerate(names) if column.fullmatch(name)] for column in _EXPECTED_COLUMNS)
+    return next(filter(None, found), [])
 
 
 def _from_csv(text: str, path: Path) -> Iterator[Question]:
@@ -61,7 +74,7 @@ def _from_csv(text: str, path: Path) -> Iterator[Question]:
         for _, (_, row) in zip(range(_HEADER_ROWS), rows, strict=False):
             header = list(map(squashed, row))
             query_at = next((at for at, name in enumerate(header) if name in _QUERY_COLUMNS), None)
-            expected_at = [at for at, name in enumerate(header) if _EXPECTED_COLUMN.fullmatch(name)]
+            expected_at = _expected_among(header)
             if query_at is not None and expected_at:
                 return _questions(rows, header, query_at, expected_at, path)
     raise ConfigError(f"{path} is neither JSON Lines nor a CSV file with a header. {_CSV_SHAPE}")
@@ -79,19 +92,23 @@ def _questions(
                 "Put quotes around a query that holds the delimiter, and | between expected tools."
             )
         if len(row) <= min(expected_at):
-            raise ConfigError(f'{path}, line {line}: this row has no "expected" cell. Add one, or remove the row.')
+            raise ConfigError(f'{path}, line {line}: this row has no "expected" cell. Add one, or close its quote.')
         cells = row + [""] * len(header)
-        yield Question(line, " ".join(cells[query_at].split()), [n for at in expected_at for n in _names(cells[at])])
+        expected = [name for at in expected_at for name in _names(cells[at])]
+        server = cells[header.index("server")] if "server" in header else ""
+        yield Question(line, " ".join(cells[query_at].split()), expected, server)
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text.rstrip("\x1a"), newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]) and not (cells[0].startswith("#") and not any(cells[1:])):
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise ConfigError(f"{path}, line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
+        raise ConfigError(f"{path}, line {line}: {error}. Look for a quote that is never closed.") from None
 
 
 def _names(cell: str) -> list[str]:

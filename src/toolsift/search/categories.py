@@ -12,12 +12,13 @@ from itertools import pairwise, permutations, takewhile
 
 from toolsift.catalog.schema import parameters
 from toolsift.catalog.tool import Tool
-from toolsift.search.words import STOP_WORDS, split_identifier
+from toolsift.search.words import STOP_WORDS, runs, split_identifier
 from toolsift.text import first_sentence
 
 OTHER = "other"
-_MOST_TOOLS = 30
-"""In one category, so that it fits one page."""
+_LARGE = 24
+"""A category with more tools than this is split if it can be, so that it fits one page."""
+_SMALL = 4
 _MOST_GROUPS = 200
 _VERBS = frozenset(
     """add analyze append apply approve assign batch bulk call cancel check clear close convert copy create debug delete
@@ -44,6 +45,8 @@ class _Entry:
     """From the main part of its first sentence."""
     hints: list[str]
     """From the whole sentence, then from its required parameters."""
+    product: str
+    """A proper name that follows the server's own in that sentence, as in "Google Calendar"."""
 
 
 Groups = dict[str, list[_Entry]]
@@ -53,6 +56,7 @@ NounsOf = Callable[[_Entry], list[str]]
 def categorise(tools: Sequence[Tool]) -> dict[str, list[Tool]]:
     """By label, alphabetically, with `other` last. The user's own categories stand as given."""
     categories: dict[str, list[Tool]] = defaultdict(list)
+    spellings = {tool.category.casefold(): tool.category for tool in reversed(tools)}
     language = _Language(tools)
     families: dict[str, list[_Entry]] = defaultdict(list)
     for entry in language.entries:
@@ -60,10 +64,10 @@ def categorise(tools: Sequence[Tool]) -> dict[str, list[Tool]]:
     for family, entries in families.items():
         for nouns, members in _grouped(entries, language.countable).items():
             label = f"{family} {language.label(nouns)}".strip()
-            for number, start in enumerate(range(0, len(members), _MOST_TOOLS), 1):
-                for entry in members[start : start + _MOST_TOOLS]:
-                    categories[entry.tool.category or (f"{label} {number}" if number > 1 else label)].append(entry.tool)
-    return dict(sorted(categories.items(), key=lambda item: (item[0].split()[0] == OTHER, item[0].casefold())))
+            for entry in members:
+                wanted = entry.tool.category or label
+                categories[spellings.setdefault(wanted.casefold(), wanted)].append(entry.tool)
+    return dict(sorted(categories.items(), key=lambda item: (item[0] == OTHER, item[0].casefold())))
 
 
 def singular(word: str) -> str:
@@ -89,13 +93,18 @@ def _grouped(entries: list[_Entry], countable: set[str]) -> dict[tuple[str, ...]
         # "doc" and "document", "sheet" and "spreadsheet", or "alert" and "scanning alert", are one thing.
         if len(short) > 2 and (long.endswith(short) or (long.startswith(short) and " " not in long)):
             gone, kept = sorted((long, short), key=lambda noun: (" " not in noun, len(groups[noun])))
-            if groups[kept] and len(groups[kept]) + len(groups[gone]) <= _MOST_TOOLS * 0.8:
+            if groups[kept] and len(groups[kept]) + len(groups[gone]) <= _LARGE:
                 groups[kept], groups[gone] = groups[kept] + groups[gone], []
+
+    for noun, members in groups.items():  # a few tools for "events", all of Google Calendar, belong with "calendars"
+        for product, uses in Counter(entry.product for entry in members).most_common(1):
+            if len(members) <= _SMALL and 2 * uses >= len(members) and product != noun and groups.get(product):
+                groups[product], groups[noun] = groups[product] + members, []
 
     grouped: dict[tuple[str, ...], list[_Entry]] = {(OTHER,): rest}
     for noun, members in groups.items():
         parts: Groups = {}
-        if len(members) > _MOST_TOOLS * 0.8:  # "pipelines" gives up "pipeline schedules"
+        if len(members) > _LARGE:  # "pipelines" gives up "pipeline schedules"
             members = _found_groups(parts, members, partial(_noun_after, noun), 5, countable)
         grouped |= {(noun,): members} | {(noun, second): part for second, part in parts.items()}
     return grouped
@@ -143,7 +152,7 @@ class _Language:
 
         everywhere = {word for texts in (names, openings) for word in _in_most(texts)}
         prefixes = Counter(name[0] for name in names if len(name) > 2 and name[1] in _VERBS and name[0] not in _VERBS)
-        families = {word for word, n in prefixes.items() if n > _MOST_TOOLS * 0.8} - everywhere
+        families = {word for word, n in prefixes.items() if n > _LARGE} - everywhere
         own = {word for tool in tools[:1] for word in (*split_identifier(tool.server).split(), tool.server.lower())}
         self._ignored = {singular(word) for word in everywhere | families | own} | STOP_WORDS | _VERBS | _VAGUE
         self._articles = {"a", "an", "the", *own}
@@ -154,9 +163,8 @@ class _Language:
             family = name[0] if name and name[0] in families else ""
             subject = self._nouns(list(takewhile("with".__ne__, opening[1:])))
             hints = self._nouns(opening[1:] + [word for word in words if word not in routine])
-            self.entries.append(
-                _Entry(tool, family, self._nouns([word for word in name if word not in self._articles]), subject, hints)
-            )
+            nouns = self._nouns([word for word in name if word not in self._articles])
+            self.entries.append(_Entry(tool, family, nouns, subject, hints, _product(tool, own)))
 
         plural = {singular(word) for name in names for word in name if singular(word) != word}
         self.countable = {noun for entry in self.entries for noun in entry.nouns if noun.split()[-1] in plural}
@@ -188,6 +196,13 @@ class _Language:
             elif word.isalpha() and len(word) > 1 and self._ignored.isdisjoint((word, noun)):
                 nouns.append(noun)
         return nouns
+
+
+def _product(tool: Tool, server_words: set[str]) -> str:
+    pairs = pairwise(runs(first_sentence(tool.description, 200)))
+    return next(
+        (singular(word.lower()) for before, word in pairs if before.lower() in server_words and word.istitle()), ""
+    )
 
 
 def _required_words(tool: Tool) -> list[str]:

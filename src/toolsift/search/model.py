@@ -80,9 +80,10 @@ def download(source: Source) -> ModelFiles:
 
     if files := _collect(fetch):
         return files
+    if "404" in failure and source != MODEL:
+        raise ModelError(f"The hub has no ONNX model called {source}. Check the name. {_NEEDS}.")
     raise ModelError(
-        f"Could not download the search model {source} ({failure}). "
-        f"Check the connection to huggingface.co{'' if source == MODEL else f', and the name. {_NEEDS}'}."
+        f"Could not download the search model {source} ({failure}). Check the connection to huggingface.co."
     )
 
 

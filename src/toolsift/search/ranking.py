@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from toolsift.catalog.names import squashed
+from toolsift.catalog.names import SEPARATORS, squashed
 from toolsift.catalog.tool import Tool
 from toolsift.search.keywords import KeywordIndex, Scores
 from toolsift.search.query import Query
-from toolsift.search.words import terms
+from toolsift.search.words import split_identifier, terms
 
 _KEYWORD_SCALE = 0.25
 """Brings BM25F, divided by the log of the catalog's size, to the range of a cosine."""
@@ -53,7 +53,7 @@ class Ranker:
         self.named: dict[str | frozenset[str], list[int]] = defaultdict(list)
         for row, tool in enumerate(tools):
             for key in {
-                key for name in (tool.name, tool.id) for key in (squashed(name), frozenset(terms(name))) if key
+                key for name in (tool.name, tool.id) for key in (squashed(name) or name, frozenset(terms(name))) if key
             }:
                 self.named[key].append(row)
 
@@ -144,8 +144,14 @@ class Ranking:
     def _name_bonuses(self, text: str) -> dict[int, float]:
         named = self._ranker.named
         # An identifier with a slip, a wrong plural or its words in another order still names a tool.
-        nearly = [] if " " in text else named.get(frozenset(self._query.words), [])
-        bonuses = dict.fromkeys(nearly, _NEARLY_NAMED) | dict.fromkeys(named.get(squashed(text), []), _NAMED)
+        exact, nearly = named.get(squashed(text) or text, []), []
+        if not exact and " " not in text:
+            nearly = named.get(frozenset(self._query.words), [])
+            if not nearly and " " in split_identifier(text):
+                wanted = squashed(text)
+                slips = (key for key in named if isinstance(key, str) and _one_slip_apart(key, wanted))
+                nearly = [row for key in slips for row in named[key]]
+        bonuses = dict.fromkeys(nearly, _NEARLY_NAMED) | dict.fromkeys(exact, _NAMED)
         for row in bonuses:  # among look-alikes, the very same spelling goes first
             bonuses[row] += _NAMED * (text in (self._ranker.tools[row].id, self._ranker.tools[row].name))
         return bonuses
@@ -155,13 +161,25 @@ def _share_of_words(query: Query, matches: Collection[str]) -> float:
     return sum(word in matches for word in query.words) / max(len(query.words), 1)
 
 
+def _one_slip_apart(a: str, b: str) -> bool:
+    """One letter added, dropped or changed, or two swapped."""
+    if abs(len(a) - len(b)) > 1:
+        return False
+    at = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    a, b = a[at:], b[at:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
+
+
 def _glob_matches(text: str, tools: Sequence[Tool]) -> NDArray[np.intp] | None:
-    """None unless the query is a pattern that fits some tool."""
+    """None unless the query is a pattern."""
     if "*" not in text or " " in text:
         return None
-    fits = re.compile(fnmatch.translate(text), re.IGNORECASE).match
-    rows = [row for row, t in enumerate(tools) if fits(t.id) or fits(t.name) or fits(f"{t.server}/{t.name}")]
-    return np.array(rows) if rows else None
+    # A closing ".*" after another star is a regular expression's way to say "*".
+    pattern = text[:-2] + "*" if text.endswith(".*") and text.count("*") > 1 else text
+    fits = re.compile(fnmatch.translate(pattern), re.IGNORECASE).match
+    marks = [mark for mark in SEPARATORS[:-1] if mark in pattern]
+    spellings = ((tool.name, tool.id, *(tool.server + mark + tool.name for mark in marks)) for tool in tools)
+    return np.array([row for row, names in enumerate(spellings) if any(map(fits, names))], np.intp)
 
 
 def _best_first(rows: NDArray[np.intp], scores: NDArray[np.floating], count: int) -> list[int]:
