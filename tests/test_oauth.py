@@ -174,7 +174,7 @@ def test_a_login_is_private_and_belongs_to_one_name_and_url(home, origin):
 
     odd = "-Jo's vault"
     home.configure({odd: {"url": f"{origin}/mcp"}, "vault": {"url": f"{origin}/sse", "type": "sse"}})
-    errors = home.run("refresh", code=1).stderr.splitlines()
+    errors = re.findall("Error: .*", home.run("refresh", code=1).stderr)
     assert all("it needs a login" in error for error in errors)
     assert [command_in(error) for error in errors] == [["login", "--", odd], ["login", "vault"]]
     assert "2 tools" in home.run("login", "--", odd).stdout
