@@ -2,13 +2,14 @@
 
 import click
 
-from toolsift.cli import measure, run, servers, tokens, use
+from toolsift.cli import logins, measure, run, servers, tokens, use
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Run": [run.serve, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
+    "Logins": [logins.login, logins.logout],
     "Use by hand": [use.search, use.describe, use.call],
     "Measure": [measure.evaluate],
     "Trust": [tokens.token],

@@ -32,6 +32,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     """Log in to a server that uses OAuth, and list its tools."""
     import anyio
 
+    from toolsift.config.address import Variables
     from toolsift.upstream import oauth
 
     config = load_config()
@@ -42,7 +43,10 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
         raise ConfigError(
             f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
         )
-    application = oauth.Application()
+    given, expand = config.server(name).settings.oauth, Variables(config.workspace, os.environ).expand
+    application = oauth.Application(
+        expand(given.client_id), expand(given.client_secret), given.scopes, given.callback_port
+    )
     approve = partial(_approve, browser=not no_browser and _has_browser())
     anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
     output.message(f"Logged in to {name}.")

@@ -59,6 +59,18 @@ class ToolSettings(Section):
 _NO_TOOL_SETTINGS = ToolSettings.model_construct()
 
 
+class OAuthSettings(Section):
+    client_id: Text = Field(default="", validation_alias=_also("clientId", "CLIENT_ID"))
+    client_secret: Text = Field(default="", validation_alias=_also("clientSecret", "CLIENT_SECRET"), repr=False)
+    scopes: Words = ()
+    callback_port: int = Field(default=0, ge=0, le=65535)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_switch_sets_nothing(cls, value: Any) -> Any:
+        return {} if isinstance(value, bool | str) else value  # other clients write false, or "oauth"
+
+
 class ServerSettings(Section):
     command: str = ""
     args: tuple[Text, ...] = ()
@@ -67,6 +79,7 @@ class ServerSettings(Section):
     env_file: str = ""
     url: str = Field("", validation_alias=_also("url", "serverUrl", "httpUrl"))
     headers: TextMap = {}
+    oauth: OAuthSettings = Field(default_factory=OAuthSettings, validation_alias=_also("oauth", "auth"))
     type: Transport | None = None
     disabled: bool = False
     description: str = ""

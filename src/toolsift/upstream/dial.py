@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from toolsift.config.address import Address, Command
-from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.text import one_line
 from toolsift.upstream.connection import Connection
 from toolsift.upstream.handshake import open_conversation
@@ -48,8 +48,8 @@ class Dialer:
                 raise
             try:
                 await self._attempt(RemoteLink(self._server, self._address, "sse"), use, False)
-            except UpstreamError:
-                if self._opened:
+            except UpstreamError as second:
+                if self._opened or isinstance(second, LoginRequiredError):
                     raise
                 raise error from None
 
