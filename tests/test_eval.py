@@ -15,7 +15,10 @@ ROWS = [
     ("pay", ["list_invoices", "s/get_forecast"]),
     ("is it raining", ["s.get_forecast"]),
 ]
-LINES = "".join(json.dumps({"query": query, "tools": ["x"], "expected": expected}) + "\n" for query, expected in [*ROWS, ("fly", [])])
+LINES = "".join(
+    json.dumps({"query": query, "tools": ["x"], "expected": expected}) + "\n"
+    for query, expected in [*ROWS, ("fly", [])]
+)
 CSV = (
     'query,expected\n"weather, café",s.get_forecast\npay,list_invoices|s/get_forecast\n'
     "is it raining,s.get_forecast\nfly,\n"

@@ -99,7 +99,7 @@ class ToolIndex:
         snapshot = self._current()
         cosines = None
         if self._model and weight and snapshot.vectors is not None:
-            cosines = snapshot.vectors @ self._model.embed(query)
+            cosines = np.vecdot(snapshot.vectors, self._model.embed(query))
         among = None if server is None else [tool for tool in snapshot.entries if tool.server == server]
         ranking = snapshot.ranker.rank(query, limit, cosines, weight, among)
         scored = zip(ranking.tools, ranking.scores, strict=True)

@@ -39,10 +39,13 @@ class Finder:
 
     def compare(self, view: View, query: str) -> tuple[Ranker, Scores | None]:
         """The view's ranker, and the query's cosine to each tool if the model and the vectors are ready."""
+        import numpy as np
+
         index = self._index(view)
         if self.embeddings is None or index.vectors is None:
             return index.ranker, None
-        return index.ranker, index.vectors @ self.embeddings.embed(query)
+        # Unlike a matrix product, this stays on one core, so it does not slow down when another program wants one.
+        return index.ranker, np.vecdot(index.vectors, self.embeddings.embed(query))
 
     def _index(self, view: View) -> _Index:
         from toolsift.search.ranking import Ranker

@@ -120,6 +120,7 @@ class Gateway:
 
     async def close(self) -> None:
         for server in self.servers.values():
+            server.retire(None)  # or a listing or a second try that is under way would start it again
             server.stop()
         await _close(self.finder)
         with anyio.move_on_after(_STOP_SECONDS):

@@ -20,6 +20,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import NoAnswerError, RpcError
+from toolsift.text import one_line
 from toolsift.upstream.link import Delivery, Link, delivery
 from toolsift.upstream.remote import describe_status
 from toolsift.version import __version__
@@ -27,6 +28,13 @@ from toolsift.version import __version__
 CLIENT_INFO = {"name": "toolsift", "version": __version__}
 # What the SDK's HTTP transport says when an error response has no JSON-RPC body.
 _STAND_IN_MESSAGES = ("Server returned an error response", "Not Found", "Session terminated")
+_SESSION_IS_GONE = re.compile(
+    r"session[ _-]?id|(invalid|unknown|expired|missing|no valid|no such) session|not initialized"
+    r"|(^|: |mcp )session (is |has |was )?(not found|expired|invalid|terminated|required|ended)",
+    re.IGNORECASE,
+)
+# What its dispatcher says when the whole connection is gone, and not just one request's.
+_ALL_CLOSED_MESSAGE = "Connection closed"
 
 
 class Connection:
@@ -80,6 +88,8 @@ class Connection:
             raise self.link.translate(error) or unknown from error
         finally:
             delivery.reset(token)
+            if outgoing.status == 401 and not outgoing.challenged and self.version and not self.modern:
+                self.closed.set()  # some servers say this of a session that they have forgotten
 
     async def notify(self, method: str) -> None:
         await self._dispatcher.notify(method, None, {"headers": _headers(method, {}, self.version, None)})
@@ -96,10 +106,14 @@ class Connection:
         unreadable = error.code == types.PARSE_ERROR and error.message.startswith("Failed to parse")
         if status and self.version and not self.modern and _ends_session(error, status, unreadable):
             self.closed.set()  # the next request starts a new session
-            return NoAnswerError("its session had ended", may_have_run=status not in (400, 404, 410), passing=True)
+            words = "" if unreadable or error.message in _STAND_IN_MESSAGES else f" ({one_line(error.message, 200)})"
+            reason = f"its session had ended{words}"
+            return NoAnswerError(reason, may_have_run=status not in (400, 404, 410), passing=True)
         if status >= 400 and (error.message in _STAND_IN_MESSAGES or isinstance(error, ConnectionClosedError)):
             return NoAnswerError(describe_status(status), may_have_run=status >= 500, passing=status >= 500)
         if isinstance(error, ConnectionClosedError):
+            if error.message == _ALL_CLOSED_MESSAGE:
+                self.closed.set()  # `run` would say so only after the caller had tried again
             unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             reason = await self.link.diagnose(error)
             return NoAnswerError(reason, may_have_run=outgoing.sent and not unreached, passing=True)
@@ -121,7 +135,7 @@ def _ends_session(error: MCPError, status: int, unreadable: bool) -> bool:
     """The protocol says 404. Servers also use other statuses, and errors in a 200."""
     if isinstance(error, SessionNotFoundError):
         return True
-    about_session = re.search(r"session|not initialized", error.message, re.IGNORECASE) is not None
+    about_session = _SESSION_IS_GONE.search(error.message) is not None
     if status < 400:
         return (unreadable and "JSON response" in error.message and "Invalid JSON" not in error.message) or (
             about_session and error.code in (-32000, -32001, types.INVALID_REQUEST) and len(error.message) < 60

@@ -89,7 +89,10 @@ def _salvage(line: bytes) -> Iterator[Frame]:
         try:
             value, position = decoder.raw_decode(text, start.start())
             value = from_json(json.dumps(value))  # so that both ways have the same limit on nesting
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, RecursionError) or "recursion limit" in str(error):
+                yield _too_deep(text[start.start() :].encode())
+                return
             position = start.end()
             continue
         before = text[consumed : start.start()].strip()

@@ -28,6 +28,8 @@ class Delivery:
 
     sent: bool = False
     status: int | None = None
+    challenged: bool = False
+    """Whether the response asked for a login."""
 
 
 delivery: ContextVar[Delivery | None] = ContextVar("delivery", default=None)

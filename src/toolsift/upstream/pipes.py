@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import Any
 
 import anyio
@@ -65,8 +66,11 @@ class MessageWriter(ObjectSendStream[SessionMessage]):
         self._write = write
 
     async def send(self, item: SessionMessage) -> None:
+        # The bytes are queued at once. A cancellation must not wait for a peer that has stopped reading.
+        is_cancellation = getattr(item.message, "method", "") == "notifications/cancelled"
         try:
-            await self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            with anyio.move_on_after(0.05) if is_cancellation else nullcontext():
+                await self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
         except OSError as error:
             raise anyio.BrokenResourceError from error
         if outgoing := delivery.get():
@@ -74,6 +78,14 @@ class MessageWriter(ObjectSendStream[SessionMessage]):
 
     async def aclose(self) -> None:
         """The pipe belongs to whoever opened it."""
+
+
+def failure_for(message: Refused) -> JSONRPCError | None:
+    """The reply to read in place of a server's refused one, so that its call fails at once."""
+    if message.id is None or message.is_request:
+        return None
+    text = f"toolsift could not accept the answer: {message.reason}. The call may have run. Ask for less at once."
+    return JSONRPCError(jsonrpc="2.0", id=message.id, error=ErrorData(code=INTERNAL_ERROR, message=text))
 
 
 def message_from(frame: Json) -> JSONRPCMessage:

@@ -17,6 +17,7 @@ from toolsift.config.address import Endpoint
 from toolsift.errors import NoAnswerError, UpstreamError
 from toolsift.text import one_line
 from toolsift.upstream.link import delivery
+from toolsift.upstream.mending import mend
 from toolsift.upstream.oauth import Login
 
 _CONNECT_SECONDS = 15
@@ -40,6 +41,7 @@ class _Client(httpx2.AsyncClient):
         try:
             response = await super().send(request, **options)
             failed = response.is_error
+            mend(response)
             return response
         except OAuthError:
             failed = False  # the transport reports this one and goes on, so other calls need not be cut off
@@ -121,6 +123,7 @@ class RemoteLink:
             self.status = response.status_code
         if response.request.method == "POST" and (outgoing := delivery.get()):
             outgoing.status = response.status_code
+            outgoing.challenged = "WWW-Authenticate" in response.headers
 
 
 def describe_status(status: int) -> str:

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
-from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError
+from mcp_types import JSONRPCError
 
 from toolsift.config.address import Command
 from toolsift.text import quoted
 from toolsift.upstream.framing import Refused
-from toolsift.upstream.pipes import MessageReader, MessageWriter
+from toolsift.upstream.pipes import MessageReader, MessageWriter, failure_for
 from toolsift.upstream.process import running
 
 logger = logging.getLogger(__name__)
@@ -87,7 +87,4 @@ class StdioLink:
 
     async def _refuse(self, message: Refused) -> JSONRPCError | None:
         logger.warning("Dropped a message from %s: %s.", self._server, message.reason)
-        if message.id is None or message.is_request:
-            return None
-        text = f"toolsift could not accept the answer: {message.reason}. The call may have run. Ask for less at once."
-        return JSONRPCError(jsonrpc="2.0", id=message.id, error=ErrorData(code=INTERNAL_ERROR, message=text))
+        return failure_for(message)
