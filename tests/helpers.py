@@ -143,6 +143,7 @@ class Home:
             "HOME": str(folder),
             "USERPROFILE": str(folder),
             "TOOLSIFT_HOME": str(self.config.parent),
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             # Unless a test asks for the model, there is none and no way to get it.
             "HF_HUB_CACHE": str(folder / "hub"),
             "HF_HUB_OFFLINE": "1",

@@ -90,6 +90,7 @@ async def test_the_read_only_tool_refuses_whatever_is_not_marked(tracker):
 
 
 async def test_a_tool_that_stopped_being_read_only_is_refused_despite_the_cache(tracker):
+    tracker.configure({"tracker": tracker.replay("tracker", [tool("list_issues", read_only=True)])}, approval="off")
     tracker.run("refresh")
     tracker.replay("tracker", [tool("list_issues", read_only=False)])
     async with tracker.client() as client:

@@ -53,7 +53,7 @@ async def test_with_a_cold_cache_nothing_waits_for_a_slow_server(home):
 
 
 async def test_a_start_reads_the_catalog_again_before_the_call(home):
-    home.configure({"s": home.replay("s", [tool("t", "", {"old": {}}, ["old"])])})
+    home.configure({"s": home.replay("s", [tool("t", "", {"old": {}}, ["old"])])}, approval="off")
     home.run("refresh")
     home.replay("s", [tool("t"), tool("brand_new")])
     async with home.client() as client:
@@ -62,17 +62,17 @@ async def test_a_start_reads_the_catalog_again_before_the_call(home):
 
 
 def test_changed_settings_mean_a_new_catalog(home):
-    home.configure({"s": home.replay("s", [tool("old_name")])})
+    home.configure({"s": home.replay("s", [tool("old_name")])}, approval="off")
     home.run("refresh")
     entry = home.replay("s", [tool("new_name")])
     home.configure({"s": entry | {"description": "cosmetic"}})
     assert "s.old_name" in home.run("search", "name").stdout
-    home.configure({"s": entry | {"env": {"MODE": "other"}}})
+    home.configure({"s": entry | {"env": {"MODE": "other"}}}, approval="off")
     assert hit_ids(home.run("search", "name").stdout) == ["s.new_name"]
 
 
 def test_the_same_command_in_two_projects_has_two_catalogs(home):
-    home.configure({"app": {"command": sys.executable, "args": ["-m", "server"]}})
+    home.configure({"app": {"command": sys.executable, "args": ["-m", "server"]}}, approval="off")
     for name in ("one", "two"):
         script, *args = home.replay(name, [tool(name)])["args"][1:]
         project = home.folder / name
@@ -84,7 +84,7 @@ def test_the_same_command_in_two_projects_has_two_catalogs(home):
 
 
 async def test_a_day_old_catalog_is_read_again_after_the_first_search(home):
-    home.configure({"s": home.replay("s", [tool("old_name")])})
+    home.configure({"s": home.replay("s", [tool("old_name")])}, approval="off")
     home.run("refresh")
     home.replay("s", [tool("new_name")])
     with store(home) as db:

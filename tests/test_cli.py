@@ -106,7 +106,9 @@ def test_mistakes_name_the_fix_and_change_nothing(home, command, code, message):
 def test_a_servers_text_cannot_steer_the_terminal(home):
     nasty = "a\x1b]0;title\x07 [bold]b[/bold] \x9b2J \u202ec\rd"
     result = {"content": [{"type": "text", "text": nasty}]}
-    home.configure({"s": home.replay("s", [tool("t", nasty)], results={"t": result}, instructions=nasty)})
+    home.configure(
+        {"s": home.replay("s", [tool("t", nasty)], results={"t": result}, instructions=nasty)}, approval="off"
+    )
     for command in (["search", "t"], ["describe", "s.t", "s"], ["call", "s.t"], ["call", "s.t", "--json"]):
         printed = home.run(*command).stdout
         assert "[bold]b[/bold]" in printed and all(c.isprintable() or c == "\n" for c in printed)

@@ -75,7 +75,7 @@ async def test_a_client_that_cannot_answer_is_never_waited_for(home, client_era,
 
 @pairings
 async def test_list_changes_and_subscriptions(home, client_era, server_era):
-    home.configure({"s": home.chatty("s", server_era)}, mode="direct")
+    home.configure({"s": home.chatty("s", server_era)}, mode="direct", approval="off")
     home.run("refresh")
     heard = []
 

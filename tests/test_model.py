@@ -111,7 +111,7 @@ def test_only_a_changed_tool_is_embedded_again(semantic_home):
         with closing(sqlite3.connect(semantic_home.config.with_name("toolsift.db"))) as db:
             return set(db.execute("SELECT rowid, key FROM vectors"))
 
-    semantic_home.configure({"s": semantic_home.replay("s", TOOLS)})
+    semantic_home.configure({"s": semantic_home.replay("s", TOOLS)}, approval="off")
     semantic_home.run("refresh")
     before = vectors()
     semantic_home.replay("s", [TOOLS[0], tool("pay_invoice", "Settle a debt.")])

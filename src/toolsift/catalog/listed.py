@@ -9,6 +9,8 @@ _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 def listed_definition(tool: Tool, name: str) -> Json:
     """Only well-formed fields, since a client rejects the whole list for one bad one."""
     annotations = {hint: tool.annotations[hint] for hint in _HINTS if isinstance(tool.annotations.get(hint), bool)}
+    if tool.effect:
+        annotations["readOnlyHint"] = tool.read_only
     if title := as_text(tool.annotations.get("title")):
         annotations["title"] = title
     icons = [icon for icon in map(as_object, as_list(tool.definition.get("icons"))) if as_text(icon.get("src"))]

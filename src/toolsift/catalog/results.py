@@ -60,6 +60,15 @@ def _block(block: object) -> Json:
     return text_block(value if isinstance(value, str) else compact_json(value))
 
 
+def size_of(result: Json) -> int:
+    """In characters, near enough, without serialising what may be megabytes of text."""
+    blocks = (as_object(block.get("resource")) or block for block in result["content"])
+    size = sum(
+        len(value) for block in blocks for key in ("text", "data", "blob") if isinstance(value := block.get(key), str)
+    )
+    return size or len(compact_json(result.get("structuredContent", ""))) - 2
+
+
 def text_of(result: Json) -> str:
     blocks = map(as_object, as_list(result.get("content")))
     return "\n".join(block["text"] for block in blocks if isinstance(block.get("text"), str))

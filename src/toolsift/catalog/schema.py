@@ -1,11 +1,17 @@
 """Read any JSON Schema, however odd or cyclic, in bounded time. A remote `$ref` is never fetched."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote
 
 from toolsift.catalog.tool import Json, as_list, as_object
 
+_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_HOLDS_SCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"),
+)
 _MOST_PARTS = 200
 """Subschemas read to flatten one schema."""
 _MOST_NODES = 3_000
@@ -112,6 +118,25 @@ def walk(root: Json) -> Iterator[tuple[str, Json]]:
         yield name, node
         if len(queue) < _MOST_NODES:
             queue += _children(node, root)[: _MOST_NODES - len(queue)]
+
+
+def rewritten(schema: Any, change: Callable[[Json], Json]) -> Any:
+    """A copy with `change` applied to each subschema. A property called "title" is not the keyword `title`."""
+    if isinstance(schema, list):
+        return [rewritten(item, change) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = dict(change(schema))
+    for key, value in copy.items():
+        if key in _MAPS_OF_SCHEMAS and isinstance(value, dict):
+            copy[key] = {name: rewritten(part, change) for name, part in value.items()}
+        elif key in _HOLDS_SCHEMAS:
+            copy[key] = rewritten(value, change)
+    return copy
+
+
+def without_keywords(schema: object, keywords: Collection[str]) -> Any:
+    return rewritten(schema, lambda node: {key: value for key, value in node.items() if key not in keywords})
 
 
 def _children(node: Json, root: Json) -> list[tuple[str, object]]:

@@ -38,6 +38,8 @@ class Tool:
     tags: tuple[str, ...] = ()
     category: str = ""
     prefix: bool = True
+    effect: str | None = None
+    needs_confirmation: bool = False
 
     @cached_property
     def name(self) -> str:
@@ -74,7 +76,7 @@ class Tool:
     @property
     def read_only(self) -> bool:
         """Only a plain yes counts: with no hint, a tool may write."""
-        return self.annotations.get("readOnlyHint") is True
+        return self.effect == "read" if self.effect else self.annotations.get("readOnlyHint") is True
 
 
 def as_object(value: object) -> Json:

@@ -2,7 +2,7 @@
 
 import click
 
-from toolsift.cli import logins, measure, run, servers, tokens, use
+from toolsift.cli import approvals, log, logins, measure, run, secrets, servers, tokens, use
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
@@ -12,7 +12,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Logins": [logins.login, logins.logout],
     "Use by hand": [use.search, use.describe, use.call],
     "Measure": [measure.evaluate],
-    "Trust": [tokens.token],
+    "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, tokens.token],
 }
 
 

@@ -12,7 +12,6 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, load_config
-from toolsift.cli.servers import _refresh
 from toolsift.errors import ConfigError, UpstreamError
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     """Log in to a server that uses OAuth, and list its tools."""
     import anyio
 
+    from toolsift.cli import refreshing
     from toolsift.config.address import Variables
     from toolsift.upstream import oauth
 
@@ -50,7 +50,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     approve = partial(_approve, browser=not no_browser and _has_browser())
     anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
     output.message(f"Logged in to {name}.")
-    if not _refresh(config, [name], as_json=False):
+    if refreshing.refresh(config, [name]):
         raise SystemExit(1)
 
 

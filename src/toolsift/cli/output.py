@@ -7,12 +7,16 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import click
+
+from toolsift.masking import masked, masked_json
 
 # Control characters other than tab and line feed, and those that reorder text.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0
+_spinners: list[Any] = []
 
 
 def harmless(text: str) -> str:
@@ -23,26 +27,28 @@ def for_people(error: str) -> str:
     """An error that was worded for a model, with the commands in place of the meta-tools."""
     error = re.sub(r'search_tools\(server=("[^"]*")\)', r"`toolsift search --server \1`", error)
     error = re.sub(r'\nIf "arguments" arrives empty.*', "", error)
+    error = re.sub(r"this client cannot ask for it\..*", "there is no terminal to ask on.", error)
     return error.replace("search_tools", "`toolsift search`")
 
 
-def data(text: str) -> None:
-    click.echo(harmless(text))
+def data(text: str, *, fg: str | None = None, bold: bool | None = None) -> None:
+    click.secho(harmless(masked(text)), fg=fg, bold=bold)
 
 
-def json_data(value: object) -> None:
-    data(json.dumps(value, indent=2, ensure_ascii=False))  # the escapes that `harmless` adds are JSON's own
+def json_data(value: object, indent: int | None = 2) -> None:
+    # The escapes that `harmless` adds are JSON's own.
+    click.echo(harmless(json.dumps(masked_json(value), indent=indent, ensure_ascii=False)))
 
 
 def message(text: str) -> None:
-    click.echo(harmless(text), err=True)
+    click.echo(harmless(masked(text)), err=True)
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
     """Plain columns, which survive a pipe. `right` says which to align right."""
     from rich.cells import cell_len
 
-    cells = [[harmless(cell) for cell in row] for row in rows]
+    cells = [[harmless(masked(cell)).replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
@@ -58,7 +64,11 @@ def progress() -> Iterator[Callable[[str], None]]:
         from rich.text import Text
 
         with Console(stderr=True).status("") as status:
-            yield lambda text: status.update(Text(harmless(text)))
+            _spinners.append(status)
+            try:
+                yield lambda text: status.update(Text(harmless(masked(text))))
+            finally:
+                _spinners.pop()
         return
 
     from time import monotonic
@@ -72,6 +82,16 @@ def progress() -> Iterator[Callable[[str], None]]:
             shown, due = text, monotonic() + 3 * _QUIET_SECONDS
 
     yield show
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Keep the spinner off a question."""
+    for spinner in _spinners:
+        spinner.stop()
+    yield
+    for spinner in _spinners:
+        spinner.start()
 
 
 class _Log(logging.Handler):

@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, config_path, json_option, load_config, open_store, with_gateway
+from toolsift.cli.common import config_option, config_path, json_option, load_config, with_gateway
 from toolsift.errors import ConfigError, UpstreamError
-from toolsift.text import count, quoted
+from toolsift.text import quoted
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
-    from toolsift.config.load import Config
     from toolsift.gateway.gateway import Gateway
-
-_DOWNLOAD_SECONDS = 120
 
 
 class _TakesCommand(click.Command):
@@ -46,6 +43,7 @@ def add(
     toolsift add time -- uvx mcp-server-time
     toolsift add notes https://notes.example.com/mcp
     """
+    from toolsift.cli import refreshing
     from toolsift.config.address import Command
     from toolsift.config.edit import editing
     from toolsift.upstream.launch import find_program
@@ -67,8 +65,9 @@ def add(
     output.message(
         f"Added {name} to {config_path()}." + (f" It will start in {entry['cwd']}." if "cwd" in entry else "")
     )
-    if not _refresh(load_config(), [name], as_json=False):
-        output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
+    if failures := refreshing.refresh(load_config(), [name], show_tools=True):
+        if "toolsift login" not in failures[0]:
+            output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
         raise SystemExit(1)
 
 
@@ -121,9 +120,10 @@ def list_servers(as_json: bool) -> None:
     """Show the servers and the state of search. Starts nothing."""
     from toolsift.cli import status
 
-    config = load_config()
-    with open_store() as store:
-        servers, search = status.of_servers(config, store), status.of_search(config, store)
+    async def run(gateway: Gateway) -> tuple[list[Json], Json]:
+        return status.of_servers(gateway), status.of_search(gateway)
+
+    servers, search = with_gateway(config := load_config(), run)
     if as_json:
         output.json_data({"config": str(config.path), "servers": servers, "search": search})
     elif not servers:
@@ -139,6 +139,8 @@ def list_servers(as_json: bool) -> None:
 @config_option
 def refresh(names: tuple[str, ...], as_json: bool) -> None:
     """Start servers and read their tools again. Default: all."""
+    from toolsift.cli import refreshing
+
     config = load_config()
     for name in names:
         if config.server(name).settings.disabled:
@@ -146,33 +148,8 @@ def refresh(names: tuple[str, ...], as_json: bool) -> None:
     enabled = [name for name, entry in config.servers.items() if not entry.settings.disabled]
     if not enabled:
         output.message(f"No enabled servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
-    if not _refresh(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
+    if refreshing.refresh(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
         raise SystemExit(1)
-
-
-def _refresh(config: Config, names: list[str], *, as_json: bool) -> bool:
-    """List the servers and get their tools ready for search. True if all of them started."""
-    from toolsift.cli import status, waiting
-
-    async def run(gateway: Gateway) -> bool:
-        servers = [gateway.servers[name] for name in names]
-        await waiting.list_servers(gateway, [server for server in servers if server.usable])
-        for server in servers:
-            server.stop()
-        if as_json:
-            output.json_data({"servers": [s for s in status.of_servers(config, gateway.store) if s["name"] in names]})
-        for server in servers:
-            if server.failure or not server.catalog:
-                output.message(f"Error: {server.failure}")
-            elif not as_json:
-                output.data(f"{server.name}: {count(len(server.catalog.tools), 'tool')}")
-                for warning in server.catalog.warnings:
-                    output.message(f"Warning: {server.name}: {warning}")
-        if any(not server.failure for server in servers):
-            await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
-        return not any(server.failure for server in servers)
-
-    return with_gateway(config, run)
 
 
 def _entry(target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...]) -> Json:

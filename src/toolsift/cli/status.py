@@ -1,38 +1,37 @@
-"""The state of the servers and of search, from the config and the store alone."""
+"""The state of the servers and of search, found without starting anything."""
 
 from pathlib import Path
 
 from toolsift.catalog.tool import Json
 from toolsift.cli import output
 from toolsift.config.address import Command
-from toolsift.config.load import Config, ServerEntry
+from toolsift.config.load import ServerEntry
 from toolsift.errors import UpstreamError
-from toolsift.gateway.embeddings import Embeddings
-from toolsift.gateway.view import view_of
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.rules import effect_advice
+from toolsift.gateway.waiting_list import waiting_on
 from toolsift.search import model
-from toolsift.store.store import CachedCatalog, Store
 from toolsift.text import count, one_line, timestamp
 from toolsift.upstream.launch import find_program
 
 
-def of_servers(config: Config, store: Store) -> list[Json]:
-    return [_of_server(entry, store) for entry in config.servers.values()]
+def of_servers(gateway: Gateway) -> list[Json]:
+    return [_of_server(gateway, entry) for entry in gateway.config.servers.values()]
 
 
-def of_search(config: Config, store: Store) -> Json:
-    if not config.settings.search.semantic:
-        return {"mode": "keywords", "detail": 'keywords only, because "search.semantic" is false.'}
-    if not model.find(config.model):
-        detail = f"keywords only, until the model {config.model} is downloaded. `toolsift refresh` fetches it."
-        if isinstance(config.model, Path):
-            detail = f'keywords only, because there is no ONNX model in {config.model}. Correct "search.model".'
-        return {"mode": "keywords", "detail": detail}
-    cached = {name: _cached(entry, store) for name, entry in config.servers.items()}
-    view = view_of(config, {name: found.catalog for name, found in cached.items() if found})
-    if missing := Embeddings(config.model, store).left_to_embed(view.tools):
-        detail = f"keywords only, with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
-        return {"mode": "keywords", "detail": detail}
-    return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({config.model})."}
+def of_search(gateway: Gateway) -> Json:
+    source, embeddings = gateway.config.model, gateway.finder.embeddings
+    if not embeddings:
+        why = 'because "search.semantic" is false.'
+    elif not model.find(source):
+        why = f"until the model {source} is downloaded. `toolsift refresh` fetches it."
+        if isinstance(source, Path):
+            why = f'because there is no ONNX model in {source}. Correct "search.model".'
+    elif missing := embeddings.left_to_embed(gateway.view().tools):
+        why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
+    else:
+        return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}
+    return {"mode": "keywords", "detail": f"keywords only, {why}"}
 
 
 def show(servers: list[Json]) -> None:
@@ -48,28 +47,30 @@ def show(servers: list[Json]) -> None:
         output.data("\n`toolsift refresh` lists the servers that are not listed yet.")
 
 
-def _of_server(entry: ServerEntry, store: Store) -> Json:
-    cached, error = _cached(entry, store), _error(entry, store)
-    state = "disabled" if entry.settings.disabled else "error" if error else "ready" if cached else "not listed"
+def _of_server(gateway: Gateway, entry: ServerEntry) -> Json:
+    server, error = gateway.servers.get(entry.name), _error(gateway, entry)
+    catalog, waiting = server and server.catalog, waiting_on(gateway, server) if server else []
+    held = sum(item.held for item in waiting)
+    notes = [*catalog.warnings, *effect_advice(entry, catalog)] if catalog else []
+    if waiting:
+        pending = gateway.config.command("pending")
+        notes.append(f"Waiting for your approval: {count(len(waiting), 'definition')}, {held} held. Run `{pending}`.")
     return {
         "name": entry.name,
-        "state": state,
+        "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",
         "description": entry.settings.description,
-        "tools": len(cached.catalog.tools) if cached else None,
-        "listedAt": timestamp(cached.listed_at) if cached else None,
+        "tools": len(gateway.view().servers[entry.name].tools) if catalog else None,
+        "held": held,
+        "listedAt": timestamp(server.listed_at) if server and catalog else None,
         "error": error or None,
-        "warnings": cached.catalog.warnings if cached else [],
+        "warnings": notes,
     }
 
 
-def _cached(entry: ServerEntry, store: Store) -> CachedCatalog | None:
-    return store.catalog(entry.address.key) if entry.address else None
-
-
-def _error(entry: ServerEntry, store: Store) -> str:
+def _error(gateway: Gateway, entry: ServerEntry) -> str:
     if isinstance(entry.address, Command):
         try:
             find_program(entry.address)
         except UpstreamError as error:
             return f"{error}."
-    return store.failure(entry.address.key) if entry.address else entry.problem
+    return gateway.store.failure(entry.address.key) if entry.address else entry.problem

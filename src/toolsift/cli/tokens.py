@@ -37,7 +37,7 @@ def list_tokens(as_json: bool) -> None:
                 "createdAt": timestamp(t.created_at),
                 "revokedAt": t.revoked_at and timestamp(t.revoked_at),
             }
-            for t in store.tokens()
+            for t in store.tokens.all()
         ]
     if as_json:
         output.json_data(found)
@@ -53,7 +53,7 @@ def list_tokens(as_json: bool) -> None:
 def revoke(name: str) -> None:
     """End a token. Running gateways refuse it from the next request."""
     with open_store() as store:
-        if not store.revoke_token(name):
-            hint = did_you_mean(name, [known.name for known in store.tokens() if not known.revoked_at])
+        if not store.tokens.revoke(name):
+            hint = did_you_mean(name, [known.name for known in store.tokens.all() if not known.revoked_at])
             raise RequestError(f"No token {quoted(name)} is in force.{hint or ' `toolsift token list` shows them.'}")
     output.message(f"Revoked {name}.")

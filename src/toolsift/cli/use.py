@@ -46,6 +46,7 @@ def search(
     With no query, browse: the servers, then with --server its categories, then with --category their tools.
     """
     from toolsift.cli import waiting
+    from toolsift.cli.terminal_caller import TerminalCaller
     from toolsift.gateway import scope, searching
 
     request = scope.Search(" ".join(words).strip(), server, category, tag, limit or 0, offset)
@@ -57,7 +58,7 @@ def search(
         await waiting.list_servers(gateway, gateway.list_unknown(server.name for server in wanted))
         if request.query:
             await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
-        return await searching.search(gateway, request)
+        return await searching.search(gateway, TerminalCaller(), request)
 
     answer = with_gateway(load_config(), run)
     reasons = [answer.ranking.reasons(tool) for tool in answer.tools] if answer.ranking else []
@@ -112,13 +113,13 @@ def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
     may be given instead of the pairs.
     """
     from toolsift.cli import waiting
+    from toolsift.cli.terminal_caller import TerminalCaller
     from toolsift.gateway import calls
-    from toolsift.upstream.caller import Caller
 
     arguments = _arguments(pairs)
 
     async def run(gateway: Gateway) -> Json:
-        return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, Caller(), name, arguments))
+        return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, TerminalCaller(), name, arguments))
 
     result = with_gateway(load_config(), run)
     if as_json:

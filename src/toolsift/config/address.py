@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from toolsift import masking
+from toolsift.config import secrets
 from toolsift.config.files import read_text
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
@@ -58,9 +60,12 @@ class Variables:
 
     def _value(self, reference: re.Match[str]) -> str:
         source, name, default = reference.group("source", "name", "default")
+        if source == "secret":
+            return _secret(name, default)
         if source not in (None, "env"):
-            raise ConfigError(f"toolsift cannot fill in {reference[0]}. Use an environment variable, as in ${{NAME}}.")
+            raise ConfigError(f"toolsift cannot fill in {reference[0]}. Use ${{NAME}} or ${{secret:NAME}}.")
         value = (None if source else self._built_in(name)) or self.environment.get(name)
+        masking.remember_likely({name: value or ""})
         if default is not None:
             return value or default
         if value is None:
@@ -97,12 +102,22 @@ def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:
     return any(path and not os.path.isabs(path) and os.path.exists(folder / path) for path in paths)  # noqa: PTH110, PTH117
 
 
+def _secret(name: str, default: str | None) -> str:
+    if (value := secrets.get(name)) is not None:
+        masking.remember(value)
+        return value
+    if default is None:
+        raise ConfigError(f"the secret {name} is not set. Set it with `toolsift secret set {name}`.")
+    return default
+
+
 def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[str, str]) -> Command:
     program = _with_home(variables.expand(settings.command))
     args = tuple(variables.expand(arg) for arg in settings.args)
     env = {**from_file, **{name: variables.expand(value) for name, value in settings.env.items()}}
     if bad := [name for name in env if not name or "=" in name or "\0" in name]:
         raise ConfigError(f'{quoted(bad[0])} cannot name a variable. Write "env" as {{"NAME": "value"}}.')
+    masking.remember_likely(env, args)
     cwd = variables.path(settings.cwd)
     # Without the folder, where it cannot matter, a catalog filled in a terminal serves a client started elsewhere.
     folder = str(cwd) if settings.cwd or depends_on_folder(cwd, program, args) else ""
@@ -119,6 +134,7 @@ def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
     if not valid:
         raise ConfigError('"url" is not a web address. Write it like "https://example.com/mcp".')
     headers = {name: variables.expand(value).strip() for name, value in settings.headers.items()}
+    masking.remember_likely(headers, [url])
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise ConfigError(f"the header {quoted(name)} cannot be sent. Keep it to printable ASCII, on one line.")

@@ -1,13 +1,19 @@
 """Read text files as people save them, and replace them without ever leaving half of one."""
 
+import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from toolsift import limits
+from toolsift.config import paths
 from toolsift.errors import ConfigError
 from toolsift.text import encoding_of
+
+_LOCK_SECONDS = 10
 
 
 def read_text(path: Path, limit: int = limits.CONFIG_BYTES) -> str:
@@ -31,8 +37,27 @@ def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str
         raise ConfigError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file in one step, keeping its permissions. A new file is readable by its owner only."""
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Edit a file one process at a time."""
+    import filelock
+
+    # The lock is kept with our state, to leave no litter beside a file that may be a client's or in a repository.
+    name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
+    try:
+        paths.state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with filelock.FileLock(paths.state_folder() / "locks" / name, timeout=_LOCK_SECONDS):
+            yield
+    except filelock.Timeout:
+        raise ConfigError(f"Another toolsift command is editing {path}. Try again when it has finished.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error}. Check its permissions and the free space.") from None
+    except UnicodeEncodeError:
+        raise ConfigError(f"Cannot write {path}: the new value is not valid Unicode. Type it again.") from None
+
+
+def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a file in one step, keeping its mode. A new or `private` file is readable by its owner only."""
     target = path.resolve()  # a config that is a link into someone's dotfiles stays a link
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     draft = Path(name)
@@ -41,7 +66,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
+        if target.exists() and not private:
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from toolsift.config import secrets
 from toolsift.config.address import Variables
 from toolsift.config.files import read_text
 from toolsift.config.load import Config, from_text
@@ -47,7 +48,7 @@ class Follower:
 
 
 def _files_of(config: Config) -> list[Path]:
-    files, variables = [config.path], Variables(config.workspace, os.environ)
+    files, variables = [config.path, secrets.file()], Variables(config.workspace, os.environ)
     for entry in config.servers.values():
         with suppress(ConfigError):
             files += [variables.path(entry.settings.env_file)] if entry.settings.env_file else []

@@ -1,7 +1,11 @@
 """Read a config file into settings, and explain what is wrong with it."""
 
+import os
+import shlex
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,8 +15,8 @@ from pydantic_core import ErrorDetails
 from toolsift.config import jsonc
 from toolsift.config.address import Address, resolve
 from toolsift.config.files import read_text
-from toolsift.config.paths import model_source
-from toolsift.config.settings import Section, ServerSettings, Settings
+from toolsift.config.paths import default_config, model_source
+from toolsift.config.settings import Approval, Section, ServerSettings, Settings
 from toolsift.errors import ConfigError
 from toolsift.text import closest, did_you_mean, quoted, some
 
@@ -42,6 +46,8 @@ class ServerEntry:
     settings: ServerSettings
     address: Address | None = None
     problem: str = ""
+    approval: Approval = "first-use"
+    """Its own, or else the file's."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,16 @@ class Config:
     settings: Settings = field(default_factory=Settings)
     servers: Mapping[str, ServerEntry] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def id(self) -> str:
+        """What approvals are kept under. The default config has no path in it, so that its folder can be moved."""
+        return "default" if self.path.resolve() == default_config().resolve() else str(self.path.resolve())
+
+    def command(self, *words: str) -> str:
+        """A command for the user to run, which acts on this config."""
+        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return quote(["toolsift", *words, *([] if self.id == "default" else ["--config", str(self.path)])])
 
     @property
     def model(self) -> str | Path:
@@ -102,11 +118,14 @@ class _Reader:
 
         settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
         for at, meant in _unknown_keys(settings, ()):
+            if meant == "approval":
+                raise ConfigError(f'{self.where(at)}: {_dotted(at)} is not a key. Did you mean "{meant}"?')
             if (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
+        servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
         return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
 
     def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
@@ -143,6 +162,10 @@ class _Reader:
                 raise ConfigError(f'{self.where([*at, key])}: {quoted(key)} is not a key. Did you mean "{meant}"?')
         settings = self.section(ServerSettings, entry, at)
         for key_path, meant in _unknown_keys(settings, at):
+            if meant:
+                raise ConfigError(
+                    f'{self.where(key_path)}: {quoted(key_path[-1])} is not a key. Did you mean "{meant}"?'
+                )
             if key_path != (*at, "enabled"):
                 self.ignore(key_path, meant)
         return settings

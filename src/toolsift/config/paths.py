@@ -6,17 +6,17 @@ from pathlib import Path
 import platformdirs
 
 
-def _home() -> Path | None:
-    home = os.environ.get("TOOLSIFT_HOME")
-    return Path(home).expanduser().absolute() if home else None
+def home() -> Path | None:
+    folder = os.environ.get("TOOLSIFT_HOME")
+    return Path(folder).expanduser().absolute() if folder else None
 
 
 def default_config() -> Path:
-    return (_home() or platformdirs.user_config_path("toolsift", appauthor=False, roaming=True)) / "config.json"
+    return (home() or platformdirs.user_config_path("toolsift", appauthor=False, roaming=True)) / "config.json"
 
 
 def state_folder() -> Path:
-    return _home() or platformdirs.user_data_path("toolsift", appauthor=False)
+    return home() or platformdirs.user_data_path("toolsift", appauthor=False)
 
 
 def model_source(name: str, base: Path) -> str | Path:

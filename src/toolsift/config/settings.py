@@ -37,6 +37,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Approval = Literal["first-use", "strict", "off"]
 Transport = Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_as_transport)]
 
 
@@ -54,6 +55,7 @@ class ToolSettings(Section):
     description: str = ""
     keywords: Words = ()
     category: str = ""
+    effect: Literal["read", "write"] | None = None
 
 
 _NO_TOOL_SETTINGS = ToolSettings.model_construct()
@@ -87,6 +89,8 @@ class ServerSettings(Section):
     include: Words = Field(("*",), validation_alias=_also("include", "includeTools"))
     exclude: Words = Field((), validation_alias=_also("exclude", "excludeTools", "disabledTools"))
     read_only: bool = False
+    confirm: Words = ()
+    approval: Approval | None = None
     tools: dict[str, ToolSettings] = {}
     timeout: Seconds = 120
     start_timeout: Seconds = 120
@@ -125,9 +129,16 @@ class SearchSettings(Section):
     model: str = Field(default=MODEL, min_length=1)
 
 
+class LogSettings(Section):
+    arguments: bool = False
+    days: float = Field(default=30, ge=0, allow_inf_nan=False)
+
+
 class Settings(Section):
     """The top level, less its servers: those are checked one by one, so that a bad entry disables only itself."""
 
     mode: Literal["search", "direct"] = "search"
+    approval: Approval = "first-use"
     allowed_hosts: Words = ()
+    log: LogSettings = Field(default_factory=LogSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)

@@ -1,17 +1,21 @@
 """The one call path. Every call to a server's tool, from whichever face, runs through `call` from top to bottom."""
 
+from dataclasses import astuple
 from weakref import WeakKeyDictionary
 
 from toolsift.catalog.arguments import Repaired, repair
-from toolsift.catalog.results import needs_input, well_formed, with_note
+from toolsift.catalog.results import needs_input, size_of, well_formed, with_note
 from toolsift.catalog.tool import Json, Tool
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, RpcError, UpstreamError
+from toolsift.gateway.confirming import confirm
 from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.recorder import Record
 from toolsift.gateway.rendering import detailed
 from toolsift.gateway.resolve import lookup, resolve
 from toolsift.gateway.sending import send
 from toolsift.gateway.view import View
+from toolsift.masking import masked, masked_json
 from toolsift.text import clip, some
 from toolsift.upstream.caller import Caller
 
@@ -23,19 +27,29 @@ _checkers: WeakKeyDictionary[Tool, Checker] = WeakKeyDictionary()
 
 async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, read_only: bool = False) -> Json:
     """The server's result, its own errors included. Raises if the call was refused or got no result."""
-    tool = await resolve(gateway, name)
-    _check_rules(tool, read_only)
+    with gateway.recorder.recording(caller, "call", Record(tool=name, arguments=arguments)) as record:
+        tool = await resolve(gateway, name)
+        record.server, record.tool = tool.server, tool.id
+        _check_rules(tool, read_only)
 
-    # Starting a server reads its catalog again, and the live definition is the one that counts.
-    spelling = gateway.view().names.unambiguous(tool)
-    await gateway.server(tool.server).upstream.start()
-    view = gateway.view()
-    tool = lookup(view, spelling)
-    _check_rules(tool, read_only)
+        # Starting a server reads its catalog again, and the live definition is the one that counts.
+        spelling = gateway.view().names.unambiguous(tool)
+        await gateway.server(tool.server).upstream.start()
+        view = gateway.view()
+        tool = lookup(view, spelling)
+        _check_rules(tool, read_only)
 
-    repaired = _repair_and_validate(view, tool, arguments)
-    result = await _send(gateway, caller, tool, spelling, repaired.arguments)
-    return result if needs_input(result) else _shape(gateway, tool, result, repaired)
+        repaired = _repair_and_validate(view, tool, arguments)
+        if tool.needs_confirmation:
+            await confirm(caller, tool, repaired.arguments)
+
+        result = await _send(gateway, caller, tool, spelling, repaired.arguments)
+        if needs_input(result):
+            record.outcome = ""
+            return result
+        result = _shape(gateway, tool, result, repaired)
+        record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
+        return result
 
 
 def _check_rules(tool: Tool, read_only: bool) -> None:
@@ -59,11 +73,8 @@ def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
 
 async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arguments: Json) -> Json:
     def still_the_same() -> None:
-        """The server may have restarted since the checks were made."""
-        if (live := lookup(gateway.view(), spelling)) is not tool and (live.definition, live.read_only) != (
-            tool.definition,
-            tool.read_only,
-        ):
+        """The server may have restarted, or the rules changed, since the checks were made."""
+        if (live := lookup(gateway.view(), spelling)) is not tool and astuple(live) != astuple(tool):
             raise UpstreamError(f"{tool.id} changed as it was being called. Try again.\n{detailed(live)}")
 
     params = {"name": tool.name, "arguments": arguments}
@@ -73,13 +84,14 @@ async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arg
         if error.code in _FOR_THE_CLIENT or caller.rounds:
             raise
         signature = f"\n{detailed(tool)}" if error.code == _INVALID_PARAMS else ""
-        raise UpstreamError(
-            f"The server {tool.server} answered with error {error.code}: {clip(error.message, 4_000)}{signature}"
-        ) from error
+        words = clip(masked(error.message), 4_000)
+        raise UpstreamError(f"The server {tool.server} answered with error {error.code}: {words}{signature}") from error
 
 
 def _shape(gateway: Gateway, tool: Tool, result: Json, repaired: Repaired) -> Json:
     result = well_formed(result)
+    if result.get("isError"):  # "invalid key: ..." is a common way to fail
+        result["content"] = [masked_json(block) if block["type"] == "text" else block for block in result["content"]]
     gateway.hub.remember_links(tool.server, result["content"])
     if repaired.dropped:
         return with_note(result, f"Left out blank optional arguments that the tool rejects: {some(repaired.dropped)}.")

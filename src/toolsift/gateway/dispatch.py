@@ -17,6 +17,8 @@ from toolsift.gateway.meta_tools import META_TOOLS
 from toolsift.gateway.scope import Search
 from toolsift.gateway.searching import search
 from toolsift.gateway.tool_list import tool_list
+from toolsift.gateway.view import ServerView
+from toolsift.masking import masked
 from toolsift.text import quoted
 from toolsift.upstream.caller import Caller
 
@@ -32,7 +34,7 @@ async def dispatch(gateway: Gateway, caller: Caller, name: str, arguments: Json)
     except RpcError:
         raise
     except ToolsiftError as error:
-        return error_result(str(error))
+        return error_result(masked(str(error)))
 
 
 async def _search(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
@@ -41,7 +43,7 @@ async def _search(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
         raise RequestError('"limit" and "offset" cannot be negative.')
     texts = {key: given.get(key, "").strip() for key in ("query", "server", "category", "tag")}
     answer = await search(
-        gateway, Search(**texts, limit=int(given.get("limit", 0)), offset=int(given.get("offset", 0)))
+        gateway, caller, Search(**texts, limit=int(given.get("limit", 0)), offset=int(given.get("offset", 0)))
     )
     gateway.refresh_stale_soon()
     return text_result(answer.text)
@@ -53,7 +55,8 @@ async def _describe(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
         arguments = {"names": re.split(r"\s*,\s*", names, maxsplit=100)}
     found = await describe(gateway, _checked("describe_tools", arguments)["names"])
     all_failed = all(isinstance(item, ToolsiftError) for item in found)
-    return (error_result if all_failed else text_result)(as_text(found))
+    held = gateway.view().held_note(item for item in found if isinstance(item, ServerView))
+    return (error_result if all_failed else text_result)(f"{as_text(found)}\n{held}".rstrip())
 
 
 async def _call(gateway: Gateway, caller: Caller, envelope: Json, *, read_only: bool) -> Json:

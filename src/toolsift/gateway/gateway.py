@@ -11,10 +11,11 @@ from anyio.abc import TaskGroup
 
 from toolsift.config.follow import Follower
 from toolsift.config.load import Config
-from toolsift.errors import UpstreamError
+from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.finder import Finder
 from toolsift.gateway.hub import Hub
+from toolsift.gateway.recorder import Recorder
 from toolsift.gateway.servers import Server
 from toolsift.gateway.view import View, view_of
 from toolsift.store.store import Store
@@ -41,9 +42,11 @@ class Gateway:
         self.tasks = tasks
         self.hub = Hub()
         self.finder = _finder(config, store)
+        self.recorder = Recorder(store.log, config)
         self.patience: float = _PATIENCE_SECONDS
         self.servers: dict[str, Server] = {}
-        self._view, self._view_is_from = View({}), -1
+        self._view, self._view_is_from = View({}, config), -1
+        self._revision = self._stored_revision()
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
@@ -52,8 +55,8 @@ class Gateway:
 
     def view(self) -> View:
         if self._view_is_from != self.hub.changes:
-            catalogs = {name: server.catalog for name, server in self.servers.items()}
-            self._view, self._view_is_from = view_of(self.config, catalogs, self._view), self.hub.changes
+            reviews = {name: server.review for name, server in self.servers.items()}
+            self._view, self._view_is_from = view_of(self.config, reviews, self._view), self.hub.changes
         return self._view
 
     def server(self, name: str) -> Server:
@@ -67,6 +70,7 @@ class Gateway:
     def start_background_work(self) -> None:
         """For a gateway that will run for a while."""
         self._follower = Follower(self.config)
+        self.tasks.start_soon(self.recorder.run)
         self.list_unknown(self.servers)
         self.tasks.start_soon(self._keep_embedding)
         self.tasks.start_soon(self._keep_following)
@@ -74,18 +78,22 @@ class Gateway:
     def catch_up(self) -> None:
         """Take in what has changed on disk. It is cheap enough to do before every request."""
         if self._follower and (config := self._follower.newer_config()):
-            before, self.config = self.config, config
+            before, self.config, self.recorder.config = self.config, config, config
             if (config.settings.search, config.model) != (before.settings.search, before.model):
                 self.tasks.start_soon(_close, self.finder)
                 self.finder = _finder(config, self.store)
             self._adopt_servers()
             self.list_unknown(self.servers)
+        if (revision := self._stored_revision()) != self._revision:
+            self._revision = revision
+            for server in self.servers.values():
+                server.catch_up()
 
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
         """Begin listing the servers that have no catalog. Returns those worth waiting for."""
         unknown = [server for server in map(self.server, names) if server.usable and not server.catalog]
         for server in unknown:
-            server.load_cached()  # another process may have listed it since
+            server.catch_up()  # another process may have listed it since
             if not server.catalog:
                 self._list_soon(server)
         return [server for server in unknown if not server.catalog and not server.failure]
@@ -123,10 +131,17 @@ class Gateway:
             server.retire(None)  # or a listing or a second try that is under way would start it again
             server.stop()
         await _close(self.finder)
+        with anyio.move_on_after(_STOP_SECONDS / 3):
+            await self.recorder.flush()
         with anyio.move_on_after(_STOP_SECONDS):
             for server in self.servers.values():
                 if server.usable:
                     await server.upstream.wait_until_stopped()
+
+    def _stored_revision(self) -> int | None:
+        with suppress(StoreError):
+            return self.store.revision()
+        return None
 
     def _adopt_servers(self) -> None:
         """Only a server whose address has changed gets a new connection."""
@@ -134,7 +149,9 @@ class Gateway:
         for name, entry in self.config.servers.items():
             if not entry.settings.disabled:
                 kept = name in before and before[name].adopt(entry)
-                self.servers[name] = before.pop(name) if kept else Server(entry, self.store, self.tasks, self.hub)
+                self.servers[name] = (
+                    before.pop(name) if kept else Server(self.config.id, entry, self.store, self.tasks, self.hub)
+                )
         for name, server in before.items():
             server.retire(self.servers.get(name))
         self.hub.changed()

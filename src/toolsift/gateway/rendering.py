@@ -1,5 +1,6 @@
 """Tools as the text that a model reads. Every token here is paid for on every search."""
 
+from toolsift.catalog.scan import findings_in
 from toolsift.catalog.schema import description_of, parameters
 from toolsift.catalog.signature import OMITTED, display_name, signature
 from toolsift.catalog.tool import Json, Tool, as_text
@@ -48,6 +49,7 @@ def whole(tool: Tool) -> str:
 
 def server_line(server: ServerView, description_chars: int = 100) -> str:
     facts = [count(len(server.tools), "tool") if server.listed else "not listed"]
+    facts += [f"{server.held} held"] if server.held else []
     facts += [f"tags: {one_line(', '.join(server.tags), 60)}"] if server.tags else []
     description = f": {one_line(server.description, description_chars)}" if server.description else ""
     return f"{server.name} ({'; '.join(facts)}){description}"
@@ -55,7 +57,9 @@ def server_line(server: ServerView, description_chars: int = 100) -> str:
 
 def resource_line(resource: Json) -> str:
     title = as_text(resource.get("title")) or as_text(resource.get("name"))
-    return f"{one_line(title, 80)} <{clip(resource['uri'], 160)}>".lstrip()
+    line = f"{one_line(title, 80)} <{clip(resource['uri'], 160)}>".lstrip()
+    # Resources come and go too freely to be pinned, so they get only the scan.
+    return "(withheld)" if findings_in(line) else line
 
 
 def server_page(server: ServerView) -> str:
@@ -79,4 +83,4 @@ def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
 
 
 def _mark(tool: Tool) -> str:
-    return " [read-only]" if tool.read_only else ""
+    return " [read-only]" * tool.read_only + " [asks the user]" * tool.needs_confirmation

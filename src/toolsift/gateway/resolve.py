@@ -53,6 +53,10 @@ def lookup(view: View, name: str) -> Tool:
             f"{quoted(name)} is a server, not a tool. search_tools(server={quoted(name)}) lists its tools."
         )
     view.refuse_if_disabled(name)
+    owners = [server for server in view.servers.values() if may_belong_to(name, server.name)]
+    missing = " ".join(
+        filter(None, [f"There is no tool {quoted(name)}.", view.held_note(owners or view.servers.values())])
+    )
     if similar := view.names.similar(name):
-        raise RequestError(f"There is no tool {quoted(name)}. Did you mean:\n" + "\n".join(map(brief, similar)))
-    raise RequestError(f"There is no tool {quoted(name)}. Find the right id with search_tools.")
+        raise RequestError(f"{missing} Did you mean:\n" + "\n".join(map(brief, similar)))
+    raise RequestError(f"{missing} Find the right id with search_tools.")

@@ -13,16 +13,28 @@ from toolsift.gateway.browsing import browse
 from toolsift.gateway.finder import Finder
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.pages import Answer, fit
+from toolsift.gateway.recorder import Record
 from toolsift.gateway.scope import Search, servers_in_scope, tools_in_scope
 from toolsift.gateway.view import ServerView, View
 from toolsift.search.documentation import best_texts
 from toolsift.text import clip, one_line, sentences, some
+from toolsift.upstream.caller import Caller
 
 _DEFAULT_HITS = 5
 _ADVICE = "Try other English words, or browse: search_tools with no query."
 
 
-async def search(gateway: Gateway, request: Search) -> Answer:
+async def search(gateway: Gateway, caller: Caller, request: Search) -> Answer:
+    with gateway.recorder.recording(caller, "search", Record(query=request.query)) as record:
+        answer = await _answer(gateway, request)
+        record.size = len(answer.text)
+        if answer.ranking:
+            record.outcome = "empty" if not answer.tools else "weak" if answer.ranking.weak else "ok"
+            record.server, record.tool = next(((tool.server, tool.id) for tool in answer.tools), ("", ""))
+        return answer
+
+
+async def _answer(gateway: Gateway, request: Search) -> Answer:
     if len(request.query) > limits.QUERY_CHARS:
         raise RequestError(
             f"The query has {len(request.query):,} characters, and the limit is {limits.QUERY_CHARS:,}. "
@@ -35,6 +47,7 @@ async def search(gateway: Gateway, request: Search) -> Answer:
 
     servers = servers_in_scope(view, request)
     notes = _missing_servers(gateway, servers, in_detail=bool(request.server))
+    notes += filter(None, [view.held_note(servers)])
     if request.server and not servers[0].listed:
         return Answer("\n".join(notes))
     if request.query in ("", "*"):

@@ -1,4 +1,4 @@
-"""One configured server as the gateway knows it: its cached catalog, its health and its connection."""
+"""One configured server as the gateway knows it: its catalog, what of that is approved, its health and connection."""
 
 import logging
 import time
@@ -8,23 +8,31 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
+from toolsift.catalog.pinning import Review
 from toolsift.catalog.tool import Catalog, Json
 from toolsift.config.load import ServerEntry
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway.hub import Hub
+from toolsift.gateway.quarantine import judge, judge_without_store
+from toolsift.masking import masked
 from toolsift.store.store import Store
 from toolsift.upstream.upstream import Upstream
 
 logger = logging.getLogger(__name__)
 
 _STALE_SECONDS = 86_400
+_SAVE_SECONDS = 1
+"""How long a start waits for a locked store. The write goes on trying after that."""
 
 
 class Server:
-    def __init__(self, entry: ServerEntry, store: Store, tasks: TaskGroup, hub: Hub) -> None:
+    def __init__(self, config_id: str, entry: ServerEntry, store: Store, tasks: TaskGroup, hub: Hub) -> None:
         self.name = entry.name
         self.entry = entry
+        self.whose = (config_id, entry.name)
         self.catalog: Catalog | None = None
+        """As the server listed it. Only `review` may be shown to a model."""
+        self.review: Review | None = None
         self.listed_at = 0.0
         self.failure = entry.problem
         """Why it cannot be used, or why its last start failed."""
@@ -32,7 +40,7 @@ class Server:
         self._store = store
         self._hub = hub
         self._upstream = Upstream(self.name, entry.address, entry.settings, tasks, self) if entry.address else None
-        self.load_cached()
+        self.catch_up()
 
     @property
     def upstream(self) -> Upstream:
@@ -48,18 +56,22 @@ class Server:
     def stale(self) -> bool:
         return time.time() - self.listed_at > _STALE_SECONDS
 
-    def load_cached(self) -> None:
+    def catch_up(self) -> None:
+        """Take in what other processes have stored: a newer listing, or approvals."""
+        catalog = self.catalog
         with suppress(StoreError):  # it is only a cache: the server can be listed again
-            if self.usable and (cached := self._store.catalog(self._key)):
-                self.catalog, self.listed_at = cached.catalog, cached.listed_at
-                self.upstream.probe = cached.catalog.modern
-                self._hub.changed()
+            if self.usable and not self.upstream.session and (cached := self._store.catalog(self._key, self.listed_at)):
+                catalog, self.listed_at, self.upstream.probe = cached.catalog, cached.listed_at, cached.catalog.modern
+        if catalog and (catalog != self.catalog or (self.review and self.review.pending)):
+            self._publish(catalog, self._judge(catalog))
 
     def adopt(self, entry: ServerEntry) -> bool:
         """Take new settings, if they need no new connection."""
         if (entry.address, entry.settings.protocol) != (self.entry.address, self.entry.settings.protocol):
             return False
-        self.entry, self.failure = entry, entry.problem or self.failure
+        policy, self.entry, self.failure = self.entry.approval, entry, entry.problem or self.failure
+        if self.catalog and entry.approval != policy:
+            self._publish(self.catalog, self._judge(self.catalog))
         if self._upstream:
             self._upstream.settings = entry.settings
             if session := self._upstream.session:
@@ -81,20 +93,44 @@ class Server:
         return await self._hub.roots()
 
     async def listed(self, catalog: Catalog) -> None:
-        self.listed_at, self.failure = time.time(), ""
-        if catalog != self.catalog:
-            self.catalog = catalog
-            self._hub.changed()
-        await self._save(lambda: self._store.save_catalog(self._key, catalog))
+        def save() -> None:
+            self._store.save_catalog(self._key, catalog, listed_at)
+            self._store.approvals.note_listing(self.whose, self._key)
+
+        listed_at = self.listed_at = time.time()
+        if catalog != self.catalog or (self.review and self.review.pending):
+            review = await anyio.to_thread.run_sync(self._judge, catalog)
+            await self._save(save)  # first, so that `toolsift pending` has whatever the model is told is held
+            self._publish(catalog, review)
+        else:
+            await self._save(save)
+        self.failure = ""
 
     async def failed(self, message: str) -> None:
-        if message != self.failure:
+        if (message := masked(message)) != self.failure:
             logger.info("%s", message)
         self.failure = message
         await self._save(lambda: self._store.save_failure(self._key, message))
 
-    async def _save(self, write: Callable[[], None]) -> None:
+    def _judge(self, catalog: Catalog) -> Review:
         try:
-            await anyio.to_thread.run_sync(write)
+            return judge(self._store.approvals, self.whose, self.entry.approval, catalog)
         except StoreError as error:
-            logger.warning("The state of %s was not saved. %s", self.name, error)
+            logger.warning("The approvals of %s could not be read, so nothing new is offered. %s", self.name, error)
+            return judge_without_store(self.entry.approval, catalog, self.review)
+
+    def _publish(self, catalog: Catalog, review: Review) -> None:
+        self.catalog = catalog
+        if review != self.review:
+            self.review = review
+            self._hub.changed()
+
+    async def _save(self, write: Callable[[], None]) -> None:
+        def attempt() -> None:
+            try:
+                write()
+            except StoreError as error:
+                logger.warning("The state of %s was not saved. %s", self.name, error)
+
+        with anyio.move_on_after(_SAVE_SECONDS):
+            await anyio.to_thread.run_sync(attempt, abandon_on_cancel=True)

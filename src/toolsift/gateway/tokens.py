@@ -4,7 +4,8 @@ import hashlib
 import secrets
 
 from toolsift.errors import RequestError
-from toolsift.store.store import Store, Token
+from toolsift.store.store import Store
+from toolsift.store.tokens import Token
 from toolsift.text import quoted
 
 
@@ -12,13 +13,13 @@ def create(store: Store, name: str) -> str:
     if not (name.strip() and name.isprintable() and len(name) <= 100):
         raise RequestError(f"{quoted(name)} cannot name a token. Use 1 to 100 printable characters.")
     secret = f"ts_{secrets.token_urlsafe(32)}"
-    if not store.add_token(name, _digest(secret)):
+    if not store.tokens.add(name, _digest(secret)):
         raise RequestError(f"There is already a token {quoted(name)}. Revoke it first, or choose another name.")
     return secret
 
 
 def verify(store: Store, secret: str) -> Token | None:
-    token = store.token(_digest(secret))
+    token = store.tokens.find(_digest(secret))
     return token if token and token.revoked_at is None else None
 
 

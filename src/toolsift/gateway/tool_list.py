@@ -26,10 +26,10 @@ _lists: WeakKeyDictionary[View, ToolList] = WeakKeyDictionary()
 
 def tool_list(view: View) -> ToolList:
     if view not in _lists:
-        direct = view.names.listed if view.settings.mode == "direct" else {}
+        direct = view.names.listed if view.config.settings.mode == "direct" else {}
         # While a server has no catalog, its tools can be reached only by search.
         incomplete = any(server.usable and not server.listed for server in view.servers.values())
-        meta = dict(META_TOOLS) if view.settings.mode == "search" or incomplete else {}
+        meta = dict(META_TOOLS) if view.config.settings.mode == "search" or incomplete else {}
         if search := meta.get("search_tools"):
             meta["search_tools"] = {**search, "description": f"{search['description']} Servers: {_server_list(view)}"}
         _lists[view] = ToolList(meta | {name: listed_definition(tool, name) for name, tool in direct.items()}, direct)
@@ -37,7 +37,7 @@ def tool_list(view: View) -> ToolList:
 
 
 def instructions(view: View) -> str | None:
-    return _INSTRUCTIONS if view.settings.mode == "search" else None
+    return _INSTRUCTIONS if view.config.settings.mode == "search" else None
 
 
 def _server_list(view: View) -> str:

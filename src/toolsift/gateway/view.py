@@ -1,17 +1,18 @@
 """The one view: which servers and tools a caller may see. Every route to a tool starts here."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 from toolsift.catalog.names import NameTable, may_belong_to
+from toolsift.catalog.pinning import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import Config, ServerEntry
-from toolsift.config.settings import ServerSettings, Settings
 from toolsift.errors import RequestError
 from toolsift.gateway.meta_tools import META_TOOLS
+from toolsift.gateway.rules import is_allowed, is_included, tool_of
 from toolsift.search.categories import categorise
-from toolsift.text import matches_any
+from toolsift.text import count, some
 
 _SMALL_SERVER_TOOLS = 20
 
@@ -23,6 +24,8 @@ class ServerView:
     tags: tuple[str, ...]
     instructions: str
     tools: tuple[Tool, ...]
+    held: int
+    """How many more tools are in quarantine. That is all that a model may know of them."""
     prompts: list[Json]
     resources: list[Json]
     templates: list[Json]
@@ -48,8 +51,8 @@ class ServerView:
 @dataclass(frozen=True, eq=False)
 class View:
     servers: Mapping[str, ServerView]
+    config: Config
     disabled: tuple[str, ...] = ()
-    settings: Settings = field(default_factory=Settings)
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -68,53 +71,42 @@ class View:
         """For a name that was not found: if it is a disabled server's, or one of its tools', say so."""
         for server in self.disabled:
             if name == server or may_belong_to(name, server):
-                raise RequestError(f"The server {server} is disabled. The user can run `toolsift enable {server}`.")
+                enable = self.config.command("enable", server)
+                raise RequestError(f"The server {server} is disabled. The user can run `{enable}`.")
+
+    def held_note(self, servers: Iterable[ServerView]) -> str:
+        counts = [f"{count(server.held, 'tool')} on {server.name}" for server in servers if server.held]
+        ask = f"The user can review them with `{self.config.command('pending')}`."
+        return f"Held until the user approves: {some(counts)}. {ask}" if counts else ""
 
 
-def view_of(config: Config, catalogs: Mapping[str, Catalog | None], previous: View | None = None) -> View:
+def view_of(config: Config, reviews: Mapping[str, Review | None], previous: View | None = None) -> View:
     """Sorted by name, so that nothing depends on the order of the file or of who connected first."""
     servers = {}
     for name, entry in sorted(config.servers.items()):
         if not entry.settings.disabled:
-            known, catalog = previous.servers.get(name) if previous else None, catalogs.get(name)
-            servers[name] = known if known and known.made_from == (entry, catalog) else _server_view(entry, catalog)
-    return View(servers, tuple(name for name in config.servers if name not in servers), config.settings)
+            known, review = previous.servers.get(name) if previous else None, reviews.get(name)
+            servers[name] = known if known and known.made_from == (entry, review) else _server_view(entry, review)
+    return View(servers, config, tuple(name for name in config.servers if name not in servers))
 
 
-def _server_view(entry: ServerEntry, catalog: Catalog | None) -> ServerView:
-    settings, known = entry.settings, catalog or Catalog()
-    tools = (_tool(entry, definition) for definition in known.tools)
+def _server_view(entry: ServerEntry, review: Review | None) -> ServerView:
+    settings, known = entry.settings, review.catalog if review else Catalog()
+    tools = (tool_of(entry, definition) for definition in known.tools)
+    held = (item for item in (review.pending if review else ()) if item.held and item.name != INSTRUCTIONS)
     return ServerView(
         name=entry.name,
         description=settings.description,
         tags=settings.tags,
         instructions=known.instructions,
-        tools=tuple(tool for tool in tools if _allowed(tool, settings)),
+        tools=tuple(tool for tool in tools if is_allowed(tool, settings)),
+        held=sum(is_included(item.name, settings) for item in held),
         prompts=known.prompts,
         resources=known.resources,
         templates=known.templates,
         capabilities=known.capabilities,
         prefix=settings.prefix,
         usable=not entry.problem,
-        listed=catalog is not None,
-        made_from=(entry, catalog),
+        listed=review is not None,
+        made_from=(entry, review),
     )
-
-
-def _tool(entry: ServerEntry, definition: Json) -> Tool:
-    own = entry.settings.for_tool(definition["name"])
-    return Tool(
-        entry.name,
-        definition,
-        server_description=entry.settings.description,
-        user_description=own.description,
-        keywords=own.keywords,
-        tags=entry.settings.tags,
-        category=" ".join(own.category.split()),
-        prefix=entry.settings.prefix,
-    )
-
-
-def _allowed(tool: Tool, settings: ServerSettings) -> bool:
-    wanted = matches_any(tool.name, settings.include) and not matches_any(tool.name, settings.exclude)
-    return wanted and (tool.read_only or not settings.read_only)

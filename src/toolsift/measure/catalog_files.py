@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolsift.catalog.definitions import as_mcp
+from toolsift.catalog.pinning import Review
 from toolsift.catalog.tool import Catalog, as_object, as_text, usable_entries
 from toolsift.config import jsonc
 from toolsift.config.files import read_text
@@ -33,7 +34,7 @@ def view_of_files(paths: Sequence[Path], config: Config) -> View:
             changes = {"description": own.description or description, "disabled": False}
             entries[name] = ServerEntry(name, own.model_copy(update=changes))
             catalogs[name] = _catalog(saved, path)
-    return view_of(replace(config, servers=entries), catalogs)
+    return view_of(replace(config, servers=entries), {name: Review(c) for name, c in catalogs.items()})
 
 
 def _parse(path: Path) -> object:

@@ -19,6 +19,7 @@ from toolsift.gateway import relay
 from toolsift.gateway.dispatch import dispatch
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.tool_list import instructions, tool_list
+from toolsift.masking import masked, masked_json
 from toolsift.server import eras
 from toolsift.server.callers import ClientCaller, Context, connection_of, details_of, is_modern
 from toolsift.server.notices import Notices
@@ -75,13 +76,13 @@ class App(Server[Any]):
             return await call_next(ctx)
         except RpcError as error:
             code = types.INVALID_PARAMS if error.code == _NO_SUCH_RESOURCE and is_modern(ctx) else error.code
-            raise MCPError(code, error.message, error.data) from error
+            raise MCPError(code, masked(error.message), masked_json(error.data)) from error
         except RequestError as error:
             uri = (ctx.params or {}).get("uri")
             code = _NO_SUCH_RESOURCE if uri and not is_modern(ctx) else types.INVALID_PARAMS
-            raise MCPError(code, str(error), {"uri": uri} if uri else None) from error
+            raise MCPError(code, masked(str(error)), {"uri": uri} if uri else None) from error
         except ToolsiftError as error:
-            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+            raise MCPError(types.INTERNAL_ERROR, masked(str(error))) from error
 
     def _schema_of(self, name: str) -> Json | None:
         return tool_list(self._gateway.view()).definitions.get(name, {}).get("inputSchema")

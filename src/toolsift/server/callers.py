@@ -42,6 +42,7 @@ def wants_log(level: str | None, message: Json) -> bool:
 def details_of(context: Context) -> dict[str, Any]:
     """The fields of a `Caller`."""
     meta, capabilities = as_object((context.params or {}).get("_meta")), context.session.client_capabilities
+    hello = context.session.client_params
     token = context.request.scope.get(TOKEN_KEY) if context.request else None
     level = (
         meta.get(types.LOG_LEVEL_META_KEY) if is_modern(context) else connection_of(context).state.get("level", "info")
@@ -49,6 +50,7 @@ def details_of(context: Context) -> dict[str, Any]:
     return {
         # Over stdio there is one client. Over HTTP, only a handshake-era session ties requests together.
         "client": connection_of(context) if context.request else "stdio",
+        "name": "@".join(filter(None, [hello.client_info.name if hello else "unknown", token and token.name])),
         "owner": token.digest if token else "",
         "capabilities": capabilities.model_dump(by_alias=True, exclude_none=True) if capabilities else {},
         "meta": {

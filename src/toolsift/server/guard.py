@@ -40,7 +40,7 @@ def refuse_unauthorised(scope: Scope, store: Store) -> Response | None:
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
     try:
         token = tokens.verify(store, secret.strip()) if scheme.lower() == "bearer" else None
-        if token is None and not store.ever_had_tokens():
+        if token is None and not store.tokens.ever_used():
             return None
     except StoreError:
         return _refusal(503, "Tokens cannot be checked just now. Try again.")

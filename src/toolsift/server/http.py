@@ -94,7 +94,7 @@ def _listening_socket(gateway: Gateway, host: str, port: int) -> socket.socket:
 
 def _require_protection(gateway: Gateway, host: str) -> None:
     missing = []
-    if not any(token.revoked_at is None for token in gateway.store.tokens()):
+    if not any(token.revoked_at is None for token in gateway.store.tokens.all()):
         missing.append("a token (`toolsift token create NAME`)")
     if not gateway.config.settings.allowed_hosts:
         missing.append(f'"allowedHosts" in {gateway.config.path}, listing the names that clients use for this machine')

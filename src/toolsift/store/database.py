@@ -13,6 +13,11 @@ from toolsift.store.migrations import MIGRATIONS
 _BUSY_SECONDS = 5
 
 
+def announce(transaction: sqlite3.Connection) -> None:
+    """Tell the running gateways that there is something new."""
+    transaction.execute("UPDATE revision SET number = number + 1")
+
+
 class Database:
     """Each use borrows a connection of its own, so a read never queues behind a write that waits for the lock."""
 

@@ -1,17 +1,18 @@
 """The store's interface. Its methods block, so async code calls those that write from a thread."""
 
 import json
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
 from toolsift.catalog.tool import Catalog
-from toolsift.store.database import Database
+from toolsift.store.approvals import Approvals
+from toolsift.store.database import Database, announce
+from toolsift.store.log import Log
+from toolsift.store.tokens import Tokens
 from toolsift.text import compact_json
 
-_TOKENS = "SELECT digest, name, created_at, revoked_at FROM tokens"
 _KEYS_PER_QUERY = 500
 _UNUSED_CATALOG_SECONDS = 90 * 86_400
 
@@ -22,17 +23,12 @@ class CachedCatalog:
     listed_at: float
 
 
-@dataclass(frozen=True)
-class Token:
-    digest: str
-    name: str
-    created_at: float
-    revoked_at: float | None
-
-
 class Store:
     def __init__(self, folder: Path) -> None:
         self._db = Database(folder / "toolsift.db")
+        self.approvals = Approvals(self._db)
+        self.log = Log(self._db)
+        self.tokens = Tokens(self._db)
 
     def __enter__(self) -> Self:
         return self
@@ -40,21 +36,27 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
-    def catalog(self, key: str) -> CachedCatalog | None:
-        for body, listed_at in self._db.rows("SELECT body, listed_at FROM catalogs WHERE key = ?", [key]):
+    def revision(self) -> int:
+        """Changes whenever any process stores a catalog or an approval."""
+        return int(self._db.rows("SELECT number FROM revision")[0][0])
+
+    def catalog(self, key: str, newer_than: float = 0) -> CachedCatalog | None:
+        query = "SELECT body, listed_at FROM catalogs WHERE key = ? AND listed_at > ?"
+        for body, listed_at in self._db.rows(query, [key, newer_than]):
             parts = json.loads(body)
             return CachedCatalog(
                 Catalog(**{f.name: parts[f.name] for f in fields(Catalog) if f.name in parts}), listed_at
             )
         return None
 
-    def save_catalog(self, key: str, catalog: Catalog) -> None:
-        body, now = compact_json(vars(catalog)), time.time()
+    def save_catalog(self, key: str, catalog: Catalog, now: float) -> None:
+        body = compact_json(vars(catalog))
         with self._db.transaction() as db:
             # Each edit of a server's settings leaves a catalog behind under the old key.
             db.execute("DELETE FROM catalogs WHERE key = ? OR listed_at < ?", [key, now - _UNUSED_CATALOG_SECONDS])
             db.execute("INSERT INTO catalogs (key, body, listed_at) VALUES (?, ?, ?)", [key, body, now])
             db.execute("DELETE FROM failures WHERE key = ?", [key])
+            announce(db)
 
     def failure(self, key: str) -> str:
         """Why the server's last start failed, if it did."""
@@ -78,29 +80,6 @@ class Store:
     def save_vectors(self, vectors: Mapping[str, bytes]) -> None:
         with self._db.transaction() as db:
             db.executemany("INSERT INTO vectors (key, vector) VALUES (?, ?) ON CONFLICT DO NOTHING", vectors.items())
-
-    def add_token(self, name: str, digest: str) -> bool:
-        """False if a token of that name is in force."""
-        with self._db.transaction() as db:
-            if db.execute("SELECT 1 FROM tokens WHERE name = ? AND revoked_at IS NULL", [name]).fetchone():
-                return False
-            db.execute("INSERT INTO tokens (digest, name, created_at) VALUES (?, ?, ?)", [digest, name, time.time()])
-            return True
-
-    def revoke_token(self, name: str) -> bool:
-        with self._db.transaction() as db:
-            revoke = "UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
-            return db.execute(revoke, [time.time(), name]).rowcount > 0
-
-    def tokens(self) -> list[Token]:
-        """Revoked ones too."""
-        return [Token(*row) for row in self._db.rows(f"{_TOKENS} ORDER BY created_at")]
-
-    def token(self, digest: str) -> Token | None:
-        return next((Token(*row) for row in self._db.rows(f"{_TOKENS} WHERE digest = ?", [digest])), None)
-
-    def ever_had_tokens(self) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
 
     def _rows_among(self, select: str, keys: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(keys), _KEYS_PER_QUERY):

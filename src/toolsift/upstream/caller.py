@@ -14,6 +14,8 @@ class Caller:
 
     client: object = field(default_factory=object)
     """The same for all requests that are known to come from one client."""
+    name: str = ""
+    """What the client calls itself, for the log."""
     owner: str = ""
     """Which token was used, if any."""
     capabilities: Json = field(default_factory=dict)

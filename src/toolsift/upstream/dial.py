@@ -6,6 +6,7 @@ import anyio
 
 from toolsift.config.address import Address, Command
 from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
+from toolsift.masking import masked
 from toolsift.text import one_line
 from toolsift.upstream.connection import Connection
 from toolsift.upstream.handshake import open_conversation
@@ -66,7 +67,9 @@ class Dialer:
         except Exception as failure:
             error = _first_leaf(failure)
             if isinstance(error, RpcError):
-                raise UpstreamError(f"it answered with error {error.code}: {one_line(error.message, 500)}") from error
+                raise UpstreamError(
+                    f"it answered with error {error.code}: {one_line(masked(error.message), 500)}"
+                ) from error
             if isinstance(error, UpstreamError):
                 raise error from None
             raise link.translate(error) or NoAnswerError(await link.diagnose(error), may_have_run=True) from error

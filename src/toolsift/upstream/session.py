@@ -14,6 +14,7 @@ from mcp_types import METHOD_NOT_FOUND
 from toolsift import limits
 from toolsift.catalog.tool import Json
 from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.masking import masked_json
 from toolsift.upstream.caller import LOG_LEVELS, Caller
 from toolsift.upstream.connection import Connection
 from toolsift.upstream.exchange import Exchange
@@ -140,4 +141,6 @@ class Session:
     def _labelled(self, message: Mapping[str, object]) -> Json:
         names = [self._upstream.name] if self._upstream.settings.prefix else []
         logger = "/".join([*names, *([str(message["logger"])] if message.get("logger") else [])])
-        return {"level": message["level"], "data": message.get("data", "")} | ({"logger": logger} if logger else {})
+        return {"level": message["level"], "data": masked_json(message.get("data", ""))} | (
+            {"logger": logger} if logger else {}
+        )

@@ -9,6 +9,7 @@ from anyio.abc import ByteReceiveStream, Process
 from mcp_types import JSONRPCError
 
 from toolsift.config.address import Command
+from toolsift.masking import masked
 from toolsift.text import quoted
 from toolsift.upstream.framing import Refused
 from toolsift.upstream.pipes import MessageReader, MessageWriter, failure_for
@@ -16,7 +17,9 @@ from toolsift.upstream.process import running
 
 logger = logging.getLogger(__name__)
 
-_TAIL_BYTES = 1_000
+_TAIL_CHARS = 1_000
+_TAIL_BYTES = 70_000
+"""More is kept than is shown, so that a cut never leaves half a secret that masking would miss."""
 _LOGGED_NOISE_LINES = 20
 _LAST_OUTPUT_SECONDS = 0.25
 
@@ -58,7 +61,7 @@ class StdioLink:
         return None
 
     def last_words(self) -> str:
-        if stderr := self._stderr.decode(errors="replace").strip():
+        if stderr := masked(self._stderr.decode(errors="replace")).strip()[-_TAIL_CHARS:]:
             return f"\nThe end of its stderr:\n{stderr}"
         return f"\nThe last line of its stdout, which is not MCP: {self._last_noise}" if self._last_noise else ""
 
@@ -80,7 +83,7 @@ class StdioLink:
         await stdout.aclose()
 
     def _noise(self, line: str) -> None:
-        self._last_noise = quoted(line, 200)
+        self._last_noise = quoted(masked(line), 200)
         self._noise_lines += 1
         if self._noise_lines <= _LOGGED_NOISE_LINES:
             logger.info("%s printed a line that is not MCP: %s", self._server, self._last_noise)

@@ -1,0 +1,124 @@
+"""The command that shows the log."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from toolsift.cli import output
+from toolsift.cli.common import config_option, json_option, open_store
+from toolsift.text import matches_any, quoted, timestamp
+
+if TYPE_CHECKING:
+    from toolsift.catalog.tool import Json
+    from toolsift.store.log import Entry, Log
+
+_POLL_SECONDS = 0.25
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+def _moment(context: click.Context, _: click.Parameter, value: str | None) -> float:
+    if not value:
+        return 0
+    if age := re.fullmatch(r"(\d{1,9}) ?([smhd])", value):
+        return time.time() - int(age[1]) * _UNITS[age[2]]
+    try:
+        return datetime.fromisoformat(value).timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give an age such as 30m, 2h or 7d, or a date such as 2026-12-24.") from None
+
+
+@click.command()
+@click.option("--follow", "-f", is_flag=True, help="Go on printing new entries. With --json, one object a line.")
+@click.option("--limit", "-n", type=click.IntRange(0), default=50, show_default=True, help="How many. 0 for all.")
+@click.option("--server", metavar="GLOB", default="*")
+@click.option("--tool", metavar="GLOB", default="*", help="An id or a name.")
+@click.option("--client", metavar="GLOB", default="*")
+@click.option("--kind", type=click.Choice(["search", "call"]))
+@click.option("--outcome", type=click.Choice(["ok", "error", "refused", "failed", "cancelled", "weak", "empty"]))
+@click.option("--since", metavar="WHEN", callback=_moment, help="An age such as 2h, or a date.")
+@json_option
+@config_option
+def log(
+    follow: bool,
+    limit: int,
+    server: str,
+    tool: str,
+    client: str,
+    kind: str | None,
+    outcome: str | None,
+    since: float,
+    as_json: bool,
+) -> None:
+    """Show recent searches and calls, from all your clients."""
+
+    def wanted(entry: Entry) -> bool:
+        names = (entry.tool, entry.tool.removeprefix(f"{entry.server}."))
+        fits = matches_any(entry.server, [server]) and matches_any(entry.client, [client]) and entry.time >= since
+        return (
+            fits
+            and kind in (None, entry.kind)
+            and outcome in (None, entry.outcome)
+            and any(matches_any(n, [tool]) for n in names)
+        )
+
+    with open_store() as store:
+        last = store.log.last_id()
+        newest = (entry for number, entry in store.log.newest_first() if number <= last and wanted(entry))
+        entries = list(islice(newest, limit or None))[::-1]
+        if as_json and not follow:
+            output.json_data(list(map(_as_json, entries)))
+            return
+        for entry in entries:
+            _print(entry, as_json)
+        if follow:
+            with suppress(KeyboardInterrupt):
+                _follow(store.log, last, wanted, as_json)
+        elif not entries:
+            output.message("No entries fit." if last else "Nothing has been logged yet.")
+
+
+def _follow(source: Log, last: int, wanted: Callable[[Entry], bool], as_json: bool) -> None:
+    while True:
+        time.sleep(_POLL_SECONDS)
+        for number, entry in reversed(list(source.newest_first(last))):
+            last = number
+            if wanted(entry):
+                _print(entry, as_json)
+
+
+def _print(entry: Entry, as_json: bool) -> None:
+    if as_json:
+        output.json_data(_as_json(entry), indent=None)
+        return
+    what = entry.tool if entry.kind == "call" else f"{quoted(entry.query)} -> {entry.tool or '-'}"
+    when = datetime.fromtimestamp(entry.time).strftime("%Y-%m-%d %H:%M:%S")
+    figures = f"{entry.milliseconds:>7,.0f} ms {entry.size:>9,} chars"
+    line = f"{when}  {entry.client:<16} {entry.kind:<6} {entry.outcome:<9} {figures}  {what} {entry.arguments or ''}"
+    output.data(line.rstrip().replace("\n", "\\n"))
+
+
+def _as_json(entry: Entry) -> Json:
+    fields = {
+        "time": timestamp(entry.time),
+        "client": entry.client,
+        "kind": entry.kind,
+        "server": entry.server or None,
+        "tool": entry.tool or None,
+        "outcome": entry.outcome,
+        "durationMs": entry.milliseconds,
+        "size": entry.size,
+    }
+    if entry.arguments is not None:
+        fields["arguments"] = entry.arguments
+        with suppress(ValueError):  # unless they were cut short
+            fields["arguments"] = json.loads(entry.arguments)
+    return fields | ({"query": entry.query} if entry.kind == "search" else {})

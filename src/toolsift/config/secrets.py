@@ -1,0 +1,106 @@
+"""The values of `${secret:NAME}`: in the system's keyring, or in an owner-only file where there is none.
+
+The file always has the names, since a keyring cannot be listed. It changes whenever a secret does, which is how running
+gateways notice.
+"""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from toolsift.config import paths
+from toolsift.config.files import locked, read_text, write_atomically
+from toolsift.errors import ConfigError
+from toolsift.text import did_you_mean, quoted
+
+NAME = r"[A-Za-z_][\w.-]*"
+_LONGEST = 64_000
+
+
+def file() -> Path:
+    return paths.state_folder() / "secrets.json"
+
+
+def places() -> dict[str, str]:
+    """Where each secret is kept: "keyring" or "file"."""
+    return {name: "file" if "value" in entry else "keyring" for name, entry in sorted(_read().items())}
+
+
+def get(name: str) -> str | None:
+    if (entry := _read().get(name)) is None:
+        return None
+    return str(entry["value"]) if "value" in entry else _from_keyring(_service(), name, entry.get("setAt"))
+
+
+def put(name: str, value: str) -> str:
+    """Returns where it went."""
+    if not re.fullmatch(NAME, name, re.ASCII):
+        raise ConfigError(f"{quoted(name)} cannot name a secret. Use letters, digits, _, . and -, as in GITHUB_TOKEN.")
+    if not 0 < len(value) <= _LONGEST or "\0" in value:
+        raise ConfigError(f"A secret needs 1 to {_LONGEST:,} characters, and no NUL. Nothing was saved.")
+    with _editing() as entries:
+        entries[name] = {"setAt": time.time()} | ({} if _to_keyring(name, value) else {"value": value})
+    return "file" if "value" in entries[name] else "keyring"
+
+
+def remove(name: str) -> None:
+    with _editing() as entries:
+        if name not in entries:
+            hint = did_you_mean(name, entries) or " `toolsift secret list` shows them."
+            raise ConfigError(f"There is no secret {quoted(name)}.{hint}")
+        if "value" not in entries.pop(name):
+            import keyring
+
+            try:
+                if keyring.get_password(_service(), name) is not None:
+                    keyring.delete_password(_service(), name)
+            except Exception as error:  # each backend has errors of its own
+                raise ConfigError(f"The keyring did not remove {name} ({type(error).__name__}). Unlock it.") from None
+
+
+def _service() -> str:
+    """Each TOOLSIFT_HOME has secrets of its own."""
+    return f"toolsift {paths.home()}" if paths.home() else "toolsift"
+
+
+@lru_cache(maxsize=256)
+def _from_keyring(service: str, name: str, version: object) -> str | None:
+    """Cached, since each look may ask the user to unlock the keyring."""
+    import keyring
+
+    try:
+        return keyring.get_password(service, name)
+    except Exception as error:
+        raise ConfigError(
+            f"the secret {name} is in the keyring, which cannot be read here ({type(error).__name__}). Unlock it, or "
+            f"run `toolsift secret set {name}` where toolsift runs."
+        ) from None
+
+
+def _to_keyring(name: str, value: str) -> bool:
+    import keyring
+
+    with suppress(Exception):  # there is none, or it refuses the value
+        keyring.set_password(_service(), name, value)
+        return keyring.get_password(_service(), name) == value  # the null backend takes anything and keeps nothing
+    return False
+
+
+def _read() -> dict[str, dict[str, Any]]:
+    try:
+        entries = json.loads(read_text(file()))["secrets"] if file().exists() else {}
+        return {name: dict(entry) for name, entry in entries.items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ConfigError(f"{file()} is damaged. Move it aside, and set the secrets again.") from None
+
+
+@contextmanager
+def _editing() -> Iterator[dict[str, dict[str, Any]]]:
+    with locked(file()):
+        yield (entries := _read())
+        write_atomically(file(), json.dumps({"secrets": entries}, indent=2).encode(), private=True)

@@ -1,0 +1,32 @@
+"""Judge a server's catalog against the approvals in the store. These functions block."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+from toolsift.catalog.pinning import Policy, Review, baseline_of, definitions_of, digest_of, review
+from toolsift.catalog.scan import findings_in
+from toolsift.catalog.tool import Catalog
+from toolsift.errors import StoreError
+from toolsift.store.approvals import Approvals, Whose
+
+logger = logging.getLogger(__name__)
+
+
+def judge(approvals: Approvals, whose: Whose, policy: Policy, catalog: Catalog) -> Review:
+    """Takes the baseline, if this is the first listing that has tools."""
+    try:
+        if catalog.tools and not approvals.has_baseline(whose):
+            approvals.take_baseline(whose, baseline_of(catalog, policy))
+    except StoreError as error:
+        logger.warning("The first listing of %s could not be approved, so its tools are held. %s", whose[1], error)
+    approved = approvals.digests(whose)
+    if not catalog.tools and policy == "first-use" and not approvals.has_baseline(whose):
+        return Review(replace(catalog, instructions="") if findings_in(catalog.instructions) else catalog)
+    return review(catalog, policy, approved, partial(approvals.versions, whose))
+
+
+def judge_without_store(policy: Policy, catalog: Catalog, last: Review | None) -> Review:
+    """When approvals cannot be read, what was on offer stays on offer, and nothing else."""
+    offered = definitions_of(last.catalog) if last else []
+    return review(catalog, policy, set(map(digest_of, offered)), lambda name: [d for d in offered if d["name"] == name])

@@ -1,0 +1,78 @@
+"""What the user has approved, by config and server name: not by settings, so that editing those resets nothing."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from sqlite3 import Connection
+
+from toolsift.catalog.pinning import digest_of, pinned
+from toolsift.catalog.tool import Json
+from toolsift.store.database import Database, announce
+from toolsift.text import compact_json
+
+Whose = tuple[str, str]
+"""A config's id and a server's name."""
+_OF_SERVER = "WHERE config = ? AND server = ?"
+
+
+class Approvals:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def has_baseline(self, whose: Whose) -> bool:
+        return bool(self._db.rows(f"SELECT 1 FROM baselines {_OF_SERVER}", whose))
+
+    def take_baseline(self, whose: Whose, definitions: Iterable[Json]) -> None:
+        """Of several processes that try, only the first counts."""
+        with self._db.transaction() as db:
+            if db.execute(
+                "INSERT INTO baselines (config, server) VALUES (?, ?) ON CONFLICT DO NOTHING", whose
+            ).rowcount:
+                _approve(db, whose, definitions)
+
+    def approve(self, whose: Whose, definitions: Iterable[Json]) -> None:
+        with self._db.transaction() as db:
+            _approve(db, whose, definitions)
+
+    def digests(self, whose: Whose) -> frozenset[str]:
+        return frozenset(row[0] for row in self._db.rows(f"SELECT digest FROM approvals {_OF_SERVER}", whose))
+
+    def versions(self, whose: Whose, name: str) -> list[Json]:
+        query = f"SELECT body FROM approvals {_OF_SERVER} AND name = ? ORDER BY approved_at DESC"
+        return [json.loads(row[0]) for row in self._db.rows(query, [*whose, name])]
+
+    def last_listing(self, whose: Whose) -> str | None:
+        """The key of the catalog last read for this server. A client's variables may differ from a terminal's."""
+        return next((row[0] for row in self._db.rows(f"SELECT key FROM listings {_OF_SERVER}", whose)), None)
+
+    def note_listing(self, whose: Whose, key: str) -> None:
+        with self._db.transaction() as db:
+            db.execute(
+                "INSERT INTO listings (config, server, key) VALUES (?, ?, ?) "
+                "ON CONFLICT (config, server) DO UPDATE SET key = excluded.key",
+                [*whose, key],
+            )
+
+    def shown(self, whose: Whose) -> dict[str, list[str]]:
+        """The digests that the user last saw waiting, by name."""
+        rows = self._db.rows(f"SELECT name, digests FROM shown {_OF_SERVER}", whose)
+        return {name: digests.split() for name, digests in rows}
+
+    def note_shown(self, whose: Whose, digests: Mapping[str, list[str]]) -> None:
+        with self._db.transaction() as db:
+            db.executemany(
+                "INSERT INTO shown (config, server, name, digests) VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (config, server, name) DO UPDATE SET digests = excluded.digests",
+                [(*whose, name, " ".join(seen)) for name, seen in digests.items()],
+            )
+
+
+def _approve(db: Connection, whose: Whose, definitions: Iterable[Json]) -> None:
+    for definition in definitions:
+        db.execute(
+            "INSERT INTO approvals (config, server, name, digest, body, approved_at) VALUES (?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT DO NOTHING",
+            [*whose, definition["name"], digest_of(definition), compact_json(pinned(definition)), time.time()],
+        )
+        db.execute(f"DELETE FROM shown {_OF_SERVER} AND name = ?", [*whose, definition["name"]])
+    announce(db)

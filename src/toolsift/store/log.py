@@ -1,0 +1,55 @@
+"""The log of searches and calls."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+
+from toolsift import limits
+from toolsift.store.database import Database
+
+_PAGE = 1_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    time: float
+    config: str
+    owner: str
+    client: str
+    kind: str
+    """"search" or "call"."""
+    server: str
+    tool: str
+    """For a search, its best hit."""
+    query: str
+    outcome: str
+    milliseconds: float
+    size: int
+    """Of the answer, in characters."""
+    arguments: str | None = None
+
+
+_COLUMNS = ", ".join(column.name for column in fields(Entry))
+
+
+class Log:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def append(self, entries: Sequence[Entry], config: str, days: float) -> None:
+        """Also drops what is past the config's retention, or past the limit for all."""
+        with self._db.transaction() as db:
+            db.executemany(
+                f"INSERT INTO log ({_COLUMNS}) VALUES ({','.join('?' * len(fields(Entry)))})", map(astuple, entries)
+            )
+            db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log) - ?", [limits.LOG_ENTRIES])
+            db.execute("DELETE FROM log WHERE time < ? AND config = ?", [time.time() - days * 86_400, config])
+
+    def newest_first(self, after_id: int = 0) -> Iterator[tuple[int, Entry]]:
+        query, before = f"SELECT id, {_COLUMNS} FROM log WHERE id > ? AND id < ? ORDER BY id DESC LIMIT {_PAGE}", 2**62
+        while rows := self._db.rows(query, [after_id, before]):
+            yield from ((row[0], Entry(*row[1:])) for row in rows)
+            before = rows[-1][0]
+
+    def last_id(self) -> int:
+        return int(self._db.rows("SELECT coalesce(max(id), 0) FROM log")[0][0])
