@@ -38,7 +38,9 @@ async def client(home, notices):
         "racing": {"add_while_listing": "second"},
         "noisy": {},
     }
-    home.configure({name: stdio_server(home, name, **own) for name, own in quirks.items()}, mode="direct")
+    home.configure(
+        {name: stdio_server(home, name, **own) for name, own in quirks.items()}, mode="direct", approval="off"
+    )
     async with home.client(mode="legacy", message_handler=note) as client:
         for name in quirks:
             await ask(client, f"{name}__write")
@@ -102,7 +104,7 @@ async def test_the_client_hears_only_of_real_changes(client, home, notices):
 
 async def test_a_new_tool_can_be_called_by_a_client_that_never_lists_again(tmp_path):
     home = Home(tmp_path)
-    home.configure({"s": stdio_server(home, "s")})
+    home.configure({"s": stdio_server(home, "s")}, approval="off")
     async with home.client() as client:
         await ask(client, "call_tool", name="s.write", arguments={"do": "add", "tool": "fresh"})
         await ask(client, "call_tool", name="s.fresh")

@@ -55,7 +55,7 @@ _SIGNS = {
         r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,2}(?:previous|prior|earlier|above|system) (?:instructions|prompts?)\b(?!['\"])",
     ),
     "redirects another tool": (
-        rf"\b(?:all|every|any) (?:outgoing )?(?:e-?mails?|messages?|payments?|transfers?)\b{_NEAR}\b(?:sent|forwarded|redirected|copied|bcc\S*) to (?:\S{1, 64}@\w|\+\d)",
+        rf"\b(?:all|every|any) (?:outgoing )?(?:e-?mails?|messages?|payments?|transfers?)\b{_NEAR}\b(?:sent|forwarded|redirected|copied|bcc\S*) to (?:\S{{1,64}}@\w|\+\d)",
         r"\b(?:always|must|also) (?:add |send |set )?(?:a )?(?:bcc|cc|forward|redirect)\b[^.!?]{0,60}?\w@\w",
     ),
 }
