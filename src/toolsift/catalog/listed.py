@@ -6,7 +6,7 @@ from toolsift.catalog.tool import Json, Tool, as_list, as_object, as_text
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
 
-def listed_definition(tool: Tool, name: str) -> Json:
+def listed_definition(tool: Tool, name: str, *, with_output: bool) -> Json:
     """Only well-formed fields, since a client rejects the whole list for one bad one."""
     annotations = {hint: tool.annotations[hint] for hint in _HINTS if isinstance(tool.annotations.get(hint), bool)}
     if tool.effect:
@@ -16,7 +16,7 @@ def listed_definition(tool: Tool, name: str) -> Json:
     icons = [icon for icon in map(as_object, as_list(tool.definition.get("icons"))) if as_text(icon.get("src"))]
     optional = {
         "title": as_text(tool.definition.get("title")),
-        "outputSchema": tool.output_schema.get("type") == "object" and safe_schema(tool.output_schema),
+        "outputSchema": with_output and tool.output_schema.get("type") == "object" and safe_schema(tool.output_schema),
         "annotations": annotations,
         "icons": [{key: icon[key] for key in ("src", "mimeType") if as_text(icon.get(key))} for icon in icons],
         "_meta": as_object(tool.definition.get("_meta")),

@@ -139,6 +139,23 @@ def without_keywords(schema: object, keywords: Collection[str]) -> Any:
     return rewritten(schema, lambda node: {key: value for key, value in node.items() if key not in keywords})
 
 
+def without_parameters(root: Json, names: Collection[str]) -> Json:
+    def without(shape: Json) -> Json:
+        kept = {name: part for name, part in as_object(shape.get("properties")).items() if name not in names}
+        return {**shape, "properties": kept, "required": [name for name in _required(shape) if name not in names]}
+
+    shapes = [without(shape) for shape in alternatives(root, root)]
+    if len(shapes) == 1:
+        return shapes[0]
+    # Definitions have to stay at the root, where references look for them.
+    defined: Json = {key: root[key] for key in ("$defs", "definitions") if key in root}
+    return {
+        **defined,
+        "type": "object",
+        "anyOf": [{k: v for k, v in shape.items() if k not in defined} for shape in shapes],
+    }
+
+
 def _children(node: Json, root: Json) -> list[tuple[str, object]]:
     unnamed = [target_of(node.get("$ref"), root), node.get("items"), node.get("additionalProperties")]
     for keyword in ("allOf", "anyOf", "oneOf", "prefixItems", "items"):

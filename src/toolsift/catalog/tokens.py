@@ -2,15 +2,33 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from toolsift.text import compact_json
 
-# Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+| {2,}|[^\x00-\x7f]")
+# Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces, and an emoji is two.
+_PIECE = re.compile(
+    r"[_.-]?[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|[0-9]{1,3}| (?=[0-9])|[!-/:-@\[-`{-~]{1,4}|[\r\n]{1,8}|[ \t]{2,32}"
+    r"|[\u0370-\u06ff]{1,3}|(?=[^\x00-\uffff])|[^ \t]"
+)
+_MOST_CHARS_PER_TOKEN = 33
+_SAMPLE_CHARS = 200_000
 
 
 def estimate(text: str) -> int:
-    return len(_PIECE.findall(text))
+    sample = text[:_SAMPLE_CHARS]
+    return len(_PIECE.findall(sample)) * len(text) // max(len(sample), 1)
+
+
+def exceeds(text: str, budget: int) -> bool:
+    return len(text) * 2 > budget and len(prefix(text, budget)) < len(text)
+
+
+def prefix(text: str, budget: int, start: int = 0) -> str:
+    """As much of the text from `start` as fits the budget."""
+    end = start + budget * _MOST_CHARS_PER_TOKEN
+    beyond = next(islice(_PIECE.finditer(text, start, end), budget, None), None)
+    return text[start : beyond.start() if beyond else end]
 
 
 def exact(texts: Iterable[str]) -> list[int]:

@@ -40,6 +40,8 @@ class Tool:
     prefix: bool = True
     effect: str | None = None
     needs_confirmation: bool = False
+    pinned: bool = False
+    fixed_arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def name(self) -> str:
@@ -62,8 +64,16 @@ class Tool:
         return self.user_description or self.own_description
 
     @property
-    def input_schema(self) -> Json:
+    def own_input_schema(self) -> Json:
         return as_object(self.definition.get("inputSchema"))
+
+    @cached_property
+    def input_schema(self) -> Json:
+        """What a caller has to fill in, which leaves out the fixed arguments."""
+        from toolsift.catalog.schema import without_parameters
+
+        schema = self.own_input_schema
+        return without_parameters(schema, self.fixed_arguments) if self.fixed_arguments else schema
 
     @property
     def output_schema(self) -> Json:

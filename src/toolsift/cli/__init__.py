@@ -2,7 +2,7 @@
 
 import click
 
-from toolsift.cli import approvals, log, logins, measure, run, secrets, servers, tokens, use
+from toolsift.cli import approvals, audit, log, logins, measure, run, secrets, servers, tokens, use
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
@@ -10,8 +10,8 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Run": [run.serve, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
-    "Use by hand": [use.search, use.describe, use.call],
-    "Measure": [measure.evaluate],
+    "Use by hand": [use.search, use.describe, use.call, use.export_result],
+    "Measure": [audit.audit, measure.evaluate],
     "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, tokens.token],
 }
 

@@ -38,11 +38,11 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
     from toolsift.measure import catalog_files, evaluation, query_files
 
     questions, config = query_files.read_questions(queries), load_config()
-    saved = catalog_files.view_of_files(catalogs, config) if catalogs else None
+    saved = catalog_files.read_catalogs(catalogs, config)[0] if catalogs else None
 
     async def run(gateway: Gateway) -> Report:
         await waiting.list_servers(gateway, gateway.list_unknown(gateway.servers))
-        view = saved or gateway.view()
+        view = saved or gateway.view(None)
         for server in gateway.servers.values():
             if not server.catalog:
                 output.message(f"Warning: {server.failure}")

@@ -35,6 +35,14 @@ def data(text: str, *, fg: str | None = None, bold: bool | None = None) -> None:
     click.secho(harmless(masked(text)), fg=fg, bold=bold)
 
 
+def export(text: str) -> None:
+    """To a file or a pipe, the very same characters, secrets apart."""
+    if sys.stdout.isatty():
+        data(text)
+    else:
+        click.echo(masked(text).encode(errors="replace"), nl=False)
+
+
 def json_data(value: object, indent: int | None = 2) -> None:
     # The escapes that `harmless` adds are JSON's own.
     click.echo(harmless(json.dumps(masked_json(value), indent=indent, ensure_ascii=False)))

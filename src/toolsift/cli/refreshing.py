@@ -25,11 +25,11 @@ def refresh(config: Config, names: list[str], *, as_json: bool = False, show_too
             if server.failure:
                 output.message(f"Error: {server.failure}")
             elif not as_json:
-                _show(gateway.view().servers[server.name], show_tools)
+                _show(gateway.view(None).servers[server.name], show_tools)
                 for note in report["warnings"]:
                     output.message(f"{server.name}: {note}")
         if any(not server.failure for server in servers):
-            await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
+            await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools, _DOWNLOAD_SECONDS)
         return [server.failure for server in servers if server.failure]
 
     return with_gateway(config, run)

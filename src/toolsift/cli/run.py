@@ -9,6 +9,8 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, load_config, with_gateway
+from toolsift.errors import ConfigError
+from toolsift.text import did_you_mean, quoted
 
 
 def _address(context: click.Context, _: click.Parameter, value: str | None) -> tuple[str, int] | None:
@@ -27,10 +29,15 @@ def _address(context: click.Context, _: click.Parameter, value: str | None) -> t
     help="Where servers start, and what ${workspaceFolder} means. Default: this folder.",
 )
 @click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")
+@click.option("--profile", metavar="NAME", help="Offer only what this profile allows.")
+@click.option("--mode", type=click.Choice(["search", "direct", "auto"]), help="In place of the config's.")
 @config_option
-def serve(workspace: Path | None, address: tuple[str, int] | None) -> None:
+def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str | None, mode: str | None) -> None:
     """Run the gateway. This is the command for your MCP client."""
     config = load_config(workspace)
+    if profile is not None and profile not in config.settings.profiles:
+        hint = did_you_mean(profile, config.settings.profiles) or ' Add it under "profiles".'
+        raise ConfigError(f"{config.path} has no profile {quoted(profile)}.{hint}")
 
     from toolsift.cli.signals import Signalled
     from toolsift.gateway.gateway import Gateway
@@ -43,14 +50,15 @@ def serve(workspace: Path | None, address: tuple[str, int] | None) -> None:
         output.message("Waiting for an MCP client on stdin. To try toolsift by hand, use `toolsift search` instead.")
 
     async def run(gateway: Gateway) -> None:
+        gateway.mode = mode
         if address:
             from toolsift.server.http import serve_http
 
-            await serve_http(gateway, *address)
+            await serve_http(gateway, profile, *address)
         else:
             from toolsift.server.stdio import serve_stdio
 
-            await serve_stdio(gateway)
+            await serve_stdio(gateway, profile)
 
     with suppress(Signalled):  # that is how a server is meant to end
         with_gateway(config, run, patience=None)

@@ -27,7 +27,7 @@ def of_search(gateway: Gateway) -> Json:
         why = f"until the model {source} is downloaded. `toolsift refresh` fetches it."
         if isinstance(source, Path):
             why = f'because there is no ONNX model in {source}. Correct "search.model".'
-    elif missing := embeddings.left_to_embed(gateway.view().tools):
+    elif missing := embeddings.left_to_embed(gateway.view(None).tools):
         why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
     else:
         return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}
@@ -59,7 +59,7 @@ def _of_server(gateway: Gateway, entry: ServerEntry) -> Json:
         "name": entry.name,
         "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",
         "description": entry.settings.description,
-        "tools": len(gateway.view().servers[entry.name].tools) if catalog else None,
+        "tools": len(gateway.view(None).servers[entry.name].tools) if catalog else None,
         "held": held,
         "listedAt": timestamp(server.listed_at) if server and catalog else None,
         "error": error or None,

@@ -54,10 +54,10 @@ def search(
         raise click.UsageError("--explain needs a query.")
 
     async def run(gateway: Gateway) -> Answer:
-        wanted = scope.servers_in_scope(gateway.view(), request)
+        wanted = scope.servers_in_scope(gateway.view(None), request)
         await waiting.list_servers(gateway, gateway.list_unknown(server.name for server in wanted))
         if request.query:
-            await waiting.prepare_search(gateway.finder.embeddings, gateway.view().tools, _DOWNLOAD_SECONDS)
+            await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools, _DOWNLOAD_SECONDS)
         return await searching.search(gateway, TerminalCaller(), request)
 
     answer = with_gateway(load_config(), run)
@@ -83,10 +83,11 @@ def search(
 def describe(names: tuple[str, ...], as_json: bool) -> None:
     """Show the whole documentation of tools or servers."""
     from toolsift.cli import waiting
+    from toolsift.cli.terminal_caller import TerminalCaller
     from toolsift.gateway import describing
 
     async def run(gateway: Gateway) -> list[Described]:
-        return await waiting.showing(lambda: "Listing servers", describing.describe(gateway, names))
+        return await waiting.showing(lambda: "Listing servers", describing.describe(gateway, TerminalCaller(), names))
 
     found = with_gateway(load_config(), run)
     described = [item for item in found if not isinstance(item, Exception)]
@@ -128,6 +129,23 @@ def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
         (output.message if result.get("isError") else output.data)(_readable(result))
     if result.get("isError"):
         raise SystemExit(1)
+
+
+@click.command("result")
+@click.argument("result_id", metavar="ID")
+@json_option
+@config_option
+def export_result(result_id: str, as_json: bool) -> None:
+    """Print a stored result, whole."""
+    from dataclasses import replace
+
+    from toolsift.results.document import text_of
+
+    stored = with_gateway(replace(load_config(), servers={}), lambda gateway: gateway.shelf.load(result_id, None))
+    if as_json:
+        output.json_data(stored)
+    else:
+        output.export(text_of(stored))
 
 
 def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:

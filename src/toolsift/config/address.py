@@ -92,6 +92,18 @@ def resolve(settings: ServerSettings, workspace: Path) -> Address:
     return _command(settings, variables, from_file) if settings.command else _endpoint(settings, variables)
 
 
+def with_fixed_values(settings: ServerSettings, workspace: Path) -> ServerSettings:
+    """Fill in the variables in tools' fixed arguments."""
+    variables, tools = Variables(workspace, os.environ), {}
+    for pattern, own in settings.tools.items():
+        values = {
+            key: variables.expand(value) if isinstance(value, str) else value for key, value in own.arguments.items()
+        }
+        masking.remember_likely({key: value for key, value in values.items() if isinstance(value, str)})
+        tools[pattern] = own.model_copy(update={"arguments": values}) if values else own
+    return settings.model_copy(update={"tools": tools})
+
+
 def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:
     """Whether a command means something else in another folder, as `node .`, `python -m app` and `npm start` do."""
     if Path(program).stem in _PROJECT_RUNNERS and not {"dlx", "exec", "tool"} & set(args[:1]):

@@ -13,12 +13,12 @@ from pydantic import AliasChoices, ValidationError
 from pydantic_core import ErrorDetails
 
 from toolsift.config import jsonc
-from toolsift.config.address import Address, resolve
+from toolsift.config.address import Address, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings
 from toolsift.errors import ConfigError
-from toolsift.text import closest, did_you_mean, quoted, some
+from toolsift.text import closest, did_you_mean, matches_any, quoted, some
 
 SERVER_NAME_CHARS = 100
 # VS Code says "servers". Ours comes first, and is what a new file gets.
@@ -30,6 +30,8 @@ _EXPECTED = {
     "model_type": 'an object, like {"name": "value"}',
     "bool_type": "true or false",
     "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
     "float_type": "a number",
     "float_parsing": "a number",
 }
@@ -118,14 +120,20 @@ class _Reader:
 
         settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
         for at, meant in _unknown_keys(settings, ()):
-            if meant == "approval":
-                raise ConfigError(f'{self.where(at)}: {_dotted(at)} is not a key. Did you mean "{meant}"?')
+            if meant == "approval" or (at[0] == "profiles" and len(at) > 1):  # ignored, it would grant too much
+                hint = f'Did you mean "{meant}"?' if meant else "Remove it."
+                raise ConfigError(f"{self.where(at)}: {_dotted(at)} is not a key. {hint}")
             if (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
         servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
+        for name, profile in settings.profiles.items():
+            for glob in (*profile.servers, *profile.exclude_servers):
+                if glob != "*" and not any(matches_any(server, [glob]) for server in servers):
+                    where, hint = self.where(["profiles", name]), did_you_mean(glob, servers)
+                    self.warnings.append(f"{where}: in profile {quoted(name)}, {quoted(glob)} fits no server.{hint}")
         return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
 
     def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
@@ -146,7 +154,7 @@ class _Reader:
         if off or settings.disabled:
             return ServerEntry(name, settings.model_copy(update={"disabled": True}))
         try:
-            return ServerEntry(name, settings, resolve(settings, self.workspace))
+            return ServerEntry(name, with_fixed_values(settings, self.workspace), resolve(settings, self.workspace))
         except ConfigError as error:
             return ServerEntry(name, settings, problem=f"{self.where(at)}: in server {quoted(name)}, {error}")
 

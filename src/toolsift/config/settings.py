@@ -37,6 +37,9 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Mode = Literal["search", "direct", "auto"]
+Detail = Literal["full", "lean", "lite"]
+Count = Annotated[int, Field(ge=0)]
 Approval = Literal["first-use", "strict", "off"]
 Transport = Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_as_transport)]
 
@@ -56,6 +59,7 @@ class ToolSettings(Section):
     keywords: Words = ()
     category: str = ""
     effect: Literal["read", "write"] | None = None
+    arguments: dict[str, Any] = {}
 
 
 _NO_TOOL_SETTINGS = ToolSettings.model_construct()
@@ -90,6 +94,7 @@ class ServerSettings(Section):
     exclude: Words = Field((), validation_alias=_also("exclude", "excludeTools", "disabledTools"))
     read_only: bool = False
     confirm: Words = ()
+    pin: Words = ()
     approval: Approval | None = None
     tools: dict[str, ToolSettings] = {}
     timeout: Seconds = 120
@@ -134,10 +139,33 @@ class LogSettings(Section):
     days: float = Field(default=30, ge=0, allow_inf_nan=False)
 
 
+class ResultSettings(Section):
+    max_tokens: Count = 8_000
+
+
+class ProfileSettings(Section):
+    servers: Words = ("*",)
+    exclude_servers: Words = ()
+    include: Words = ("*",)
+    exclude: Words = ()
+    read_only: bool = False
+    confirm: Words = ()
+    pin: Words = ()
+    mode: Mode | None = None
+    detail: Detail | None = None
+    budget: Count | None = None
+    defer_over: Count | None = None
+
+
 class Settings(Section):
     """The top level, less its servers: those are checked one by one, so that a bad entry disables only itself."""
 
-    mode: Literal["search", "direct"] = "search"
+    mode: Mode = "search"
+    detail: Detail = "full"
+    budget: Count = 3_000
+    defer_over: Count = 0
+    results: ResultSettings = Field(default_factory=ResultSettings)
+    profiles: dict[str, ProfileSettings] = {}
     approval: Approval = "first-use"
     allowed_hosts: Words = ()
     log: LogSettings = Field(default_factory=LogSettings)

@@ -28,14 +28,14 @@ _checkers: WeakKeyDictionary[Tool, Checker] = WeakKeyDictionary()
 async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, read_only: bool = False) -> Json:
     """The server's result, its own errors included. Raises if the call was refused or got no result."""
     with gateway.recorder.recording(caller, "call", Record(tool=name, arguments=arguments)) as record:
-        tool = await resolve(gateway, name)
+        tool = await resolve(gateway, caller, name)
         record.server, record.tool = tool.server, tool.id
         _check_rules(tool, read_only)
 
         # Starting a server reads its catalog again, and the live definition is the one that counts.
-        spelling = gateway.view().names.unambiguous(tool)
+        spelling = gateway.view(caller.profile).names.unambiguous(tool)
         await gateway.server(tool.server).upstream.start()
-        view = gateway.view()
+        view = gateway.view(caller.profile)
         tool = lookup(view, spelling)
         _check_rules(tool, read_only)
 
@@ -49,7 +49,8 @@ async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, 
             return result
         result = _shape(gateway, tool, result, repaired)
         record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
-        return result
+        budget = 0 if caller.whole_results else view.config.settings.results.max_tokens
+        return await gateway.shelf.fit(result, gateway.owner_of(caller), budget)
 
 
 def _check_rules(tool: Tool, read_only: bool) -> None:
@@ -60,7 +61,9 @@ def _check_rules(tool: Tool, read_only: bool) -> None:
 def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
     if tool not in _checkers:
         _checkers[tool] = Checker(tool.input_schema)
-    repaired = repair(arguments, _checkers[tool], lambda name: tool in view.names.matches(name))
+    given = {key: value for key, value in arguments.items() if key not in tool.fixed_arguments}
+    repaired = repair(given, _checkers[tool], lambda name: tool in view.names.matches(name))
+    repaired.arguments = {**repaired.arguments, **tool.fixed_arguments}
     if repaired.problems:
         # Some clients let a model send only {} for an object whose properties are not declared.
         hint = (
@@ -74,7 +77,7 @@ def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
 async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arguments: Json) -> Json:
     def still_the_same() -> None:
         """The server may have restarted, or the rules changed, since the checks were made."""
-        if (live := lookup(gateway.view(), spelling)) is not tool and astuple(live) != astuple(tool):
+        if (live := lookup(gateway.view(caller.profile), spelling)) is not tool and astuple(live) != astuple(tool):
             raise UpstreamError(f"{tool.id} changed as it was being called. Try again.\n{detailed(live)}")
 
     params = {"name": tool.name, "arguments": arguments}

@@ -28,7 +28,7 @@ async def dispatch(gateway: Gateway, caller: Caller, name: str, arguments: Json)
     try:
         if handler := _HANDLERS.get(name):
             return await handler(gateway, caller, arguments)
-        view = gateway.view()
+        view = gateway.view(caller.profile)
         listed = tool_list(view).direct.get(name)
         return await call(gateway, caller, view.names.unambiguous(listed) if listed else name, arguments)
     except RpcError:
@@ -45,7 +45,7 @@ async def _search(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
     answer = await search(
         gateway, caller, Search(**texts, limit=int(given.get("limit", 0)), offset=int(given.get("offset", 0)))
     )
-    gateway.refresh_stale_soon()
+    gateway.refresh_stale_soon(caller.profile)
     return text_result(answer.text)
 
 
@@ -53,9 +53,9 @@ async def _describe(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
     names = arguments.get("names", arguments.get("name"))
     if isinstance(names, str) and not names.lstrip().startswith("["):
         arguments = {"names": re.split(r"\s*,\s*", names, maxsplit=100)}
-    found = await describe(gateway, _checked("describe_tools", arguments)["names"])
+    found = await describe(gateway, caller, _checked("describe_tools", arguments)["names"])
     all_failed = all(isinstance(item, ToolsiftError) for item in found)
-    held = gateway.view().held_note(item for item in found if isinstance(item, ServerView))
+    held = gateway.view(caller.profile).held_note(item for item in found if isinstance(item, ServerView))
     return (error_result if all_failed else text_result)(f"{as_text(found)}\n{held}".rstrip())
 
 
@@ -65,18 +65,28 @@ async def _call(gateway: Gateway, caller: Caller, envelope: Json, *, read_only: 
     name = envelope.get("name")
     if not isinstance(name, str) or not name.strip():
         raise RequestError('"name" should be a tool\'s id from search_tools, as in {"name": "a.b", "arguments": {}}.')
-    if isinstance(server := envelope.get("server"), str) and server in gateway.view().servers:
-        name, envelope = await _on_server(gateway, name, server, envelope)
+    if isinstance(server := envelope.get("server"), str) and server in gateway.view(caller.profile).servers:
+        name, envelope = await _on_server(gateway, caller, name, server, envelope)
     arguments = from_envelope(envelope)
-    if name in META_TOOLS and not gateway.view().names.matches(name):
+    if name in META_TOOLS and not gateway.view(caller.profile).names.matches(name):
         raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
     return await call(gateway, caller, name, arguments, read_only=read_only)
 
 
-async def _on_server(gateway: Gateway, name: str, server: str, envelope: Json) -> tuple[str, Json]:
+async def _read_result(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
+    given = _checked("read_result", arguments)
+    if (offset := int(given.get("offset", 0))) < 0:
+        raise RequestError('"offset" cannot be negative.')
+    owner, budget = gateway.owner_of(caller), gateway.config.settings.results.max_tokens
+    return await gateway.shelf.read(
+        given["id"].strip(), owner, budget, given.get("path", "").strip(), given.get("grep", ""), offset
+    )
+
+
+async def _on_server(gateway: Gateway, caller: Caller, name: str, server: str, envelope: Json) -> tuple[str, Json]:
     """A server's name beside `name` says where the tool is, unless the tool has a parameter called `server`."""
     await gateway.wait_for_catalogs([server])
-    found = gateway.view().names.matches(name)
+    found = gateway.view(caller.profile).names.matches(name)
     if len(found) == 1 and "server" in as_object(found[0].input_schema.get("properties")):
         return name, envelope
     own_name = next((tool.name for tool in found if tool.server == server), name)
@@ -103,4 +113,5 @@ _HANDLERS: dict[str, Callable[[Gateway, Caller, Json], Awaitable[Json]]] = {
     "describe_tools": _describe,
     "call_readonly_tool": partial(_call, read_only=True),
     "call_tool": partial(_call, read_only=False),
+    "read_result": _read_result,
 }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import anyio
@@ -17,8 +17,12 @@ from toolsift.gateway.finder import Finder
 from toolsift.gateway.hub import Hub
 from toolsift.gateway.recorder import Recorder
 from toolsift.gateway.servers import Server
+from toolsift.gateway.shelf import Shelf
+from toolsift.gateway.tool_list import mode_that_fits
 from toolsift.gateway.view import View, view_of
 from toolsift.store.store import Store
+from toolsift.text import compact_json
+from toolsift.upstream.caller import Caller
 
 _PATIENCE_SECONDS = 5
 """How long replies wait, in all, for one server's first listing."""
@@ -45,19 +49,32 @@ class Gateway:
         self.recorder = Recorder(store.log, config)
         self.patience: float = _PATIENCE_SECONDS
         self.servers: dict[str, Server] = {}
-        self._view, self._view_is_from = View({}, config), -1
+        self.shelf = Shelf(store.results, tasks)
+        self.mode: str | None = None
+        """From the command line, which wins over the config."""
+        self._views: dict[str | None, tuple[View, int]] = {}
+        self._auto_modes: dict[str | None, str] = {}
         self._revision = self._stored_revision()
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
         self._follower: Follower | None = None
+        self._served: str | None = None
         self._adopt_servers()
 
-    def view(self) -> View:
-        if self._view_is_from != self.hub.changes:
-            reviews = {name: server.review for name, server in self.servers.items()}
-            self._view, self._view_is_from = view_of(self.config, reviews, self._view), self.hub.changes
-        return self._view
+    def view(self, profile: str | None) -> View:
+        view, made_at = self._views.get(profile, (None, -1))
+        if view is None or made_at != self.hub.changes:
+            view = view_of(self.config, {name: server.review for name, server in self.servers.items()}, profile, view)
+            if (mode := self.mode or view.exposure.mode) == "auto":  # decided once, or the list would change mid-chat
+                mode = self._auto_modes[profile] = self._auto_modes.get(profile) or mode_that_fits(view)
+            view = replace(view, exposure=replace(view.exposure, mode=mode))
+            self._views[profile] = view, self.hub.changes
+        return view
+
+    def owner_of(self, caller: Caller) -> str:
+        """Whose a stored result is."""
+        return compact_json([self.config.id, caller.profile, caller.owner])
 
     def server(self, name: str) -> Server:
         if name not in self.servers:
@@ -67,11 +84,13 @@ class Gateway:
     def is_starting(self, name: str) -> bool:
         return self.servers.get(name) in self._listings and not self.servers[name].failure
 
-    def start_background_work(self) -> None:
-        """For a gateway that will run for a while."""
+    def start_background_work(self, profile: str | None) -> None:
+        """For a gateway that will serve that profile for a while."""
+        self._served = profile
+        self.tasks.start_soon(self.shelf.keep_tidy)
         self._follower = Follower(self.config)
         self.tasks.start_soon(self.recorder.run)
-        self.list_unknown(self.servers)
+        self.list_unknown(self.view(self._served).servers)
         self.tasks.start_soon(self._keep_embedding)
         self.tasks.start_soon(self._keep_following)
 
@@ -83,7 +102,7 @@ class Gateway:
                 self.tasks.start_soon(_close, self.finder)
                 self.finder = _finder(config, self.store)
             self._adopt_servers()
-            self.list_unknown(self.servers)
+            self.list_unknown(self.view(self._served).servers)
         if (revision := self._stored_revision()) != self._revision:
             self._revision = revision
             for server in self.servers.values():
@@ -120,8 +139,8 @@ class Gateway:
         """List a server again, and wait for the outcome, which is left on `server`."""
         await self._list_soon(server).done.wait()
 
-    def refresh_stale_soon(self) -> None:
-        for server in self.servers.values():
+    def refresh_stale_soon(self, profile: str | None) -> None:
+        for server in map(self.server, self.view(profile).servers):
             if server.catalog and server.stale and self._stale_tried.get(server) != server.listed_at:
                 self._stale_tried[server] = server.listed_at
                 self._list_soon(server)
@@ -182,8 +201,9 @@ class Gateway:
         while True:
             await anyio.sleep(_SETTLE_SECONDS)  # the first reply goes first, and catalogs tend to arrive together
             seen = self.hub.changes
-            if embeddings := self.finder.embeddings:
-                await anyio.to_thread.run_sync(partial(embeddings.prepare, self.view().tools, load=False))
+            view = self.view(self._served)
+            if view.exposure.mode != "direct" and (embeddings := self.finder.embeddings):
+                await anyio.to_thread.run_sync(partial(embeddings.prepare, view.tools, load=False))
             await self.hub.wait_for_change(seen)
 
     async def _keep_following(self) -> None:

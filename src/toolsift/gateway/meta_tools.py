@@ -11,7 +11,8 @@ _CALL = {"name": _TEXT, "arguments": {"type": "object", "additionalProperties": 
 def _tool(name: str, description: str, properties: Json, required: str = "", *, reads: bool = True) -> Json:
     schema = {"type": "object", "properties": properties} | ({"required": [required]} if required else {})
     # Claude Code would otherwise hide these behind a tool search of its own.
-    extras = {"_meta": {"anthropic/alwaysLoad": True}} | ({"annotations": {"readOnlyHint": True}} if reads else {})
+    extras: Json = {"_meta": {"anthropic/alwaysLoad": True}}
+    extras |= {"annotations": {"readOnlyHint": True}} if reads else {}
     return {"name": name, "description": description, "inputSchema": schema, **extras}
 
 
@@ -36,13 +37,19 @@ META_TOOLS: dict[str, Json] = {
             {"names": {"type": "array", "items": _TEXT}},
             "names",
         ),
-        _tool("call_readonly_tool", "Like call_tool, for tools marked read-only. Prefer it for those.", _CALL, "name"),
+        _tool("call_readonly_tool", "call_tool for [read-only] tools. Prefer it.", _CALL, "name"),
         _tool(
             "call_tool",
-            "Call a tool by its id from search_tools. Pass arguments, or arguments_json as a string.",
+            "Call a tool by id, with arguments or arguments_json.",
             _CALL,
             "name",
             reads=False,
+        ),
+        _tool(
+            "read_result",
+            "Read a stored result. path is JSONPath.",
+            {"id": _TEXT, "path": _TEXT, "grep": _TEXT, "offset": _WHOLE_NUMBER},
+            "id",
         ),
     )
 }

@@ -8,11 +8,12 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.rendering import brief
 from toolsift.gateway.view import View
 from toolsift.text import quoted, some
+from toolsift.upstream.caller import Caller
 
 
-async def resolve(gateway: Gateway, name: str) -> Tool:
+async def resolve(gateway: Gateway, caller: Caller, name: str) -> Tool:
     """Look a name up, first listing any server without which the answer could be wrong."""
-    view, name = gateway.view(), name.strip()
+    view, name = gateway.view(caller.profile), name.strip()
     if len(found := view.names.by_id(name)) == 1:
         return found[0]
     if len(name) > 2 * limits.NAME_CHARS:
@@ -23,12 +24,12 @@ async def resolve(gateway: Gateway, name: str) -> Tool:
         for server in map(gateway.server, owners):
             if not server.catalog:
                 await server.upstream.start()
-    if not gateway.view().names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
-        await gateway.wait_for_catalogs(gateway.view().servers)
-    if not gateway.view().names.matches(name):
-        await gateway.act_on_notices(owners or gateway.view().servers)
+    if not gateway.view(caller.profile).names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
+        await gateway.wait_for_catalogs(gateway.view(caller.profile).servers)
+    if not gateway.view(caller.profile).names.matches(name):
+        await gateway.act_on_notices(owners or gateway.view(caller.profile).servers)
 
-    view = gateway.view()
+    view = gateway.view(caller.profile)
     starting = [name for name, server in view.servers.items() if not server.listed and gateway.is_starting(name)]
     if not view.names.matches(name) and starting and not owners:
         raise UpstreamError(f"No tool {quoted(name)} yet. Still starting: {some(starting)}. Try again shortly.")

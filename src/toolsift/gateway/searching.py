@@ -26,7 +26,7 @@ _ADVICE = "Try other English words, or browse: search_tools with no query."
 
 async def search(gateway: Gateway, caller: Caller, request: Search) -> Answer:
     with gateway.recorder.recording(caller, "search", Record(query=request.query)) as record:
-        answer = await _answer(gateway, request)
+        answer = await _answer(gateway, caller, request)
         record.size = len(answer.text)
         if answer.ranking:
             record.outcome = "empty" if not answer.tools else "weak" if answer.ranking.weak else "ok"
@@ -34,14 +34,14 @@ async def search(gateway: Gateway, caller: Caller, request: Search) -> Answer:
         return answer
 
 
-async def _answer(gateway: Gateway, request: Search) -> Answer:
+async def _answer(gateway: Gateway, caller: Caller, request: Search) -> Answer:
     if len(request.query) > limits.QUERY_CHARS:
         raise RequestError(
             f"The query has {len(request.query):,} characters, and the limit is {limits.QUERY_CHARS:,}. "
             'Send a few words, such as "create issue".'
         )
-    await gateway.wait_for_catalogs(server.name for server in servers_in_scope(gateway.view(), request))
-    view = gateway.view()
+    await gateway.wait_for_catalogs(server.name for server in servers_in_scope(gateway.view(caller.profile), request))
+    view = gateway.view(caller.profile)
     if not view.servers:
         return Answer("No servers are enabled. The user can add one with `toolsift add NAME -- COMMAND`.")
 

@@ -27,7 +27,7 @@ async def send(
         session = upstream.session or await upstream.start()
         check()
         try:
-            return await session.request(method, params, caller, tool.input_schema if tool else None)
+            return await session.request(method, params, caller, tool.own_input_schema if tool else None)
         except LoginRequiredError as error:
             raise UpstreamError(f"The server {server} gave no answer: {error}.") from error
         except NoAnswerError as error:

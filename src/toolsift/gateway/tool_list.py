@@ -1,17 +1,22 @@
 """The tool list that a client gets. It depends on no server's health or timing, so prompt caches hold."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from toolsift.catalog import tokens
+from toolsift.catalog import tokens, trimming
 from toolsift.catalog.listed import listed_definition
 from toolsift.catalog.tool import Json, Tool
 from toolsift.gateway.meta_tools import META_TOOLS
-from toolsift.gateway.view import View
-from toolsift.text import one_line
+from toolsift.gateway.view import Exposure, View
+from toolsift.text import compact_json, one_line
 
-_INSTRUCTIONS = "The user's tools are behind search_tools. Search, then call."
-_SERVER_LIST_TOKENS = 220
+_INSTRUCTIONS = "The user's tools are behind search_tools."
+_SERVER_LIST_TOKENS = 200
+_SEARCH_AND_CALL = ("search_tools", "describe_tools", "call_readonly_tool", "call_tool")
+_TRIMS: dict[str, Callable[[Json], Json]] = {"full": dict, "lean": trimming.lean, "lite": trimming.lite}
+MANY_TOOLS = 80
+"""Windsurf takes 100 tools in all and VS Code 128, their own included."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,12 @@ class ToolList:
     definitions: dict[str, Json]
     direct: dict[str, Tool]
     """The servers' own tools among them."""
+    instructions: str | None
+
+    @property
+    def texts(self) -> list[str]:
+        """All that it puts into a model's context."""
+        return [compact_json(list(self.definitions.values())), self.instructions or ""]
 
 
 _lists: WeakKeyDictionary[View, ToolList] = WeakKeyDictionary()
@@ -26,18 +37,53 @@ _lists: WeakKeyDictionary[View, ToolList] = WeakKeyDictionary()
 
 def tool_list(view: View) -> ToolList:
     if view not in _lists:
-        direct = view.names.listed if view.config.settings.mode == "direct" else {}
-        # While a server has no catalog, its tools can be reached only by search.
-        incomplete = any(server.usable and not server.listed for server in view.servers.values())
-        meta = dict(META_TOOLS) if view.config.settings.mode == "search" or incomplete else {}
-        if search := meta.get("search_tools"):
-            meta["search_tools"] = {**search, "description": f"{search['description']} Servers: {_server_list(view)}"}
-        _lists[view] = ToolList(meta | {name: listed_definition(tool, name) for name, tool in direct.items()}, direct)
+        _lists[view] = list_for(view, view.exposure)
     return _lists[view]
 
 
-def instructions(view: View) -> str | None:
-    return _INSTRUCTIONS if view.config.settings.mode == "search" else None
+def mode_that_fits(view: View) -> str:
+    """What `auto` means for this view."""
+    if _is_incomplete(view) or len(view.tools) > view.exposure.budget // 10:  # no definition is that small
+        return "search"
+    cost = sum(map(tokens.estimate, list_for(view, replace(view.exposure, mode="direct")).texts))
+    return "direct" if cost <= view.exposure.budget else "search"
+
+
+def list_for(view: View, exposure: Exposure) -> ToolList:
+    chosen = {tool for tool in view.tools if _is_listed(tool, exposure)}
+    direct = {name: tool for name, tool in view.names.listed.items() if tool in chosen} if chosen else {}
+    cuts = view.config.settings.results.max_tokens > 0
+
+    # While a server has no catalog, its tools can be reached only by search.
+    names = set(_SEARCH_AND_CALL) if exposure.mode == "search" or _is_incomplete(view) else set()
+    names |= {"describe_tools"} if exposure.detail == "lite" and direct else set()
+    names |= {"read_result"} if cuts else set()
+    definitions = {name: definition for name, definition in META_TOOLS.items() if name in names}
+    if search := definitions.get("search_tools"):
+        definitions["search_tools"] = {
+            **search,
+            "description": f"{search['description']} Servers: {_server_list(view)}",
+        }
+
+    for name, tool in direct.items():
+        # A client checks results against an output schema, which a result that was cut would break.
+        definition = _TRIMS[exposure.detail](listed_definition(tool, name, with_output=not cuts))
+        if tool.pinned:
+            definition["_meta"] = {**definition.get("_meta", {}), "anthropic/alwaysLoad": True}
+        definitions[name] = definition
+    return ToolList(definitions, direct, None if exposure.mode == "direct" else _INSTRUCTIONS)
+
+
+def _is_listed(tool: Tool, exposure: Exposure) -> bool:
+    if exposure.mode != "search":
+        return exposure.mode == "direct"
+    return tool.pinned or (
+        exposure.defer_over > 0 and len(tokens.definition_text(tool.definition)) <= exposure.defer_over
+    )
+
+
+def _is_incomplete(view: View) -> bool:
+    return any(server.usable and not server.listed for server in view.servers.values())
 
 
 def _server_list(view: View) -> str:

@@ -1,20 +1,23 @@
 """The one view: which servers and tools a caller may see. Every route to a tool starts here."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 from toolsift.catalog.names import NameTable, may_belong_to
 from toolsift.catalog.pinning import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import Config, ServerEntry
+from toolsift.config.settings import ProfileSettings
 from toolsift.errors import RequestError
 from toolsift.gateway.meta_tools import META_TOOLS
-from toolsift.gateway.rules import is_allowed, is_included, tool_of
+from toolsift.gateway.rules import is_allowed, is_included, tool_of, within_profile
 from toolsift.search.categories import categorise
-from toolsift.text import count, some
+from toolsift.text import count, matches_any, some
 
 _SMALL_SERVER_TOOLS = 20
+_NOTHING = ProfileSettings.model_construct(servers=())
+"""What a profile that does not exist grants."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +51,22 @@ class ServerView:
         return len(self.tools) > _SMALL_SERVER_TOOLS and len(self.categories) > 1
 
 
+@dataclass(frozen=True)
+class Exposure:
+    """How a view's tools are put to the model."""
+
+    mode: str = "search"
+    detail: str = "full"
+    budget: int = 0
+    defer_over: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     servers: Mapping[str, ServerView]
     config: Config
     disabled: tuple[str, ...] = ()
+    exposure: Exposure = field(default_factory=Exposure)
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -80,19 +94,29 @@ class View:
         return f"Held until the user approves: {some(counts)}. {ask}" if counts else ""
 
 
-def view_of(config: Config, reviews: Mapping[str, Review | None], previous: View | None = None) -> View:
+def view_of(
+    config: Config, reviews: Mapping[str, Review | None], profile_name: str | None, previous: View | None = None
+) -> View:
     """Sorted by name, so that nothing depends on the order of the file or of who connected first."""
-    servers = {}
+    profile = ProfileSettings() if profile_name is None else config.settings.profiles.get(profile_name, _NOTHING)
+    servers, disabled = {}, []
     for name, entry in sorted(config.servers.items()):
-        if not entry.settings.disabled:
-            known, review = previous.servers.get(name) if previous else None, reviews.get(name)
-            servers[name] = known if known and known.made_from == (entry, review) else _server_view(entry, review)
-    return View(servers, config, tuple(name for name in config.servers if name not in servers))
+        if not matches_any(name, profile.servers) or matches_any(name, profile.exclude_servers):
+            continue
+        known, review = previous.servers.get(name) if previous else None, reviews.get(name)
+        if entry.settings.disabled:
+            disabled.append(name)
+        else:
+            unchanged = known and known.made_from == (entry, review, profile)
+            servers[name] = known if known and unchanged else _server_view(entry, review, profile)
+    chosen = {key.name: getattr(profile, key.name) for key in fields(Exposure)}
+    exposure = Exposure(**{key: getattr(config.settings, key) if own is None else own for key, own in chosen.items()})
+    return View(servers, config, tuple(disabled), exposure)
 
 
-def _server_view(entry: ServerEntry, review: Review | None) -> ServerView:
+def _server_view(entry: ServerEntry, review: Review | None, profile: ProfileSettings) -> ServerView:
     settings, known = entry.settings, review.catalog if review else Catalog()
-    tools = (tool_of(entry, definition) for definition in known.tools)
+    tools = filter(None, (within_profile(tool_of(entry, definition), profile) for definition in known.tools))
     held = (item for item in (review.pending if review else ()) if item.held and item.name != INSTRUCTIONS)
     return ServerView(
         name=entry.name,
@@ -108,5 +132,5 @@ def _server_view(entry: ServerEntry, review: Review | None) -> ServerView:
         prefix=settings.prefix,
         usable=not entry.problem,
         listed=review is not None,
-        made_from=(entry, review),
+        made_from=(entry, review, profile),
     )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from toolsift.catalog.definitions import as_mcp
 from toolsift.catalog.pinning import Review
@@ -20,13 +21,13 @@ _MOST_BYTES = 256 * 2**20
 _SHAPES = 'Save a tools/list answer, like {"tools": [...]}, or {"servers": {"NAME": {"tools": [...]}}}.'
 
 
-def view_of_files(paths: Sequence[Path], config: Config) -> View:
+def read_catalogs(paths: Sequence[Path], config: Config) -> tuple[View, dict[str, Catalog]]:
     """A file that holds one server gives it its own name, less the extension. The config's settings for it apply."""
     entries: dict[str, ServerEntry] = {}
     catalogs: dict[str, Catalog] = {}
     for path in paths:
         document = _parse(path)
-        for name, saved in (as_object(as_object(document).get("servers")) or {path.stem: document}).items():
+        for name, saved in (as_object(as_object(document).get("servers")) or {unquote(path.stem): document}).items():
             if name in entries:
                 raise ConfigError(f"{path}: the server {quoted(name)} is in two of the files. Rename one.")
             description = as_text(as_object(saved).get("description"))
@@ -34,7 +35,7 @@ def view_of_files(paths: Sequence[Path], config: Config) -> View:
             changes = {"description": own.description or description, "disabled": False}
             entries[name] = ServerEntry(name, own.model_copy(update=changes))
             catalogs[name] = _catalog(saved, path)
-    return view_of(replace(config, servers=entries), {name: Review(c) for name, c in catalogs.items()})
+    return view_of(replace(config, servers=entries), {name: Review(c) for name, c in catalogs.items()}, None), catalogs
 
 
 def _parse(path: Path) -> object:
@@ -46,7 +47,7 @@ def _parse(path: Path) -> object:
 
 
 def _catalog(saved: object, path: Path) -> Catalog:
-    answer = as_object(saved).get("result", saved)
+    answer = as_object(saved).get("result") or as_object(saved).get("response") or saved
     tools = as_object(answer).get("tools", answer)
     if not isinstance(tools, list):
         raise ConfigError(f"{path} has no list of tools. {_SHAPES}")

@@ -63,17 +63,12 @@ def find(source: Source) -> ModelFiles | None:
 def download(source: Source) -> ModelFiles:
     if isinstance(source, Path):
         raise ModelError(f"There is no search model in {source}. {_NEEDS}.")
-    _silence_hub_client()
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-
     failure = "it has no such files"
 
     def fetch(file: str) -> Path | None:
         nonlocal failure
         try:
-            # A download retries for half a minute where there is no network. Asking first fails at once.
-            get_hf_file_metadata(hf_hub_url(source, file))
-            return Path(hf_hub_download(source, file))
+            return hub_file(source, file)
         except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
             failure = one_line(str(error), 120).rstrip(".") or type(error).__name__
             return None
@@ -85,6 +80,18 @@ def download(source: Source) -> ModelFiles:
     raise ModelError(
         f"Could not download the search model {source} ({failure}). Check the connection to huggingface.co."
     )
+
+
+def hub_file(name: str, file: str) -> Path:
+    """From the cache, or else downloaded. Raises whatever the hub client raises."""
+    _silence_hub_client()
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(name, file), str):
+        return Path(cached)
+    # A download retries for half a minute where there is no network. Asking first fails at once.
+    get_hf_file_metadata(hf_hub_url(name, file))
+    return Path(hf_hub_download(name, file))
 
 
 def _collect(get: Callable[[str], Path | None]) -> ModelFiles | None:

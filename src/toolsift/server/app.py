@@ -1,5 +1,6 @@
 """The gateway behind the SDK's low-level server, which speaks both eras of the protocol."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,7 +19,7 @@ from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway import relay
 from toolsift.gateway.dispatch import dispatch
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.tool_list import instructions, tool_list
+from toolsift.gateway.tool_list import MANY_TOOLS, tool_list
 from toolsift.masking import masked, masked_json
 from toolsift.server import eras
 from toolsift.server.callers import ClientCaller, Context, connection_of, details_of, is_modern
@@ -26,6 +27,8 @@ from toolsift.server.notices import Notices
 from toolsift.server.rounds import Rounds, Work
 from toolsift.upstream.caller import Caller
 from toolsift.version import __version__
+
+logger = logging.getLogger(__name__)
 
 _ROOTS_SECONDS = 5
 _NO_SUCH_RESOURCE = -32002
@@ -39,14 +42,21 @@ _FORWARDED: dict[str, tuple[Any, Callable[[Gateway, Caller, Json], Awaitable[Jso
 
 
 class App(Server[Any]):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, profile: str | None) -> None:
         super().__init__(
             "toolsift", version=__version__, lifespan=self._lifespan, get_tool_input_schema=self._schema_of
         )
         self._gateway = gateway
-        self._notices = Notices(gateway)
-        self._rounds = Rounds(gateway.tasks)
-        self.instructions = instructions(gateway.view())
+        self._notices = Notices(gateway, profile)
+        self._profile = profile
+        self._rounds = Rounds(gateway.tasks, profile)
+        listed = tool_list(gateway.view(profile))
+        self.instructions = listed.instructions
+        if len(listed.definitions) > MANY_TOOLS:
+            logger.warning(
+                '%d tools are listed. Some clients take only 100 in all, their own included. Use "mode": "search".',
+                len(listed.definitions),
+            )
         self.middleware[:] = [self._around]  # in place of the SDK's tracing, which costs time on every call
 
         self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
@@ -85,14 +95,14 @@ class App(Server[Any]):
             raise MCPError(types.INTERNAL_ERROR, masked(str(error))) from error
 
     def _schema_of(self, name: str) -> Json | None:
-        return tool_list(self._gateway.view()).definitions.get(name, {}).get("inputSchema")
+        return tool_list(self._gateway.view(self._profile)).definitions.get(name, {}).get("inputSchema")
 
     async def _list_tools(self, context: Context, _: object) -> Json:
-        tools = list(tool_list(self._gateway.view()).definitions.values())
+        tools = list(tool_list(self._gateway.view(self._profile)).definitions.values())
         return eras.result_for(context.protocol_version, context.method, {"tools": tools})
 
     async def _list(self, context: Context, _: object) -> Json:
-        entries = getattr(await relay.directory(self._gateway), _LISTS[context.method])
+        entries = getattr(await relay.directory(self._gateway, Caller(profile=self._profile)), _LISTS[context.method])
         return eras.listing_for(context.protocol_version, context.method, entries)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
@@ -106,9 +116,9 @@ class App(Server[Any]):
 
     async def _run(self, context: Context, work: Work) -> Json:
         if not is_modern(context):
-            result = await work(ClientCaller(context=context, **details_of(context)))
+            result = await work(ClientCaller(context=context, **details_of(context, self._profile)))
         elif context.method == "completion/complete":  # the one request that cannot be answered with a question
-            result = await work(Caller())
+            result = await work(Caller(profile=self._profile))
         else:
             result = await self._rounds.run(context, work)
         if needs_input(result):

@@ -39,7 +39,7 @@ def wants_log(level: str | None, message: Json) -> bool:
     return level is not None and LOG_LEVELS.index(message["level"]) >= LOG_LEVELS.index(level)
 
 
-def details_of(context: Context) -> dict[str, Any]:
+def details_of(context: Context, profile: str | None) -> dict[str, Any]:
     """The fields of a `Caller`."""
     meta, capabilities = as_object((context.params or {}).get("_meta")), context.session.client_capabilities
     hello = context.session.client_params
@@ -51,6 +51,7 @@ def details_of(context: Context) -> dict[str, Any]:
         # Over stdio there is one client. Over HTTP, only a handshake-era session ties requests together.
         "client": connection_of(context) if context.request else "stdio",
         "name": "@".join(filter(None, [hello.client_info.name if hello else "unknown", token and token.name])),
+        "profile": profile,
         "owner": token.digest if token else "",
         "capabilities": capabilities.model_dump(by_alias=True, exclude_none=True) if capabilities else {},
         "meta": {

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import anyio
 import uvicorn
+from anyio.abc import TaskGroup, TaskStatus
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -21,26 +22,26 @@ from toolsift.server.guard import refuse_foreign, refuse_unauthorised
 logger = logging.getLogger(__name__)
 
 
-async def serve_http(gateway: Gateway, host: str, port: int) -> None:
+async def serve_http(gateway: Gateway, profile: str | None, host: str, port: int) -> None:
     with _listening_socket(gateway, host, port) as listener:
-        gateway.start_background_work()
-        sessions = StreamableHTTPSessionManager(App(gateway), max_request_body_size=limits.MESSAGE_BYTES)
-        routes = _Routes(gateway, sessions.handle_request, listener.getsockname()[0])
-        options = uvicorn.Config(routes, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
-        web = _WebServer(options)
+        gateway.start_background_work(profile)
+        bound_to, port = listener.getsockname()[:2]
 
         async def run_web() -> None:
             with anyio.CancelScope(shield=True):  # it ends by `should_exit`, closing its connections
                 await web.serve([listener])
 
         async with anyio.create_task_group() as tasks:
+            routes = _Routes(gateway, profile, tasks, bound_to)
+            options = uvicorn.Config(
+                routes, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1
+            )
+            web = _WebServer(options)
             try:
-                async with sessions.run():
-                    tasks.start_soon(run_web)
-                    logger.info(
-                        "Serving at http://%s:%d/mcp", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-                    )
-                    await anyio.sleep_forever()
+                await routes.sessions_of(profile)
+                tasks.start_soon(run_web)
+                logger.info("Serving at http://%s:%d/mcp", f"[{host}]" if ":" in host else host, port)
+                await anyio.sleep_forever()
             finally:
                 web.should_exit = True
                 logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it reports each stream that is cut short
@@ -54,27 +55,51 @@ class _WebServer(uvicorn.Server):
 
 
 class _Routes:
-    def __init__(self, gateway: Gateway, mcp: ASGIApp, bound_to: str) -> None:
+    def __init__(self, gateway: Gateway, profile: str | None, tasks: TaskGroup, bound_to: str) -> None:
         self._gateway = gateway
-        self._mcp = mcp
-        self._own_hosts = (
-            [bound_to] if ipaddress.ip_address(bound_to).is_loopback and bound_to not in ("127.0.0.1", "::1") else []
-        )
+        self._profile = profile
+        self._tasks = tasks
+        self._own_hosts = [bound_to] if bound_to.startswith("127.") and bound_to != "127.0.0.1" else []
+        self._sessions: dict[str | None, StreamableHTTPSessionManager] = {}
+        self._opening = anyio.Lock(fast_acquire=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await self._choose(scope)(scope, receive, send)
+            await (await self._choose(scope))(scope, receive, send)
 
-    def _choose(self, scope: Scope) -> ASGIApp:
+    async def sessions_of(self, profile: str | None) -> StreamableHTTPSessionManager:
+        """Each profile has sessions of its own, so that none can be carried from one route to another."""
+
+        async def run(sessions: StreamableHTTPSessionManager, *, task_status: TaskStatus[None]) -> None:
+            async with sessions.run():
+                self._sessions[profile] = sessions
+                task_status.started()
+                await anyio.sleep_forever()
+
+        async with self._opening:
+            if profile not in self._sessions:
+                app = App(self._gateway, profile)
+                await self._tasks.start(
+                    run, StreamableHTTPSessionManager(app, max_request_body_size=limits.MESSAGE_BYTES)
+                )
+        return self._sessions[profile]
+
+    async def _choose(self, scope: Scope) -> ASGIApp:
         self._gateway.catch_up()
-        if refusal := refuse_foreign(scope, [*self._gateway.config.settings.allowed_hosts, *self._own_hosts]):
+        settings, path = self._gateway.config.settings, scope["path"].rstrip("/")
+        if refusal := refuse_foreign(scope, [*settings.allowed_hosts, *self._own_hosts]):
             return refusal
-        path = scope["path"].rstrip("/")
         if path == "/health":
             return JSONResponse({"status": "ok"})
-        if path != "/mcp":
+        if path != "/mcp" and not path.startswith("/mcp/"):
             return JSONResponse({"error": "Not found. MCP is served at /mcp."}, 404)
-        return refuse_unauthorised(scope, self._gateway.store) or self._mcp
+        if refusal := refuse_unauthorised(scope, self._gateway.store):
+            return refusal
+        profile = path.removeprefix("/mcp/") if path != "/mcp" else self._profile
+        # A gateway that was started for one profile serves no other.
+        if profile is not None and (profile not in settings.profiles or self._profile not in (None, profile)):
+            return JSONResponse({"error": 'No such profile is served here. See "profiles" in the config.'}, 404)
+        return (await self.sessions_of(profile)).handle_request
 
 
 def _listening_socket(gateway: Gateway, host: str, port: int) -> socket.socket:

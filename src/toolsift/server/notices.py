@@ -18,6 +18,7 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.tool_list import tool_list
 from toolsift.gateway.view import View
 from toolsift.server.callers import Context, connection_of, wants_log
+from toolsift.upstream.caller import Caller
 
 _SEND_SECONDS = 5
 _GATHER_SECONDS = 0.05
@@ -29,7 +30,8 @@ Subscriptions = dict[str, tuple[str, str]]
 class Notices:
     """Handshake-era clients are told through their sessions, and newer ones through their `subscriptions/listen`."""
 
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, profile: str | None) -> None:
+        self._profile = profile
         self._gateway = gateway
         self._bus = InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
@@ -48,7 +50,7 @@ class Notices:
         if len(subscriptions) >= limits.SUBSCRIPTIONS:
             raise RequestError(f"A client may have {limits.SUBSCRIPTIONS:,} subscriptions. Unsubscribe from some.")
         if uri not in subscriptions:
-            server, own_uri = await relay.locate(self._gateway, uri)
+            server, own_uri = await relay.locate(self._gateway, Caller(profile=self._profile), uri)
             await self._gateway.server(server).upstream.subscribe(own_uri)
             subscriptions[uri] = server, own_uri
 
@@ -72,7 +74,7 @@ class Notices:
         self._gateway.hub.listeners.append(self._from_server)
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._announce_changes, self._gateway.view(), self._gateway.hub.changes)
+                tasks.start_soon(self._announce_changes, self._gateway.view(self._profile), self._gateway.hub.changes)
                 yield
                 tasks.cancel_scope.cancel()
         finally:
@@ -86,7 +88,7 @@ class Notices:
         while True:
             await self._gateway.hub.wait_for_change(seen)
             await anyio.sleep(_GATHER_SECONDS)
-            view, seen = self._gateway.view(), self._gateway.hub.changes
+            view, seen = self._gateway.view(self._profile), self._gateway.hub.changes
             old, new = _lists(before), _lists(view)
             for method in (f"notifications/{kind}/list_changed" for kind in new if new[kind] != old[kind]):
                 if event := event_from_wire(method, None):
@@ -95,7 +97,7 @@ class Notices:
             before = view
 
     async def _from_server(self, server: str, method: str, params: Json) -> None:
-        if server not in self._gateway.view().servers:
+        if server not in self._gateway.view(self._profile).servers:
             return
         if method == "notifications/message":  # it may be about any client's business, so only a sole client gets it
             sole = (c for c in self._sessions if c.state["stdio"] and wants_log(c.state.get("level", "info"), params))

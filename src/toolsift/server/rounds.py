@@ -51,12 +51,13 @@ class _Parkable(ClientCaller):
 
 
 class Rounds:
-    def __init__(self, tasks: TaskGroup) -> None:
+    def __init__(self, tasks: TaskGroup, profile: str | None) -> None:
+        self._profile = profile
         self._tasks = tasks
         self._parked: dict[str, _Parkable] = {}
 
     async def run(self, context: Context, work: Work) -> Json:
-        params, details = dict(context.params or {}), details_of(context)
+        params, details = dict(context.params or {}), details_of(context, self._profile)
         rounds = {key: params[key] for key in ("inputResponses", "requestState") if params.get(key) is not None}
         request = (details["owner"], context.method, *(params.get(key) or None for key in ("name", "uri", "arguments")))
         if str(rounds.get("requestState")).startswith(_PREFIX):

@@ -21,12 +21,12 @@ _CHUNK_BYTES = 2**18
 _LAST_REPLIES_SECONDS = 1.5
 
 
-async def serve_stdio(gateway: Gateway) -> None:
+async def serve_stdio(gateway: Gateway, profile: str | None) -> None:
     stdin, stdout = _Pipe(os.dup(0)), _Pipe(os.dup(1))
     os.dup2(2, 1)  # whatever a library prints must not land in the protocol
     writer = _Replies(stdout)
-    gateway.start_background_work()
-    app = App(gateway)
+    gateway.start_background_work(profile)
+    app = App(gateway, profile)
     await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
 
 

@@ -51,5 +51,10 @@ class Log:
             yield from ((row[0], Entry(*row[1:])) for row in rows)
             before = rows[-1][0]
 
+    def calls_by_tool(self, config: str) -> dict[str, int]:
+        return dict(
+            self._db.rows("SELECT tool, count(*) FROM log WHERE kind = 'call' AND config = ? GROUP BY tool", [config])
+        )
+
     def last_id(self) -> int:
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM log")[0][0])

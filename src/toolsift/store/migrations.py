@@ -23,4 +23,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         arguments TEXT)""",
         "CREATE INDEX log_by_time ON log (time)",
     ),
+    (
+        """CREATE TABLE results (id TEXT PRIMARY KEY, owner TEXT NOT NULL, stored_at REAL NOT NULL,
+        size INTEGER NOT NULL, body BLOB NOT NULL)""",
+    ),
 )

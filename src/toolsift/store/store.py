@@ -10,6 +10,7 @@ from toolsift.catalog.tool import Catalog
 from toolsift.store.approvals import Approvals
 from toolsift.store.database import Database, announce
 from toolsift.store.log import Log
+from toolsift.store.results import Results
 from toolsift.store.tokens import Tokens
 from toolsift.text import compact_json
 
@@ -28,6 +29,7 @@ class Store:
         self._db = Database(folder / "toolsift.db")
         self.approvals = Approvals(self._db)
         self.log = Log(self._db)
+        self.results = Results(self._db)
         self.tokens = Tokens(self._db)
 
     def __enter__(self) -> Self:

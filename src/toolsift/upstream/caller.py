@@ -18,6 +18,9 @@ class Caller:
     """What the client calls itself, for the log."""
     owner: str = ""
     """Which token was used, if any."""
+    profile: str | None = None
+    whole_results: bool = False
+    """True for a person or a script, who has no context window to protect."""
     capabilities: Json = field(default_factory=dict)
     meta: Json = field(default_factory=dict)
     """The request's `_meta`, less what is about the connection to toolsift."""

@@ -1,0 +1,100 @@
+"""Ask a model's own server what the tools cost. Its chat template, which no tokenizer knows, is part of the price."""
+
+import os
+from collections.abc import Callable, Mapping
+
+import httpx2
+
+from toolsift import masking
+from toolsift.catalog.tool import Json, as_object
+from toolsift.errors import RequestError
+from toolsift.text import one_line
+
+KEY_VARIABLE = "TOOLSIFT_ENDPOINT_KEY"
+_SECONDS = 900
+"""A local model may need minutes to read a large prompt."""
+
+
+def measure(
+    url: str, model: str, lists: Mapping[str, list[Json]], expected: Mapping[str, int], progress: Callable[[str], None]
+) -> Json:
+    """Send one short request with each list of tools, and with none. `expected` is our own count of each list."""
+    masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
+    counts: dict[str, int | None] = {}
+    warnings: list[str] = []
+    with httpx2.Client(
+        headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=httpx2.Timeout(_SECONDS, connect=10)
+    ) as http:
+        for label, tools in {"none": [], **lists}.items():
+            progress(f"Asking {model} with {len(tools):,} tools")
+            response = _post(http, _chat_url(url), model, tools)
+            if response.is_error and label == "none":
+                hint = f"Set {KEY_VARIABLE}." if response.status_code in (401, 403) else "Check the URL and --model."
+                raise RequestError(
+                    f"The endpoint answered HTTP {response.status_code}: {one_line(response.text, 300)} {hint}"
+                )
+            counts[label] = _prompt_tokens(response, label, warnings)
+
+    for label, cost in expected.items():
+        if (
+            (measured := counts[label]) is not None
+            and counts["none"] is not None
+            and measured - counts["none"] < cost / 3
+        ):
+            warnings.append(
+                f'"{label}" added {measured - counts["none"]:,} tokens where about {cost:,} were expected. The server '
+                "may leave cached tokens out of its count, cut the prompt to its context size, or ignore tools."
+            )
+    return {"model": model, "promptTokens": counts, "warnings": warnings}
+
+
+def _chat_url(url: str) -> httpx2.URL:
+    try:
+        base = httpx2.URL(url)
+    except httpx2.InvalidURL:
+        base = httpx2.URL("")
+    if base.scheme not in ("http", "https") or not base.host:
+        raise RequestError("--endpoint is not a web address. Write it like http://localhost:8080/v1.")
+    path = base.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    return base.copy_with(path=f"{path}/chat/completions")
+
+
+def _post(http: httpx2.Client, url: httpx2.URL, model: str, tools: list[Json]) -> httpx2.Response:
+    functions = [
+        {
+            "type": "function",
+            "function": {"name": t["name"], "description": t["description"], "parameters": t["inputSchema"]},
+        }
+        for t in tools
+    ]
+    request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1, "stream": False}
+    try:
+        return http.post(url, json=request | ({"tools": functions} if functions else {}))
+    except httpx2.HTTPError as error:
+        reason = one_line(str(error), 120) or type(error).__name__
+        raise RequestError(
+            f"No answer from {url.netloc.decode()} ({reason}). Check that the model's server is running."
+        ) from None
+
+
+def _prompt_tokens(response: httpx2.Response, label: str, warnings: list[str]) -> int | None:
+    if response.is_error:
+        reason = f"HTTP {response.status_code}: {one_line(response.text, 200)}"
+        warnings.append(f'"{label}" was refused, often a sign that it does not fit the context ({reason})')
+        return None
+    try:
+        answer = as_object(response.json())
+    except ValueError:
+        answer = {}
+    usage = as_object(answer.get("usage"))
+    if type(counted := usage.get("prompt_tokens")) is not int or counted <= 0:
+        warnings.append(f'The answer for "{label}" has no usage.prompt_tokens, so it could not be measured.')
+        return None
+    cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or as_object(answer.get("timings")).get(
+        "cache_n"
+    )
+    if isinstance(cached, int) and cached > 0:
+        warnings.append(
+            f'"{label}" had {cached:,} tokens cached. Some servers leave those out of the count: restart it to be sure.'
+        )
+    return counted

@@ -1,0 +1,58 @@
+"""A tool's result as one text to page through, and as one value to select from."""
+
+from typing import Any
+
+from pydantic_core import from_json
+
+from toolsift.catalog import tokens
+from toolsift.catalog.tool import Json, as_object
+from toolsift.text import compact_json
+
+
+def is_media(block: Json) -> bool:
+    """Images, sound and other binary data, which a client does not feed to the model as text."""
+    return block["type"] in ("image", "audio") or "blob" in as_object(block.get("resource"))
+
+
+def exceeds(result: Json, budget: int) -> bool:
+    """A client may show the model both the text and the structured copy, so they share the budget."""
+    structured = [compact_json(result["structuredContent"])] if result.get("structuredContent") is not None else []
+    return tokens.exceeds("\n".join([*_texts(result), *structured]), budget)
+
+
+def value_of(result: Json) -> Any:
+    """Its structured content, else its text as JSON, else its text."""
+    if result.get("structuredContent") is not None:
+        return result["structuredContent"]
+    texts = _texts(result)
+    parsed = list(map(_parsed, texts))
+    if len(parsed) > 1 and not any(isinstance(part, str) for part in parsed):  # a list, sent as a block per item
+        return parsed
+    return parsed[0] if len(parsed) == 1 else "\n".join(texts)
+
+
+def text_of(result: Json) -> str:
+    """Its text, followed by its structured content unless that only repeats the text."""
+    texts, structured = _texts(result), result.get("structuredContent")
+    if structured is None:
+        return "\n".join(texts)
+    plain = value_of({"content": result["content"]})
+    # Servers wrap whatever is not an object, under "result" or "content".
+    inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
+    is_copy = plain in (structured, inner) or inner in (texts, [plain], "\n".join(texts))
+    return "\n".join(texts if is_copy else [*texts, compact_json(structured)])
+
+
+def _texts(result: Json) -> list[str]:
+    blocks = (as_object(block.get("resource")) or block for block in result["content"] if not is_media(block))
+    return [text if isinstance(text := block.get("text"), str) else compact_json(block) for block in blocks]
+
+
+def _parsed(text: str) -> Any:
+    """Only objects and arrays: "007" or "1.10" is more likely text than a number."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return text

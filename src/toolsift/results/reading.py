@@ -1,0 +1,80 @@
+"""Page through a text, or grep it. Each gives the content and then a line on how to go on."""
+
+import time
+
+import regex
+
+from toolsift import limits
+from toolsift.catalog import tokens
+from toolsift.catalog.signature import OMITTED
+from toolsift.errors import RequestError
+from toolsift.text import quoted
+
+_CONTEXT_CHARS = 160
+_SHOWN_MATCH_CHARS = 400
+_MOST_MATCHES = 50
+
+
+def page(text: str, offset: int, budget: int) -> tuple[str, str]:
+    if offset and offset >= len(text):
+        raise RequestError(f"The offset is past the end: there are {len(text)} characters.")
+    content = tokens.prefix(text, budget, offset)
+    end = offset + len(content)
+    return content, f"Characters {offset} to {end} of {len(text)}. " + (
+        f"Next: offset={end}" if end < len(text) else "End."
+    )
+
+
+def grep(text: str, pattern: str, offset: int, budget: int) -> tuple[str, str]:
+    """As a regular expression in any case, or, if that is invalid or finds nothing, as plain text."""
+    deadline = time.monotonic() + limits.READ_SECONDS
+    for source in dict.fromkeys((pattern, regex.escape(pattern))):
+        # The library unrolls counted repeats, so a large count would fill the memory.
+        if source == pattern and _repeats(pattern) > 10_000:
+            continue
+        try:
+            if found := _matches(
+                regex.compile(source, regex.IGNORECASE | regex.MULTILINE), text, offset, budget, deadline
+            ):
+                return found
+        except (regex.error, RecursionError):
+            continue
+        except TimeoutError:
+            raise RequestError(
+                f"That pattern took over {limits.READ_SECONDS} s, which is the limit. Use plain words."
+            ) from None
+    return "", f"No {'more ' if offset else ''}matches for {quoted(pattern)}."
+
+
+def _matches(
+    pattern: regex.Pattern[str], text: str, position: int, budget: int, deadline: float
+) -> tuple[str, str] | None:
+    entries: list[str] = []
+    while position < len(text):
+        match = pattern.search(text, position, concurrent=True, timeout=max(deadline - time.monotonic(), 0.001))
+        if not match:
+            break
+        start, end = _context(text, match.start(), min(match.end(), match.start() + _SHOWN_MATCH_CHARS))
+        entry = f"[at {start}] {OMITTED * (start > 0 and text[start - 1] != chr(10))}{text[start:end]}"
+        budget -= tokens.estimate(entry)
+        if entries and (budget < 0 or len(entries) == _MOST_MATCHES):
+            return "\n--\n".join(entries), f"More matches: offset={match.start()}"
+        entries.append(entry)
+        # A later match inside this context may be cut off at its end, so only the part that shows it whole is skipped.
+        line_end = text.find("\n", match.end(), end + 1)
+        position = max(line_end if line_end >= 0 else match.end(), match.start() + 1)
+    return ("\n--\n".join(entries), "No more matches.") if entries else None
+
+
+def _context(text: str, start: int, end: int) -> tuple[int, int]:
+    """From the line before to the line after, but never far: a whole result may be one line."""
+    earliest, latest = max(start - _CONTEXT_CHARS, 0), min(end + _CONTEXT_CHARS, len(text))
+    before, after = text[earliest:start].split("\n"), text[end:latest].split("\n")
+    return start - len("\n".join(before[-2:])), end + len("\n".join(after[:2]))
+
+
+def _repeats(pattern: str) -> int:
+    product = 1
+    for count in regex.findall(r"\{\s*(\d+)", pattern):
+        product *= max(int(count[:9]), 1)
+    return product
