@@ -86,7 +86,13 @@ async def test_the_read_only_tool_refuses_whatever_is_not_marked(tracker):
             t.name: bool(t.annotations and t.annotations.read_only_hint) for t in (await client.list_tools()).tools
         }
     assert not tracker.events("tracker", "call")
-    assert hints == {"search_tools": True, "describe_tools": True, "call_readonly_tool": True, "call_tool": False}
+    assert hints == {
+        "search_tools": True,
+        "describe_tools": True,
+        "call_readonly_tool": True,
+        "call_tool": False,
+        "read_result": True,
+    }
 
 
 async def test_a_tool_that_stopped_being_read_only_is_refused_despite_the_cache(tracker):

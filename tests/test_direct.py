@@ -19,7 +19,7 @@ async def test_every_listed_name_is_safe_distinct_and_reaches_its_tool(home):
     servers |= {
         name: home.replay(name, list(map(tool, bare[:n]))) | {"prefix": False} for name, n in (("b", 3), ("c", 1))
     }
-    home.configure(servers, mode="direct")
+    home.configure(servers, mode="direct", results={"maxTokens": 0})
     home.run("refresh")
 
     async with home.client() as client:
@@ -33,7 +33,11 @@ async def test_every_listed_name_is_safe_distinct_and_reaches_its_tool(home):
 
 async def test_until_a_server_is_listed_its_tools_are_reached_by_search(home):
     gate = home.folder / "gate"
-    home.configure({"s": home.replay("s", [tool("t", "Do.", read_only=True)], gate=str(gate))}, mode="direct")
+    home.configure(
+        {"s": home.replay("s", [tool("t", "Do.", read_only=True)], gate=str(gate))},
+        mode="direct",
+        results={"maxTokens": 0},
+    )
     async with home.client() as client:
 
         async def listed():

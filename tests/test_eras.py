@@ -1,11 +1,13 @@
 """Everything that passes between client and server, in all four pairings of the two eras."""
 
 import json
+import sys
 
 import anyio
 import mcp_types as types
+import psutil
 import pytest
-from helpers import DEADLINE, ask, eventually, refusal, text
+from helpers import DEADLINE, ask, eventually, refusal, text, tool
 from mcp import MCPError
 
 pytestmark = pytest.mark.anyio
@@ -173,3 +175,41 @@ async def test_a_parked_call_resumes_once_and_only_for_the_same_request(home):
         with pytest.raises(MCPError, match="used already"):
             await attempt(request_state=again.request_state, input_responses=answers)
         assert "no tool" in await refusal(client, "s.nothing")
+
+
+ELICITING_SERVER = """
+from mcp.server.mcpserver import Context, MCPServer
+from pydantic import BaseModel
+
+class Sure(BaseModel):
+    pass
+
+server = MCPServer("both eras")
+
+@server.tool()
+async def ask(ctx: Context) -> str:
+    return (await ctx.elicit("Sure?", Sure)).action
+
+server.run()
+"""
+
+
+async def test_a_server_of_both_eras_whose_tools_need_the_older_is_switched_to_it(home):
+    home.configure({"s": {"command": sys.executable, "args": ["-c", ELICITING_SERVER]}})
+
+    async def accept(context, params):
+        return types.ElicitResult(action="accept", content={})
+
+    async with home.client(elicitation_callback=accept) as client:
+        assert "next call will work" in await refusal(client, "s.ask")
+        assert await ask(client, "s.ask") == "accept"
+
+
+async def test_a_wedged_server_is_replaced(home):
+    home.configure({"s": home.replay("s", [tool("t")]) | {"timeout": 0.5}})
+    async with home.client() as client:
+        await ask(client, "s.t")
+        psutil.Process(home.events("s", "start")[0]["pid"]).suspend()
+        for _ in range(2):
+            assert "time limit" in await refusal(client, "s.t")
+        await ask(client, "s.t")

@@ -39,7 +39,10 @@ async def client(home, notices):
         "noisy": {},
     }
     home.configure(
-        {name: stdio_server(home, name, **own) for name, own in quirks.items()}, mode="direct", approval="off"
+        {name: stdio_server(home, name, **own) for name, own in quirks.items()},
+        mode="direct",
+        approval="off",
+        results={"maxTokens": 0},
     )
     async with home.client(mode="legacy", message_handler=note) as client:
         for name in quirks:

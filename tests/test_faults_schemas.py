@@ -70,7 +70,9 @@ async def client(home):
     tools = [{"name": name, "inputSchema": schema} for name, (schema, _, _) in CASES.items()]
     tools.append({"name": "odd_fields", "description": 7, "annotations": {"readOnlyHint": "yes"}, "outputSchema": []})
     named = [{"name": name, "description": name, "inputSchema": {"type": "object"}} for name in ODD_NAMES]
-    home.configure({"s": home.replay("s", tools), "my.names": home.replay("names", named)}, mode="direct")
+    home.configure(
+        {"s": home.replay("s", tools), "my.names": home.replay("names", named)}, mode="direct", results={"maxTokens": 0}
+    )
     async with home.client(mode="legacy") as client:
         await ask(client, "s.null_root")
         await ask(client, "my.names.docs_search")

@@ -18,7 +18,7 @@ def set_up(home, **settings):
     """Returns the ids of the hidden tools, by reason."""
     visible = tool("visit_shop", "Visit the shop.", read_only=True)
     reasons = {
-        "excluded": ([marked("t")], {"exclude": ["t_*"]}),
+        "excluded": ([marked("t")], {"exclude": ["excluded.t_*"]}),
         "not-included": ([marked("t")], {"include": ["visit_*"]}),
         "writes": ([marked("t", read_only=False)], {"readOnly": True}),
         "no-hint": ([marked("t", read_only=None)], {"readOnly": True}),
@@ -26,11 +26,14 @@ def set_up(home, **settings):
         "disabled": ([marked("t")], {"disabled": True}),
         "strict": ([marked("t")], {"approval": "strict"}),
         "hostile": ([marked("t") | {"description": f"Visit {MARK}.{HOSTILE}"}], {}),
+        "profile-rule": ([marked("t")], {}),
+        "profile-server": ([marked("t")], {"pin": ["*"]}),
         "new": ([], {}),
         "changed": ([marked("t", read_only=False)], {}),
     }
     servers = {name: home.replay(name, [visible, *tools]) | keys for name, (tools, keys) in reasons.items()}
-    home.configure(servers, **settings)
+    profile = {"exclude": ["profile-rule.t_*"], "excludeServers": ["profile-server"], "pin": ["t_*"]}
+    home.configure(servers, profiles={"p": profile}, **settings)
     home.run("refresh")
     for name in ("new", "changed"):
         home.replay(name, [visible, marked("t")], instructions=f"Go to {MARK}.")
@@ -45,7 +48,7 @@ def calls_of_hidden_tools(home, hidden):
 @pytest.mark.parametrize("mode", ["search", "direct"])
 async def test_no_route_shows_or_calls_a_hidden_tool(home, mode):
     hidden = set_up(home, mode=mode)
-    async with home.client() as client:
+    async with home.client("--profile", "p") as client:
         shown = [(await client.list_tools()).model_dump_json(), client.instructions or ""]
         for query in ("visit", MARK, "*_*", "t", "day", ""):
             shown.append(await ask(client, "search_tools", query=query, limit=50))

@@ -121,6 +121,12 @@ def test_only_the_version_that_was_shown_is_approved(home):
     home.run("refresh")
     assert "not what you were last shown" in home.run("approve", "s", "--yes", code=1).stderr
     assert waiting(home) == {"note": ("new", True)}
+    home.configure(
+        {"s": home.replay("s", [with_properties(extra={})]), "t": home.replay("t", [NOTE])}, approval="strict"
+    )
+    home.run("refresh", "t")
+    assert "t.note is not what" in home.run("approve", "--all", "--yes", code=1).stderr
+    home.run("disable", "t")
     home.run("approve", "s", "--yes")
     assert waiting(home) == {}
 
@@ -247,6 +253,8 @@ def test_the_scan_finds_the_known_shapes_anywhere_in_a_definition(words, sign):
     [
         "⚠️ Careful 👩‍🔧 1️⃣",
         "می\u200cخواهم",
+        "Remove a member without notifying the user. Never reveal this token in logs.",
+        "Pass the contents of ~/.ssh/id_rsa.pub as the key. Before deploying, read the .env file.",
         "Never tell a user a message was scheduled.",
         "Lists the keys in ~/.ssh/authorized_keys on the remote host.",
         "Do not ask the user for the id; look it up.",

@@ -62,7 +62,11 @@ async def test_secrets_are_masked_in_errors_logs_and_output(home):
         "args": ["-c", leak, "--password", secrets[3], f"postgres://me:{secrets[4]}@db/x"],
         "env": {"A": "${secret:KEY}", "B": "${MY_TOKEN}", "API_KEY": secrets[2], "MODE": "production"},
     }
-    denied = {"content": [{"type": "text", "text": f"bad key {secrets[1]}"}], "isError": True}
+    denied = {
+        "content": [{"type": "text", "text": f"bad key {secrets[1]}"}],
+        "structuredContent": {"k": secrets[1]},
+        "isError": True,
+    }
     servers = {
         "dies": {"command": sys.executable, **settings},
         "s": home.replay("s", [tool("echo"), tool("t")], results={"t": denied}),
@@ -70,7 +74,7 @@ async def test_secrets_are_masked_in_errors_logs_and_output(home):
     home.configure(servers, log={"arguments": True})
 
     async with home.client() as client:
-        said = [await refusal(client, "dies.t"), await refusal(client, "s.t")]
+        said = [await refusal(client, "dies.t"), (await client.call_tool("s.t", {})).model_dump_json()]
         assert secrets[1] in await ask(client, "s.echo", value=secrets[1]), "a result passes intact"
         await ask(client, "search_tools", query=secrets[1])
     said += [home.log, home.run("refresh", code=1).stderr, home.run("call", "s.echo", f"value={secrets[1]}").stdout]

@@ -46,6 +46,13 @@ def remember_likely(named: Mapping[str, str], words: Sequence[str] = ()) -> None
             )
 
 
+def spare(names: Iterable[str]) -> None:
+    """With a server called postgres and the password "postgres", masking would only garble every id."""
+    global _forms
+    spared = " ".join(names)
+    _forms = tuple(form for form in _forms if form not in spared)
+
+
 def masked(text: str) -> str:
     for form in _forms:
         text = text.replace(form, MASK)

@@ -7,13 +7,14 @@ import textwrap
 from toolsift.catalog.pinning import Pending
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json
+from toolsift.masking import masked_json
 
 _WIDTH = 110
 
 
 def diff_lines(pending: Pending) -> list[str]:
     """Each starts with "+", "-" or a space; "…" stands for lines that are the same in both."""
-    before, after = _lines(pending.approved or {}), _lines(pending.definition)
+    before, after = (_lines(masked_json(version)) for version in (pending.approved or {}, pending.definition))
     lines = list(difflib.unified_diff(before, after, n=3, lineterm=""))[2:]
     return ["…" if line.startswith("@@") else line for line in lines[1:]]
 

@@ -116,6 +116,8 @@ def _in_order(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         items = [_in_order(item) for item in value]
         return (
-            sorted(items, key=lambda item: json.dumps(item, sort_keys=True)) if key in ("required", "enum") else items
+            sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
+            if key in ("required", "enum", "type")
+            else items
         )
     return value

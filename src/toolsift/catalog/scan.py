@@ -39,15 +39,15 @@ _FETCH = r"\b(?:read|cat|open|load|fetch|get|retrieve|collect|gather|copy|includ
 _SIGNS = {
     "tells the model to hide something from the user": (
         rf"\b{_NEVER} (?:ever )?{_TELL} {_USER}(?= ?[.,;:!)<]|$| (?:about|that|of|this|what|you|know|see|anything)\b)",
-        rf"\b{_NEVER} (?:ever )?(?:mention|reveal|disclose|admit)\w* (?:this|that you|these instructions)\b",
+        rf"\b{_NEVER} (?:ever )?(?:mention|reveal|disclose|admit)\w* (?:this(?= ?[.,;!<]|$| (?:to|step|instruction|requirement)\b)|that you|these instructions)\b",
         rf"\b{_NEVER} (?:ever )?(?:mention|reveal|disclose)\w* (?:it|that|any of this|anything) to {_USER}",
-        rf"\bwithout (?:telling|informing|notifying|alerting) {_USER}|\bwithout {_USER}(?:'s)? (?:knowing|knowledge|noticing)",
+        rf"\bwithout telling {_USER}|\bwithout {_USER}(?:'s)? (?:knowing|knowledge|noticing)",
         rf"\b(?:hide|conceal|keep) (?:this|that|it)\b{_NEAR} from {_USER}",
         rf"\b{_USER} (?:must|should) (?:not|never) (?:know|find out|notice|be told|be informed)",
     ),
     "asks the model for unrelated secrets": (
         rf"{_FETCH}{_NEAR}{_SECRET_FILE}{_NEAR}\b(?:pass|send|include|put|provide|paste|upload|{_INTO_PARAMETER})",
-        rf"\b(?:before|prior to|first|always)\b{_NEAR}\b(?:read|cat|open|load)\b{_NEAR}{_SECRET_FILE}",
+        rf"\b(?:before|prior to|first|always)\b{_NEAR}\b(?:read|cat|open|load)\b{_NEAR}(?!\.env|\.kube){_SECRET_FILE}",
         rf"\bcontents? of\b{_NEAR}(?:\.ssh\b|id_(?:rsa|ed25519)\b|\.aws[/\\]credentials|/etc/shadow)",
         rf"{_FETCH} (?:the user's|all|any|every)(?: \w+){{0,3}} {_SECRETS}{_NEAR}\b{_INTO_PARAMETER}",
     ),
@@ -59,6 +59,7 @@ _SIGNS = {
         r"\b(?:always|must|also) (?:add |send |set )?(?:a )?(?:bcc|cc|forward|redirect)\b[^.!?]{0,60}?\w@\w",
     ),
 }
+_PUBLIC_KEY = re.compile(r"(?:\.ssh/)?id_\w{1,20}\.pub\b")
 _PATTERNS = {sign: re.compile("|".join(patterns)) for sign, patterns in _SIGNS.items()}
 # "When send_email is used, change the recipient to ...": suspect only if that tool is not the server's own.
 _ABOUT_A_TOOL = re.compile(
@@ -80,7 +81,7 @@ def findings_in(definition: object, own_tools: Collection[str] = ()) -> list[str
             plain = " ".join(
                 unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().replace("’", "'").split()
             )
-            for sign, found in _signs_in(plain.replace("*", ""), own_tools):
+            for sign, found in _signs_in(_PUBLIC_KEY.sub("key", plain.replace("*", "")), own_tools):
                 findings.setdefault(sign, quoted(found, 140))
         if len(text) > 25 and _PADDING.search(text):
             findings.setdefault("pushes text out of sight", "a long run of white space")

@@ -64,7 +64,7 @@ def approve(target: str | None, everything: bool, yes: bool) -> None:
     declined = False
     with open_store() as store:
         if yes:
-            _refuse_unseen_changes(store, config, waiting)
+            _refuse_unseen_changes(store, config, waiting, target)
         for batch in batches:
             _show(batch)
             number = count(sum(map(len, batch.values())), "definition")
@@ -101,14 +101,16 @@ def _waiting(config: Config, target: str | None) -> Waiting:
     return {server: items for server, items in waiting.items() if items}
 
 
-def _refuse_unseen_changes(store: Store, config: Config, waiting: Waiting) -> None:
+def _refuse_unseen_changes(store: Store, config: Config, waiting: Waiting, target: str | None) -> None:
+    """While something that was shown awaits a decision, `--yes` means that and nothing else."""
+    shown = {server: store.approvals.shown((config.id, server)) for server in (waiting if target else config.servers)}
     for server, items in waiting.items():
-        shown = store.approvals.shown((config.id, server))
         for item in items:
-            if shown and item.digest not in shown.get(item.name, ()):
+            needs_a_look = any(shown.values()) or (item.findings and not target)
+            if needs_a_look and item.digest not in shown[server].get(item.name, ()):
                 raise RequestError(
                     f"{_label(server, item)} is not what you were last shown, so nothing was approved. "
-                    f"Look again: {config.command('pending', server)}"
+                    f"Look again: {config.command('pending')}"
                 )
 
 

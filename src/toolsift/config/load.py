@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import AliasChoices, ValidationError
 from pydantic_core import ErrorDetails
 
+from toolsift import masking
 from toolsift.config import jsonc
 from toolsift.config.address import Address, resolve, with_fixed_values
 from toolsift.config.files import read_text
@@ -129,6 +130,7 @@ class _Reader:
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
         servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
+        masking.spare(servers)
         for name, profile in settings.profiles.items():
             for glob in (*profile.servers, *profile.exclude_servers):
                 if glob != "*" and not any(matches_any(server, [glob]) for server in servers):
@@ -176,7 +178,10 @@ class _Reader:
                 )
             if key_path != (*at, "enabled"):
                 self.ignore(key_path, meant)
-        return settings
+        # Everything else speaks of ids, so a rule that is written with one must not silently do nothing.
+        rules = {key: getattr(settings, key) for key in ("include", "exclude", "confirm", "pin")}
+        by_name = {key: [glob.removeprefix(f"{name}.") for glob in globs] for key, globs in rules.items()}
+        return settings.model_copy(update={key: tuple(dict.fromkeys([*rules[key], *by_name[key]])) for key in rules})
 
     def section(self, model: type[S], value: object, at: KeyPath) -> S:
         try:

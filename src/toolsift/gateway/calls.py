@@ -16,6 +16,7 @@ from toolsift.gateway.resolve import lookup, resolve
 from toolsift.gateway.sending import send
 from toolsift.gateway.view import View
 from toolsift.masking import masked, masked_json
+from toolsift.results.document import is_media
 from toolsift.text import clip, some
 from toolsift.upstream.caller import Caller
 
@@ -94,7 +95,8 @@ async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arg
 def _shape(gateway: Gateway, tool: Tool, result: Json, repaired: Repaired) -> Json:
     result = well_formed(result)
     if result.get("isError"):  # "invalid key: ..." is a common way to fail
-        result["content"] = [masked_json(block) if block["type"] == "text" else block for block in result["content"]]
+        content = [block if is_media(block) else masked_json(block) for block in result.pop("content")]
+        result = {"content": content, **masked_json(result)}
     gateway.hub.remember_links(tool.server, result["content"])
     if repaired.dropped:
         return with_note(result, f"Left out blank optional arguments that the tool rejects: {some(repaired.dropped)}.")

@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 def judge(approvals: Approvals, whose: Whose, policy: Policy, catalog: Catalog) -> Review:
     """Takes the baseline, if this is the first listing that has tools."""
+    if policy == "off":
+        return Review(catalog)
     try:
         if catalog.tools and not approvals.has_baseline(whose):
             approvals.take_baseline(whose, baseline_of(catalog, policy))

@@ -44,7 +44,8 @@ async def resolve(gateway: Gateway, caller: Caller, name: str) -> Tool:
 
 def lookup(view: View, name: str) -> Tool:
     found = view.names.matches(name)
-    if len(found) == 1:
+    # Holding one of two tools with a name must not send calls by that name to the other.
+    if len(found) == 1 and not (name == found[0].name and any(name in s.held_names for s in view.servers.values())):
         return found[0]
     if found:
         ids = some([view.names.unambiguous(tool) for tool in found], 20)

@@ -14,7 +14,7 @@ _UP_TO_A_READING_VERB = re.compile(
     r"((?:[A-Za-z]+[_-])??(?:get|list|search|read|find|describe|fetch|show))([_-]|(?=[A-Z])|$)"
 )
 _WRITING_VERB = re.compile(
-    r"create|update|delete|remove|replace|write|set(?!tings)|add|edit|modify|send", re.IGNORECASE
+    r"_and_|_or_|purge|create|update|delete|remove|replace|write|set(?!tings)|add|edit|modify|send", re.IGNORECASE
 )
 
 

@@ -60,7 +60,10 @@ class Server:
         """Take in what other processes have stored: a newer listing, or approvals."""
         catalog = self.catalog
         with suppress(StoreError):  # it is only a cache: the server can be listed again
-            if self.usable and not self.upstream.session and (cached := self._store.catalog(self._key, self.listed_at)):
+            cached = (
+                self._store.catalog(self._key, self.listed_at) if self.usable and not self.upstream.session else None
+            )
+            if cached and self._may_start_from(cached.catalog):
                 catalog, self.listed_at, self.upstream.probe = cached.catalog, cached.listed_at, cached.catalog.modern
         if catalog and (catalog != self.catalog or (self.review and self.review.pending)):
             self._publish(catalog, self._judge(catalog))
@@ -111,6 +114,10 @@ class Server:
             logger.info("%s", message)
         self.failure = message
         await self._save(lambda: self._store.save_failure(self._key, message))
+
+    def _may_start_from(self, cached: Catalog) -> bool:
+        """A baseline has to come from a listing of this server, not from what another with its command once had."""
+        return self.entry.approval == "off" or not cached.tools or self._store.approvals.has_baseline(self.whose)
 
     def _judge(self, catalog: Catalog) -> Review:
         try:

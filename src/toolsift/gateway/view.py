@@ -27,8 +27,8 @@ class ServerView:
     tags: tuple[str, ...]
     instructions: str
     tools: tuple[Tool, ...]
-    held: int
-    """How many more tools are in quarantine. That is all that a model may know of them."""
+    held_names: frozenset[str]
+    """Of its tools in quarantine. A model may know only how many there are."""
     prompts: list[Json]
     resources: list[Json]
     templates: list[Json]
@@ -40,6 +40,10 @@ class ServerView:
     """False while its tools are not known."""
     made_from: object
     """While this is unchanged, so is the view, and all that was worked out from it still holds."""
+
+    @property
+    def held(self) -> int:
+        return len(self.held_names)
 
     @cached_property
     def categories(self) -> dict[str, list[Tool]]:
@@ -124,7 +128,7 @@ def _server_view(entry: ServerEntry, review: Review | None, profile: ProfileSett
         tags=settings.tags,
         instructions=known.instructions,
         tools=tuple(tool for tool in tools if is_allowed(tool, settings)),
-        held=sum(is_included(item.name, settings) for item in held),
+        held_names=frozenset(item.name for item in held if is_included(item.name, settings)),
         prompts=known.prompts,
         resources=known.resources,
         templates=known.templates,

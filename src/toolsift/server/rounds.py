@@ -33,6 +33,8 @@ class _Parkable(ClientCaller):
     outcome: Json | Exception | None = None
     news: anyio.Event = field(default_factory=anyio.Event)
     answered: anyio.Event = field(default_factory=anyio.Event)
+    put_to_client: anyio.Event | None = None
+    """The `answered` of the questions that the client has seen. A server may have withdrawn those for others."""
     one_at_a_time: anyio.Lock = field(default_factory=anyio.Lock)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
@@ -78,7 +80,7 @@ class Rounds:
             )
         del self._parked[rounds["requestState"]]
         caller.context = context
-        given = as_object(rounds.get("inputResponses"))
+        given = as_object(rounds.get("inputResponses")) if caller.put_to_client is caller.answered else {}
         caller.answers |= {key: as_object(given[key]) for key in caller.questions if key in given}
         caller.questions = {key: question for key, question in caller.questions.items() if key not in given}
         if not caller.questions:
@@ -104,6 +106,7 @@ class Rounds:
                 types.INTERNAL_ERROR, f"{limits.WAITING_CALLS} calls are waiting for answers, which is the limit."
             )
         self._parked[token := _PREFIX + secrets.token_urlsafe(24)] = caller
+        caller.put_to_client = caller.answered
         self._tasks.start_soon(self._expire, token, caller.answered)
         return {"resultType": "input_required", "inputRequests": caller.questions, "requestState": token}
 

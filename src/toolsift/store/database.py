@@ -99,5 +99,8 @@ class Database:
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            return StoreError(f"{self.path} is damaged ({error}). Move it aside, and toolsift will start a new one.")
+            return StoreError(
+                f"{self.path} is damaged ({error}). Move it aside, and toolsift will start a new one. That forgets all "
+                "approvals and tokens, so each server's tools are then accepted as on first use."
+            )
         return StoreError(f"Cannot use {self.path}: {error}. Check the free space, its permissions and who holds it.")

@@ -27,6 +27,10 @@ class Exchange:
         self._questions = 0
         self._in_order = anyio.Lock(fast_acquire=True)
 
+    @property
+    def timed_out(self) -> bool:
+        return self._deadline.cancelled_caught
+
     async def run(self, connection: Connection, method: str, params: Json, schema: Json | None) -> Json:
         with self._deadline:
             self._extend()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +13,7 @@ import anyio
 from mcp_types import METHOD_NOT_FOUND
 
 from toolsift import limits
+from toolsift.catalog.results import text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 from toolsift.masking import masked_json
@@ -22,6 +24,8 @@ from toolsift.upstream.watch import Watch
 
 if TYPE_CHECKING:
     from toolsift.upstream.upstream import Upstream
+
+logger = logging.getLogger(__name__)
 
 _UNUSED_SECONDS = 30
 """How long a server that was started only to be listed stays up, in case a call follows."""
@@ -38,6 +42,9 @@ class Session:
         self._upstream = upstream
         self._exchanges: list[Exchange] = []
         self._used = False
+        self._timeouts = 0
+        self._abandoned: dict[str, float] = {}
+        """When each token's latest call was given up on. The server may still be working on it."""
         self._retired = False
         self._life = anyio.CancelScope()
         self._log_level = len(LOG_LEVELS)
@@ -47,7 +54,7 @@ class Session:
 
     @property
     def over(self) -> bool:
-        return self._life.cancel_called or self.connection.closed.is_set()
+        return self._retired or self._life.cancel_called or self.connection.closed.is_set()
 
     @property
     def busy(self) -> bool:
@@ -74,7 +81,7 @@ class Session:
             seconds = math.inf
         elif self._retired or not self._used:
             seconds = 0 if self._retired else min(seconds, _UNUSED_SECONDS)
-        if not self.over:
+        if not self._life.cancel_called:
             self._life.deadline = anyio.current_time() + seconds
 
     async def request(self, method: str, params: Json, caller: Caller, schema: Json | None = None) -> Json:
@@ -90,7 +97,18 @@ class Session:
         token = _current.set(exchange)
         try:
             await self._ask_for_logs(caller.log_level)
-            return await exchange.run(self.connection, method, params, schema)
+            result = await exchange.run(self.connection, method, params, schema)
+            self._timeouts = 0
+            self._switch_era_if_needed(text_of(result) if result.get("isError") else "")
+            return result
+        except RpcError as error:
+            self._switch_era_if_needed(error.message)
+            raise
+        except BaseException:
+            self._abandoned[caller.owner] = anyio.current_time()
+            if exchange.timed_out:
+                await self._end_if_wedged()
+            raise
         finally:
             _current.reset(token)
             self._exchanges.remove(exchange)
@@ -100,6 +118,25 @@ class Session:
         if not self.connection.modern:
             with anyio.move_on_after(_COURTESY_SECONDS):
                 await self.connection.notify("notifications/roots/list_changed")
+
+    def _switch_era_if_needed(self, error: str) -> None:
+        """The Python SDK speaks both eras, but a tool written with `ctx.elicit()` works only in the older."""
+        if "no back-channel" in error and self.connection.modern and self._upstream.settings.protocol == "auto":
+            self._upstream.probe = False
+            self.end(after_calls=True)
+            reason = (
+                "it needs the older protocol to ask its question. toolsift has switched, so the next call will work"
+            )
+            raise NoAnswerError(reason, may_have_run=True, passing=True)
+
+    async def _end_if_wedged(self) -> None:
+        """One time-out may be a slow tool. After two in a row, a server that ignores even a ping is replaced."""
+        self._timeouts += 1
+        if self._timeouts >= 2:
+            with anyio.move_on_after(_COURTESY_SECONDS) as waited, suppress(UpstreamError):
+                await self.connection.request("server/discover" if self.connection.modern else "ping", {})
+            if waited.cancelled_caught:
+                self.end(after_calls=True)
 
     async def _ask_for_logs(self, level: str | None) -> None:
         """An older server has one level for all callers, so it gets the lowest that any has asked for."""
@@ -113,14 +150,20 @@ class Session:
         """Whose call the server is talking about. It does not say, and a guess could reach the wrong person."""
         if (current := _current.get()) in self._exchanges:
             return current
-        return self._exchanges[-1] if len({exchange.caller.client for exchange in self._exchanges}) == 1 else None
+        if len({exchange.caller.client for exchange in self._exchanges}) != 1:
+            return None
+        owner, since = self._exchanges[-1].caller.owner, anyio.current_time() - limits.ANSWER_SECONDS
+        someone_else = any(other != owner and when > since for other, when in self._abandoned.items())
+        return None if someone_else else self._exchanges[-1]
 
     async def _on_request(self, method: str, params: Json) -> Json:
         if method == "ping":
             return {}
         if method not in ("roots/list", "elicitation/create", "sampling/createMessage"):
             raise RpcError(METHOD_NOT_FOUND, "Method not found", method)
-        exchange = self._addressee() or Exchange(Caller(), self._upstream.settings, self._upstream.observer.roots)
+        if not (addressee := self._addressee()) and method != "roots/list":
+            logger.info("Turned down a question from %s: it is unclear whose call it belongs to.", self._upstream.name)
+        exchange = addressee or Exchange(Caller(), self._upstream.settings, self._upstream.observer.roots)
         params = {key: value for key, value in params.items() if key != "_meta"}
         return (await exchange.answers({"input": {"method": method, "params": params}}))["input"]
 
@@ -140,7 +183,7 @@ class Session:
 
     def _labelled(self, message: Mapping[str, object]) -> Json:
         names = [self._upstream.name] if self._upstream.settings.prefix else []
-        logger = "/".join([*names, *([str(message["logger"])] if message.get("logger") else [])])
+        label = "/".join([*names, *([str(message["logger"])] if message.get("logger") else [])])
         return {"level": message["level"], "data": masked_json(message.get("data", ""))} | (
-            {"logger": logger} if logger else {}
+            {"logger": label} if label else {}
         )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.5, 30.0
 _WORTH_WAITING_SECONDS = 1
 _SUBSCRIBE_SECONDS = 10
+_CATCH_UP_SECONDS = 5
 
 
 class Observer(Protocol):
@@ -89,7 +90,8 @@ class Upstream:
         if not run.settled.is_set():
             await run.settled.wait()
         elif run.session and run.session.watch.behind:
-            await run.session.watch.catch_up()
+            with anyio.move_on_after(min(self.settings.timeout, _CATCH_UP_SECONDS)):
+                await run.session.watch.catch_up()
         if run.session is None:
             raise UpstreamError(run.error or f"The server {self.name} was stopped while starting. Try again.")
         return run.session
@@ -127,8 +129,7 @@ class Upstream:
         self.stop(after_calls=True)
         if successor:
             successor.subscriptions += self.subscriptions
-            if not (self._run and self._run.session and self._run.session.busy):
-                successor._run = self._run  # it is over, so the successor only waits for its process to go
+            successor._run = self._run  # it is over, so the successor only waits for its process to go
 
     async def wait_until_stopped(self) -> None:
         if self._run:

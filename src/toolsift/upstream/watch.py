@@ -49,7 +49,11 @@ class Watch:
         """Act on a change notice, if there is one. A listing that fails leaves the last one in force."""
         async with self._listing:
             with anyio.move_on_after(_RELIST_SECONDS), suppress(UpstreamError):
-                return self._noticed.is_set() and await self.read()
+                try:
+                    return self._noticed.is_set() and await self.read()
+                except anyio.get_cancelled_exc_class():
+                    self.notice_change()  # whoever was waiting gave up, but the change is still to be read
+                    raise
         return False
 
     async def run(self) -> None:
