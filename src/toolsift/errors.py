@@ -4,6 +4,7 @@ ToolsiftError
 ├── ConfigError      the config file, or one server's entry in it
 ├── StoreError       the database
 ├── ModelError       the embedding model
+├── ScriptError      a script could not run, or failed
 ├── RequestError     the caller asked for something wrong, and nothing was run
 └── UpstreamError    a server could not start or did not answer
     ├── RpcError            it answered with a JSON-RPC error
@@ -25,6 +26,10 @@ class StoreError(ToolsiftError):
 
 
 class ModelError(ToolsiftError):
+    pass
+
+
+class ScriptError(ToolsiftError):
     pass
 
 
