@@ -1,0 +1,5 @@
+"""Makes Python as models write it fit the subset that Monty runs.
+
+`parsing` reads a script, `awaiting` finds the calls that lack an `await`, `rewriting` replaces what Monty lacks with
+the stand-ins in `prelude`, and `advice` says how to rewrite the rest. As Monty grows, delete from here.
+"""

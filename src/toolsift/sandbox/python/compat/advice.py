@@ -1,0 +1,50 @@
+"""For each thing that a script cannot do, what to write instead."""
+
+import re
+
+from toolsift.errors import ScriptError
+from toolsift.limits import SCRIPT_MEMORY_BYTES
+
+MODULES = frozenset(
+    "asyncio base64 bisect collections copy csv dataclasses datetime decimal functools hashlib itertools json math "  # noqa: SIM905
+    "random re statistics time".split()
+)
+"""These need no import."""
+
+_NO_ACCESS = "Scripts have no files, network or environment: use a tool."
+_ADVICE = {
+    r"No module named '(requests|httpx|aiohttp|socket|subprocess|shutil|urllib\.request)": _NO_ACCESS,
+    r"^PermissionError|not supported in this environment|name '(open|input)' is not": _NO_ACCESS,
+    r"No module named 'zoneinfo": "Use datetime.timezone(timedelta(hours=...)).",
+    r"No module named '(logging|traceback)": "Use print().",
+    r"No module named": f"Use plain Python, or: {', '.join(sorted(MODULES))}.",
+    r"'re' has no attribute '(VERBOSE|X)'": "Start the pattern with (?x).",
+    r"'asyncio' has no attribute": "Use await and asyncio.gather(...).",
+    r"module '.*' has no attribute|cannot import name": "The sandbox has only part of it: write this in plain Python.",
+    r"name '(dir|vars|globals|help)' is not": "Print the value, or use search_tools to find tools.",
+    r"name '(true|false|null)' is not": "Write True, False or None.",
+    r"name 'super' is not": "Name the parent class, as in Parent.__init__(self).",
+    r"^NameError": "Define or import it: each script starts afresh. search_tools shows how servers are spelt.",
+    r"'dict' object has no attribute": 'Results are plain dicts: write result["key"].',
+    r"'coroutine' object": "Put `await` before the call.",
+    r"'_Server' object": "Call one of the server's tools, as in `await server.tool(name=value)`. See search_tools.",
+    r"cannot suspend": "Call the tool in a plain loop first, then use its results here.",
+    r"method decorators": "Use a plain method or function.",
+    r"does not yet support": "Write it with plain functions, loops, lists and dicts.",
+    r"^SyntaxError: (invalid syntax|expression cannot contain assignment)": (
+        'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}).'
+    ),
+    r"^MemoryError": f"A script has {SCRIPT_MEMORY_BYTES // 2**20} MB. Keep only the fields that you need.",
+    r"^RecursionError": "Use a loop.",
+    r"^TimeoutError: .*limit": "Look for an endless loop, or do less in one script.",
+    r"backtrack": "Simplify the pattern.",
+}
+
+
+def explain(line: int | None, problem: str) -> ScriptError:
+    advice = next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, problem)), None)
+    return at_line(line, f"{problem.rstrip('.')}. {advice}" if advice else problem)
+
+
+def at_line(line: int | None, message: str) -> ScriptError:
+    return ScriptError(f"Line {line}: {message}" if line else message)

@@ -1,0 +1,295 @@
+"""The Python engine, with real workers and a small host."""
+
+import asyncio
+import subprocess
+import sys
+
+import anyio
+import psutil
+import pytest
+from helpers import DEADLINE, eventually, require
+from model_scripts import API, SCRIPTS
+
+from toolsift.errors import RequestError, ScriptError
+from toolsift.sandbox import python
+from toolsift.sandbox.host import Script
+
+pytestmark = pytest.mark.anyio
+LONG_ERROR = "No module named 'x' " + "and so on " * 3000
+
+
+class Host:
+    def __init__(self):
+        self.servers = {server: {tool: f"{server}.{tool}" for tool in tools} for server, tools in API.items()}
+        self.servers["lab"] = {tool: f"lab.{tool}" for tool in ("echo", "meet", "hang", "fail", "odd", "bug")}
+        self.calls, self.notes, self.printed = [], [], ""
+        self.running = self.most_running = 0
+        self.everyone_came = asyncio.Event()
+
+    def unknown_tool(self, server, function):
+        return f"{server} has no {function}."
+
+    async def call(self, name, arguments):
+        self.calls.append(name)
+        self.running += 1
+        self.most_running = max(self.most_running, self.running)
+        try:
+            return await self.answer(name, arguments)
+        finally:
+            self.running -= 1
+
+    async def answer(self, name, arguments):
+        server, tool = name.split(".")
+        match tool:
+            case "echo":
+                return arguments
+            case "meet":
+                if self.running == arguments["of"]:
+                    self.everyone_came.set()
+                await self.everyone_came.wait()
+                return 1
+            case "hang":
+                await asyncio.Event().wait()
+            case "fail":
+                raise RequestError(LONG_ERROR)
+            case "odd":
+                return ["\ud800", 2**70, "😀", None]
+            case "bug":
+                raise ZeroDivisionError("ours")
+        try:
+            return API[server][tool](**arguments)
+        except LookupError as error:
+            raise RequestError(str(error)) from None
+
+    async def load_result(self, result_id):
+        return {"id": result_id}
+
+    async def progress(self, message):
+        self.notes.append(message)
+
+    def print(self, text):
+        self.printed += text
+        if len(self.printed) > 100_000:
+            raise ScriptError("Too much was printed.")
+
+    async def run(self, code, seconds=30, **workflow):
+        with anyio.fail_after(DEADLINE):
+            return await python.run(Script(code, seconds, **workflow), self)
+
+    async def error(self, code, **options):
+        with pytest.raises(ScriptError) as caught:
+            await self.run(code, **options)
+        return str(caught.value)
+
+
+@pytest.fixture
+async def host():
+    yield Host()
+    await python.close()
+
+
+def workers(parent=None):
+    children = psutil.Process(parent).children()
+    return [child for child in children if is_alive(child) and child.name().startswith("monty")]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+async def test_scripts_as_models_write_them(host, name):
+    code, answer, printed = SCRIPTS[name]
+    assert await host.run(code) == answer
+    assert host.printed == printed
+
+
+@pytest.mark.parametrize(
+    ("code", "answer"),
+    [
+        ('row = {"id": 1}\nf"{row["id"]} {"\\n".join("ab")}"', "1 a\nb"),
+        ("def f():\n    lab = lab.echo(a=1)\n    return lab.get('a')\nf()", 1),
+        ("import lab\nawait lab.echo({'from': 1}, name=2, arguments={})", {"from": 1, "name": 2, "arguments": {}}),
+        ("await call('lab.echo', arguments={'a': 1})", {"a": 1}),
+        ("async def main():\n    return lab.echo(a=1)['a']\nif __name__ == '__main__':\n    main()", 1),
+        ("list(map(lambda n: lab.echo(n=n)['n'], [1, 2]))", [1, 2]),
+        ("a = [0, 1, 2, 3]\ndel a[1:3], a[-1]\na", [0]),
+        (
+            "def f():\n    yield 1\n    yield from [2]\n    return\n    yield 3\ng = f()\nnext(g), next(g), next(g, 0)",
+            [1, 2, 0],
+        ),
+        (
+            "re.compile('a').sub(lambda m: m.group().upper(), 'aba', count=1), re.sub('(a)', r'\\1\\1', 'a')",
+            ["Aba", "aa"],
+        ),
+        ("from datetime import datetime, UTC\ndatetime.utcnow().year == datetime.now(UTC).year", True),
+        (
+            "from __future__ import annotations\nfrom typing import TypedDict\nclass A(TypedDict):\n    a: int\nA(a=1)",
+            {"a": 1},
+        ),
+        ("try:\n    import numpy\nexcept ImportError:\n    numpy = None\nnumpy", None),
+        ("import sys\nsys.exit(0)\n1", None),
+        ("try:\n    await asyncio.wait_for(lab.hang(), 0.01)\nexcept asyncio.TimeoutError:\n    'late'", "late"),
+        ("async with asyncio.TaskGroup() as g:\n    t = g.create_task(lab.echo(a=1))\nt.result()", {"a": 1}),
+        ("import io\nout = io.StringIO()\ncsv.writer(out).writerow([1, 'a,b'])\nout.getvalue()", '1,"a,b"\r\n'),
+        ("from urllib.parse import quote\nquote('a é/')", "a%20%C3%A9/"),
+        ("await load_result('r_1'), load_result('r_2')", [{"id": "r_1"}, {"id": "r_2"}]),
+        ("await lab.odd()", ["?", 2**70, "😀", None]),
+        (
+            "{(1, 2): {3, 1}, None: float('nan'), 1: b'a', 2: b'\\xff'}",
+            {"[1, 2]": [1, 3], "null": None, "1": "a", "2": "/w=="},
+        ),
+        ("{'k': {1: 2}.keys(), 'r': range(2), 'f': filter(None, [0, 1])}", {"k": [1], "r": [0, 1], "f": [1]}),
+        ("from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int\n[P(1)]", [{"x": 1}]),
+        ("await lab.echo(day=datetime.date(2024, 1, 2), ids={2, 1})", {"day": "2024-01-02", "ids": [1, 2]}),
+        ("type, id, len = 'bug', 1, 2\nasync with asyncio.Lock():\n    lab.echo(a=type)", {"a": "bug"}),
+        (
+            "from itertools import islice\nislice([1, 2], 1), datetime.datetime.utcfromtimestamp(0)",
+            [[1], "1970-01-01T00:00:00"],
+        ),
+        ("", None),
+    ],
+)
+async def test_gaps_and_values(host, code, answer):
+    assert await host.run(code) == answer
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sum(await asyncio.gather(*[lab.meet(of=5) for _ in range(5)]))",
+        "tasks = []\nfor _ in range(5):\n    tasks.append(lab.meet(of=5))\nsum(await asyncio.gather(*tasks))",
+        "async def one():\n    return await lab.meet(of=5)\nsum(await asyncio.gather(*(one() for _ in range(5))))",
+        "gate = asyncio.Semaphore(5)\nasync def one(job):\n    async with gate:\n        return await job\n"
+        "sum(await asyncio.gather(*[one(lab.meet(of=5)) for _ in range(20)])) // 4",
+        "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor(5) as pool:\n"
+        "    sum(pool.map(lambda _: lab.meet(of=5), range(20))) // 4",
+    ],
+)
+async def test_calls_overlap_as_far_as_the_script_allows(host, code):
+    assert await host.run(code) == 5
+    assert host.most_running == 5
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("await shop.list_order()", "shop has no list_order."),
+        ("await shop.get_customer(1)", "by name"),
+        ("await lab.echo(from=1)", "pass a dict"),
+        ("await gitlab.list_issues()", "search_tools"),
+        ("import pandas", "plain Python"),
+        ("import requests", "use a tool"),
+        ("open('notes.txt')", "use a tool"),
+        ("import os; os.environ", "use a tool"),
+        ("re.compile('a', re.VERBOSE)", "(?x)"),
+        ("from heapq import merge", "plain Python"),
+        ("class Oops(Exception): pass", "ValueError"),
+        ("while True: yield lab.echo()", "needs a `break`"),
+        ("def f(): x = yield", "plain functions"),
+    ],
+)
+async def test_what_cannot_work_is_refused_before_any_call(host, code, advice):
+    message = await host.error(f"await lab.echo()\n\n# next\n{code}")
+    assert message.startswith("Line 4: ")
+    assert advice in message
+    assert host.calls == []
+
+
+async def test_errors_give_the_users_line_and_a_tools_whole_message(host):
+    code = (
+        '"""Two\nlines."""\n\ndef pick(row):\n    # why\n    del row["a"]; x = 1\n\n    return row["b"]\npick({"a": 1})'
+    )
+    assert (await host.error(code)).startswith("Line 8: KeyError")
+    assert (await host.error("\nx = 1 / 0")).startswith("Line 2: ZeroDivisionError")
+    assert "Put `await`" in await host.error("f = lab.echo\n[f() for _ in range(40)]")
+    assert await host.error("\n\nlab.fail()") == f"Line 3: {LONG_ERROR}"
+    assert await host.error("\n\nawait asyncio.gather(lab.hang(), lab.fail())") == f"Line 3: {LONG_ERROR}"
+    await eventually(lambda: host.running == 0)
+
+
+async def test_a_fault_in_the_host_is_not_the_scripts_to_catch(host):
+    with pytest.raises(ZeroDivisionError):
+        await host.run("try:\n    await lab.bug()\nexcept Exception:\n    await lab.echo()")
+    assert host.calls == ["lab.bug"]
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "expected"),
+    [
+        ("while True:\n    try:\n        while True: pass\n    except BaseException: pass", 0.2, "endless loop"),
+        ("9 ** 9 ** 8", 0.2, "endless loop"),
+        ("a = []\nwhile True: a.append('x' * 50_000_000)", 30, "512 MB"),
+        ("def f(): return f()\nf()", 30, "Use a loop"),
+        ("re.match(r'(a*)*\\1b', 'a' * 50)", 30, "Simplify the pattern"),
+        ("while True:\n    try: print('x' * 1000)\n    except BaseException: pass", 30, "Too much was printed"),
+        ("a = [1]\nfor _ in range(40): a = [a, a]\na", 30, "over 32 MB"),
+        ("a = [1]\nfor _ in range(40): a = [a, a]\nawait lab.echo(a=a)", 30, "over 32 MB"),
+        ("a = []\nfor _ in range(150): a = [a]\na", 30, "nested"),
+        ("10 ** 5000", 30, "digits"),
+        ("1" + " + 1" * 900, 30, "nested too deeply"),
+    ],
+    ids=range(11),
+)
+async def test_a_runaway_script_ends_and_the_next_works(host, code, seconds, expected):
+    assert expected in await host.error(code, seconds=seconds)
+    assert await host.run("1 + 1") == 2
+
+
+async def test_files_and_host_objects_are_out_of_reach(host, tmp_path):
+    file = tmp_path / "private.txt"
+    file.write_text("private")
+    for action in ("read_text()", "write_text('changed')"):
+        assert "use a tool" in await host.error(f"from pathlib import Path\nPath({str(file)!r}).{action}")
+    assert file.read_text() == "private"
+    assert "AttributeError" in await host.error("lab.echo.__globals__")
+    await host.run("kept = 1")
+    assert "NameError" in await host.error("kept")
+
+
+@pytest.mark.parametrize("rest", ["await lab.hang()", "await lab.echo()\nwhile True: pass"])
+async def test_cancelling_ends_the_worker_and_its_calls(host, rest):
+    async with anyio.create_task_group() as group:
+        group.start_soon(host.run, rest, 300)
+        await eventually(lambda: host.calls)
+        before = workers()
+        group.cancel_scope.cancel()
+    await eventually(lambda: host.running == 0 and not all(map(is_alive, before)))
+    await python.close()
+    await eventually(lambda: not workers())
+
+
+async def test_waiting_for_a_call_is_not_running_time(host):
+    asyncio.get_running_loop().call_later(1.5, host.everyone_came.set)
+    assert await host.run("await lab.meet(of=2)", seconds=0.2) == 1
+    assert host.calls == ["lab.meet"]
+
+
+async def test_workers_end_when_the_gateway_is_killed():
+    require(sys.platform == "linux", "Linux")
+    program = (
+        "import asyncio, types; from toolsift.sandbox import host, python\n"
+        "fake = types.SimpleNamespace(servers={}, progress=lambda text: asyncio.to_thread(print, text, flush=True))\n"
+        "asyncio.run(python.run(host.Script('progress(1)\\nwhile True: pass', 2), fake))"
+    )
+    async with await anyio.open_process([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as gateway:
+        await gateway.stdout.receive()
+        orphans = workers(gateway.pid)
+        gateway.kill()
+    assert orphans
+    await eventually(lambda: not any(map(is_alive, orphans)))
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+async def test_a_workflows_function_is_called_with_its_arguments(host, kind):
+    code = (
+        f"{kind} name_of(id: int, end: str = '!'):\n    progress('looking')\n"
+        "    return shop.get_customer(customer_id=id)['name'] + end\n"
+        "if __name__ == '__main__':\n    name_of(1)"
+    )
+    assert await host.run(code, function="name_of", arguments={"id": 2}) == "Birch!"
+    assert (host.notes, host.calls) == (["looking"], ["shop.get_customer"])
+    assert await host.error(code, function="name_of", arguments={"id": 9}) == "Line 3: No customer 9"
