@@ -92,6 +92,7 @@ async def test_the_read_only_tool_refuses_whatever_is_not_marked(tracker):
         "call_readonly_tool": True,
         "call_tool": False,
         "read_result": True,
+        "execute_code": False,
     }
 
 

@@ -19,6 +19,7 @@ def test_the_demo_runs_with_or_without_the_model_and_leaves_nothing(request, mac
     shown = home.run("demo").stdout
 
     assert "   shop.refund_order(order_id: int)" in shown and '"refunded"' in shown
+    assert '{"orders":200,' in shown
     without, with_toolsift = (int(n.replace(",", "")) for n in re.findall(r"with(?:out)? toolsift +([\d,]+)", shown))
     assert 0 < with_toolsift < without
     assert set(home.folder.rglob("*")) == before

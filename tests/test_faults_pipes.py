@@ -32,7 +32,7 @@ def home(tmp_path_factory):
 async def shared_client(home):
     # With a time-out, a lost reply fails its test and does not hang it.
     servers = {"s": stdio_server(home, "s") | {"timeout": 20}, "chatty": stdio_server(home, "chatty", banner=True)}
-    home.configure(servers)
+    home.configure(servers, results={"maxTokens": 0})
     async with home.client() as client:
         yield client
 

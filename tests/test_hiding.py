@@ -67,7 +67,16 @@ async def test_no_route_shows_or_calls_a_hidden_tool(home, mode):
             for name in (tool_id, tool_id.replace(".", "__"), tool_id.partition(".")[2]):
                 errors = [await refusal(client, route, name=name) for route in ("call_tool", "call_readonly_tool")]
                 errors += [await refusal(client, name), await refusal(client, "describe_tools", names=[name])]
+                scripts = (
+                    {"python": f"await call({name!r})", "lua": f"call({name!r}):await()"} if name == tool_id else {}
+                )
+                errors += [await refusal(client, "execute_code", code=code, language=k) for k, code in scripts.items()]
                 shown += [error.replace(f'"{name}"', "") for error in errors]  # less the echo of what was sent
+        near_miss = await refusal(client, "execute_code", code=f"await new.t_{MARK[:-1]}()")
+        shown += [
+            near_miss,
+            await ask(client, "execute_code", code="for k in pairs(_G) do print(k) end", language="lua"),
+        ]
         await ask(client, "new.visit_shop")
 
     assert [answer for answer in shown if MARK in answer or "--yes" in answer] == []

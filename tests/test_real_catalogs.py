@@ -49,6 +49,15 @@ async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     assert recall >= 0.94
 
 
+async def test_the_six_meta_tools_stay_small_at_any_number_of_servers(home):
+    about = {"command": "${UNSET}", "description": "Issues, pull requests and code of our own organisation"}
+    async with home.client() as client:
+        for servers, keys, most in ((10, {"command": "${UNSET}"}, 650), (34, about, 800), (1_000, about, 1_200)):
+            home.configure({f"server-number-{n}": keys for n in range(servers)})
+            print(servers, cost := await list_cost(client))
+            assert cost <= most and len((await client.list_tools()).tools) == 6
+
+
 async def test_every_tool_can_be_described(home, real_catalogs):
     replay_all(home, real_catalogs)
     tools = [

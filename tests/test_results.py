@@ -24,7 +24,7 @@ def says(words, **more):
     return {"content": [{"type": "text", "text": words}], **more}
 
 
-def serving(home, results, **settings):
+def serving(home, results, /, **settings):
     home.configure({"s": home.replay("s", list(map(tool, results)), results=results)}, **settings)
 
 

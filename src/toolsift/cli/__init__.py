@@ -10,7 +10,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Run": [run.serve, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
-    "Use by hand": [use.search, use.describe, use.call, use.export_result],
+    "Use by hand": [use.search, use.describe, use.call, use.run_script, use.export_result],
     "Measure": [audit.audit, measure.evaluate],
     "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, tokens.token],
 }

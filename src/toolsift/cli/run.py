@@ -30,11 +30,13 @@ def _address(context: click.Context, _: click.Parameter, value: str | None) -> t
 )
 @click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")
 @click.option("--profile", metavar="NAME", help="Offer only what this profile allows.")
-@click.option("--mode", type=click.Choice(["search", "direct", "auto"]), help="In place of the config's.")
+@click.option("--mode", type=click.Choice(["search", "direct", "auto", "code"]), help="In place of the config's.")
 @config_option
 def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str | None, mode: str | None) -> None:
     """Run the gateway. This is the command for your MCP client."""
     config = load_config(workspace)
+    if mode == "code" and not config.settings.scripts:
+        raise ConfigError(f'--mode code needs scripts, and {config.path} has "scripts": false.')
     if profile is not None and profile not in config.settings.profiles:
         hint = did_you_mean(profile, config.settings.profiles) or ' Add it under "profiles".'
         raise ConfigError(f"{config.path} has no profile {quoted(profile)}.{hint}")

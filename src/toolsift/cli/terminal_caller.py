@@ -13,7 +13,9 @@ from toolsift.upstream.caller import Caller
 class TerminalCaller(Caller):
     def __init__(self) -> None:
         # Through a pipe, whatever runs the command could answer for the user.
-        super().__init__(name="cli", whole_results=True, capabilities={"elicitation": {}} if sys.stdin.isatty() else {})
+        super().__init__(
+            name="cli", is_user=True, whole_results=True, capabilities={"elicitation": {}} if sys.stdin.isatty() else {}
+        )
 
     def can_answer(self, request: Json) -> bool:
         """Only questions that take a yes or a no."""

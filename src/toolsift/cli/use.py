@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -122,13 +123,32 @@ def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
     async def run(gateway: Gateway) -> Json:
         return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, TerminalCaller(), name, arguments))
 
-    result = with_gateway(load_config(), run)
-    if as_json:
-        output.json_data(result)
-    else:
-        (output.message if result.get("isError") else output.data)(_readable(result))
-    if result.get("isError"):
-        raise SystemExit(1)
+    _print_result(with_gateway(load_config(), run), as_json)
+
+
+@click.command("run")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--timeout", type=float, default=limits.SCRIPT_SECONDS, show_default=True, metavar="SECONDS")
+@json_option
+@config_option
+def run_script(file: Path, timeout: float, as_json: bool) -> None:
+    """Run a .py or .lua script that calls tools, in the sandbox."""
+    from toolsift.cli import waiting
+    from toolsift.cli.terminal_caller import TerminalCaller
+    from toolsift.config.workflows import LANGUAGES, read_code
+    from toolsift.gateway import calls
+    from toolsift.sandbox.host import Script
+
+    if not (language := LANGUAGES.get(file.suffix.lower())):
+        raise click.UsageError("The file's name must end in .py or .lua.")
+    script = Script(read_code(file), timeout)
+
+    async def run(gateway: Gateway) -> Json:
+        return await waiting.showing(
+            lambda: f"Running {file.name}", calls.execute(gateway, TerminalCaller(), language, script)
+        )
+
+    _print_result(with_gateway(load_config(), run), as_json)
 
 
 @click.command("result")
@@ -146,6 +166,15 @@ def export_result(result_id: str, as_json: bool) -> None:
         output.json_data(stored)
     else:
         output.export(text_of(stored))
+
+
+def _print_result(result: Json, as_json: bool) -> None:
+    if as_json:
+        output.json_data(result)
+    else:
+        (output.message if result.get("isError") else output.data)(_readable(result))
+    if result.get("isError"):
+        raise SystemExit(1)
 
 
 def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from toolsift.config import secrets
+from toolsift.config import secrets, workflows
 from toolsift.config.address import Variables
 from toolsift.config.files import read_text
 from toolsift.config.load import Config, from_text
@@ -19,6 +19,7 @@ class Follower:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._files = _files_of(config)
+        self._had_text = any(entry.workflows is None for entry in config.servers.values())
         self._seen: object = None  # the file may have changed since it was loaded, so the first look reads it
 
     def newer_config(self) -> Config | None:
@@ -29,7 +30,8 @@ class Follower:
         try:
             # Editors save by emptying or replacing the file, so for a moment there is nothing in it.
             text = read_text(good.path) if good.path.exists() else ""
-            config = from_text(text, good.path, good.workspace) if text.strip() else good
+            config = from_text(text, good.path, good.workspace) if text.strip() or not self._had_text else good
+            self._had_text |= bool(text.strip())
         except ConfigError as error:
             logger.warning("%s The last good config stays in force.", error)
             return None
@@ -49,7 +51,9 @@ class Follower:
 
 def _files_of(config: Config) -> list[Path]:
     files, variables = [config.path, secrets.file()], Variables(config.workspace, os.environ)
+    files += [workflows.folder_of(config.path)]
     for entry in config.servers.values():
+        files += [file.path for file in entry.workflows or ()]
         with suppress(ConfigError):
             files += [variables.path(entry.settings.env_file)] if entry.settings.env_file else []
     return list(dict.fromkeys(files))

@@ -13,11 +13,12 @@ from pydantic import AliasChoices, ValidationError
 from pydantic_core import ErrorDetails
 
 from toolsift import masking
-from toolsift.config import jsonc
+from toolsift.config import jsonc, workflows
 from toolsift.config.address import Address, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings
+from toolsift.config.workflows import WorkflowFile
 from toolsift.errors import ConfigError
 from toolsift.text import closest, did_you_mean, matches_any, quoted, some
 
@@ -51,6 +52,8 @@ class ServerEntry:
     problem: str = ""
     approval: Approval = "first-use"
     """Its own, or else the file's."""
+    workflows: tuple[WorkflowFile, ...] | None = None
+    """For the one server that is made of files, and has no address."""
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,7 @@ def load(path: Path, workspace: Path) -> Config:
 
 
 def from_text(text: str, path: Path, workspace: Path) -> Config:
-    if jsonc.skip_blank(text, 0) == len(text):
-        return Config(path, workspace)
-    return _Reader(text, path, workspace).config()
+    return _Reader(text if jsonc.skip_blank(text, 0) < len(text) else "{}", path, workspace).config()
 
 
 def servers_key(document: Mapping[str, Any]) -> str:
@@ -130,6 +131,9 @@ class _Reader:
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
         servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
+        servers = self.with_workflows(servers, entries.get(workflows.SERVER, {}), (root, workflows.SERVER), settings)
+        if not settings.scripts and "code" in (settings.mode, *(own.mode for own in settings.profiles.values())):
+            raise ConfigError(f'{self.where(["scripts"])}: the mode "code" needs scripts. Change one of the two.')
         masking.spare(servers)
         for name, profile in settings.profiles.items():
             for glob in (*profile.servers, *profile.exclude_servers):
@@ -137,6 +141,21 @@ class _Reader:
                     where, hint = self.where(["profiles", name]), did_you_mean(glob, servers)
                     self.warnings.append(f"{where}: in profile {quoted(name)}, {quoted(glob)} fits no server.{hint}")
         return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
+
+    def with_workflows(
+        self, servers: dict[str, ServerEntry], entry: object, at: KeyPath, settings: Settings
+    ) -> dict[str, ServerEntry]:
+        """An entry called "workflows" that has no command or URL holds the rules for the workflow files."""
+        files = workflows.read_all(self.path) if settings.scripts else ()
+        if not isinstance(entry, dict) or entry.keys() & {"command", "url", "serverUrl", "httpUrl"}:
+            if files:
+                self.warnings.append(f"{self.where(at)}: this server hides the workflow files. Rename it.")
+            return servers
+        others = {name: server for name, server in servers.items() if name != workflows.SERVER}
+        if not files:
+            return others
+        own = self.server(workflows.SERVER, {**entry, "command": workflows.SERVER}, at)
+        return others | {own.name: replace(own, address=None, approval="off", workflows=None if own.problem else files)}
 
     def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
         for key, value in document.items():

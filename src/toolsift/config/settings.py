@@ -37,7 +37,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Mode = Literal["search", "direct", "auto"]
+Mode = Literal["search", "direct", "auto", "code"]
 Detail = Literal["full", "lean", "lite"]
 Count = Annotated[int, Field(ge=0)]
 Approval = Literal["first-use", "strict", "off"]
@@ -164,6 +164,7 @@ class Settings(Section):
     detail: Detail = "full"
     budget: Count = 3_000
     defer_over: Count = 0
+    scripts: bool = True
     results: ResultSettings = Field(default_factory=ResultSettings)
     profiles: dict[str, ProfileSettings] = {}
     approval: Approval = "first-use"

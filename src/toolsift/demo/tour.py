@@ -18,6 +18,13 @@ from toolsift.errors import ToolsiftError
 from toolsift.text import compact_json
 
 SERVERS = {"shop": "A tea shop's products and orders", "notes": "Personal notes", "files": "A shared folder"}
+_SCRIPT = {
+    "code": """\
+pages = await asyncio.gather(*[shop.list_orders(page=n) for n in range(1, 11)])
+orders = [order for page in pages for order in page["result"]]
+{"orders": len(orders), "cents": sum(order["total"] for order in orders if order["status"] != "refunded")}
+"""
+}
 _TOOLSIFT = ["-m", "toolsift"]
 
 Say = Callable[[str], None]
@@ -50,7 +57,8 @@ async def tour(say: Say) -> None:
 
 async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError | None:
     async def step(title: str, tool: str, arguments: Json) -> str:
-        say(f"\n{title}\n   > {tool} {json.dumps(arguments)}")
+        shown = textwrap.indent(arguments["code"], "   | ") if "code" in arguments else json.dumps(arguments)
+        say(f"\n{title}\n   > {tool}{chr(10) if 'code' in arguments else ' '}{shown.rstrip()}")
         result = await client.call_tool(tool, arguments)
         text = text_of(result.model_dump())
         say(textwrap.indent(text, "   "))
@@ -67,12 +75,13 @@ async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError
         )
         call = {"name": "shop.refund_order", "arguments": {"order_id": "42"}}
         await step('3. It calls the tool. The "42" should be a number, and toolsift repairs it.', "call_tool", call)
+        await step("4. A script reads ten pages of orders, and only its answer comes back.", "execute_code", _SCRIPT)
     except ToolsiftError as failure:
         return failure
 
     without = sum(tokens.exact(map(tokens.definition_text, catalog)))
     listing, instructions, answer = tokens.exact([compact_json(listed), client.instructions or "", found])
-    say("\n4. Tokens spent on tool definitions before the first message:")
+    say("\n5. Tokens spent on tool definitions before the first message:")
     say(f"   without toolsift {without:>6,}  and more with every tool that you add")
     say(f"   with toolsift    {listing + instructions:>6,}  and {answer} for the search above")
     return None

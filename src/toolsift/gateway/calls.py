@@ -3,6 +3,7 @@
 from dataclasses import astuple
 from weakref import WeakKeyDictionary
 
+from toolsift import limits
 from toolsift.catalog.arguments import Repaired, repair
 from toolsift.catalog.results import needs_input, size_of, well_formed, with_note
 from toolsift.catalog.tool import Json, Tool
@@ -13,10 +14,14 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.recorder import Record
 from toolsift.gateway.rendering import detailed
 from toolsift.gateway.resolve import lookup, resolve
+from toolsift.gateway.script_host import InnerCaller
+from toolsift.gateway.scripts import run_script
 from toolsift.gateway.sending import send
 from toolsift.gateway.view import View
+from toolsift.gateway.workflows import declaration_of
 from toolsift.masking import masked, masked_json
 from toolsift.results.document import is_media
+from toolsift.sandbox.host import Script
 from toolsift.text import clip, some
 from toolsift.upstream.caller import Caller
 
@@ -31,14 +36,15 @@ async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, 
     with gateway.recorder.recording(caller, "call", Record(tool=name, arguments=arguments)) as record:
         tool = await resolve(gateway, caller, name)
         record.server, record.tool = tool.server, tool.id
-        _check_rules(tool, read_only)
+        _check_rules(caller, tool, read_only)
 
         # Starting a server reads its catalog again, and the live definition is the one that counts.
         spelling = gateway.view(caller.profile).names.unambiguous(tool)
-        await gateway.server(tool.server).upstream.start()
+        if not (server := gateway.server(tool.server)).entry.workflows:
+            await server.upstream.start()
         view = gateway.view(caller.profile)
         tool = lookup(view, spelling)
-        _check_rules(tool, read_only)
+        _check_rules(caller, tool, read_only)
 
         repaired = _repair_and_validate(view, tool, arguments)
         if tool.needs_confirmation:
@@ -54,9 +60,19 @@ async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, 
         return await gateway.shelf.fit(result, gateway.owner_of(caller), budget)
 
 
-def _check_rules(tool: Tool, read_only: bool) -> None:
+async def execute(gateway: Gateway, caller: Caller, language: str, script: Script) -> Json:
+    """Run a script, each of whose calls comes back through `call`."""
+    record = Record(tool="execute_code", arguments={"code": script.code, "language": language})
+    with gateway.recorder.recording(caller, "call", record):
+        result = await run_script(gateway, caller, call, language, script)
+        record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
+        return result
+
+
+def _check_rules(caller: Caller, tool: Tool, read_only: bool) -> None:
     if read_only and not tool.read_only:
-        raise RequestError(f"{tool.id} is not marked read-only, so nothing was run. Call it with call_tool.")
+        advice = "The workflow is read-only." if isinstance(caller, InnerCaller) else "Call it with call_tool."
+        raise RequestError(f"{tool.id} is not marked read-only, so nothing was run. {advice}")
 
 
 def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
@@ -80,6 +96,14 @@ async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arg
         """The server may have restarted, or the rules changed, since the checks were made."""
         if (live := lookup(gateway.view(caller.profile), spelling)) is not tool and astuple(live) != astuple(tool):
             raise UpstreamError(f"{tool.id} changed as it was being called. Try again.\n{detailed(live)}")
+
+    entry = gateway.server(tool.server).entry
+    if entry.workflows:
+        still_the_same()
+        file = next(file for file in entry.workflows if file.name == tool.name)
+        seconds = min(entry.settings.timeout, limits.LONGEST_SCRIPT_SECONDS)
+        script = Script(file.code, seconds, declaration_of(file).name, arguments)
+        return await run_script(gateway, caller, call, file.language, script, read_only=tool.read_only)
 
     params = {"name": tool.name, "arguments": arguments}
     try:

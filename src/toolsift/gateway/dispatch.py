@@ -4,13 +4,14 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 
+from toolsift import limits
 from toolsift.catalog.arguments import from_envelope, repair
 from toolsift.catalog.results import error_result, text_result
 from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, as_object
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, RpcError, ToolsiftError
-from toolsift.gateway.calls import call
+from toolsift.gateway.calls import call, execute
 from toolsift.gateway.describing import as_text, describe
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.meta_tools import META_TOOLS
@@ -19,6 +20,7 @@ from toolsift.gateway.searching import search
 from toolsift.gateway.tool_list import tool_list
 from toolsift.gateway.view import ServerView
 from toolsift.masking import masked
+from toolsift.sandbox.host import Script
 from toolsift.text import quoted
 from toolsift.upstream.caller import Caller
 
@@ -83,6 +85,14 @@ async def _read_result(gateway: Gateway, caller: Caller, arguments: Json) -> Jso
     )
 
 
+async def _execute_code(gateway: Gateway, caller: Caller, arguments: Json) -> Json:
+    given = _checked("execute_code", arguments)
+    fenced = re.fullmatch(r"\s*```(\w*)[ \t]*\r?\n(.*)```\s*", given["code"], re.DOTALL)
+    language = given.get("language") or ("lua" if fenced and fenced[1] == "lua" else "python")
+    script = Script(fenced[2] if fenced else given["code"], given.get("timeout") or limits.SCRIPT_SECONDS)
+    return await execute(gateway, caller, language, script)
+
+
 async def _on_server(gateway: Gateway, caller: Caller, name: str, server: str, envelope: Json) -> tuple[str, Json]:
     """A server's name beside `name` says where the tool is, unless the tool has a parameter called `server`."""
     await gateway.wait_for_catalogs([server])
@@ -114,4 +124,5 @@ _HANDLERS: dict[str, Callable[[Gateway, Caller, Json], Awaitable[Json]]] = {
     "call_readonly_tool": partial(_call, read_only=True),
     "call_tool": partial(_call, read_only=False),
     "read_result": _read_result,
+    "execute_code": _execute_code,
 }

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import ModuleType
 
 import anyio
 from anyio.abc import TaskGroup
@@ -50,6 +51,9 @@ class Gateway:
         self.patience: float = _PATIENCE_SECONDS
         self.servers: dict[str, Server] = {}
         self.shelf = Shelf(store.results, tasks)
+        self.engines: dict[str, ModuleType] = {}
+        """The script engines that have been loaded, by language."""
+        self.scripts_running = 0
         self.mode: str | None = None
         """From the command line, which wins over the config."""
         self._views: dict[str | None, tuple[View, int]] = {}
@@ -152,6 +156,8 @@ class Gateway:
         await _close(self.finder)
         with anyio.move_on_after(_STOP_SECONDS / 3):
             await self.recorder.flush()
+        if python := self.engines.get("python"):
+            await python.close()
         with anyio.move_on_after(_STOP_SECONDS):
             for server in self.servers.values():
                 if server.usable:

@@ -51,5 +51,13 @@ META_TOOLS: dict[str, Json] = {
             {"id": _TEXT, "path": _TEXT, "grep": _TEXT, "offset": _WHOLE_NUMBER},
             "id",
         ),
+        _tool(
+            "execute_code",
+            "Run a sandboxed script that calls tools; only its prints and last value return. "
+            "Python: `await server.tool(a=1)`, `load_result(id)`. Lua: `server.tool({a=1}):await()`.",
+            {"code": _TEXT, "language": {**_TEXT, "enum": ["python", "lua"]}, "timeout": {"type": "number"}},
+            "code",
+            reads=False,
+        ),
     )
 }

@@ -30,6 +30,11 @@ def detailed(tool: Tool) -> str:
     return "\n".join(lines)
 
 
+def with_spelling(text: str, spelling: str | None) -> str:
+    headline, *rest = text.split("\n", 1)
+    return "\n".join([headline, f"  in scripts: {spelling}", *rest]) if spelling else text
+
+
 def named(tool: Tool, sentence_chars: int) -> str:
     return _headline(tool, "", sentence_chars)
 

@@ -1,12 +1,13 @@
 """Answer a search, or a request to browse."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import anyio
 
 from toolsift import limits
 from toolsift.catalog.signature import OMITTED
-from toolsift.catalog.tool import as_text
+from toolsift.catalog.tool import Tool, as_text
 from toolsift.errors import RequestError
 from toolsift.gateway import rendering
 from toolsift.gateway.browsing import browse
@@ -67,8 +68,13 @@ def _ranked(finder: Finder, view: View, servers: list[ServerView], request: Sear
         servers_line = [] if request.server else [f"Servers: {clip(some(list(view.servers), 40), 800)}"]
         return Answer("\n".join([nothing, *servers_line, *from_server]), total=ranking.total, ranking=ranking)
 
-    best = rendering.detailed(tools[0])
-    lines = [best, *fit(tools[1:], [rendering.brief, rendering.terse], "\n".join([best, *from_server]))]
+    def spelt(render: Callable[[Tool], str], always: bool = False) -> Callable[[Tool], str]:
+        """Where scripts are the only way to call, every hit says how. Elsewhere the best one is example enough."""
+        wanted = always or view.exposure.mode == "code"
+        return lambda tool: rendering.with_spelling(render(tool), view.script_spelling(tool) if wanted else None)
+
+    best = spelt(rendering.detailed, always=True)(tools[0])
+    lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]
     end = request.offset + len(lines)
     footer = [f"Weak match. {_ADVICE}"] if ranking.weak else []
     footer += [f"More: offset={end}."] if end < ranking.total else []

@@ -14,6 +14,7 @@ from toolsift.config.load import ServerEntry
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway.hub import Hub
 from toolsift.gateway.quarantine import judge, judge_without_store
+from toolsift.gateway.workflows import catalog_of
 from toolsift.masking import masked
 from toolsift.store.store import Store
 from toolsift.upstream.upstream import Upstream
@@ -40,6 +41,9 @@ class Server:
         self._store = store
         self._hub = hub
         self._upstream = Upstream(self.name, entry.address, entry.settings, tasks, self) if entry.address else None
+        if entry.workflows:
+            self._publish(catalog := catalog_of(entry.workflows), Review(catalog))
+            self.listed_at = time.time()
         self.catch_up()
 
     @property
@@ -54,7 +58,7 @@ class Server:
 
     @property
     def stale(self) -> bool:
-        return time.time() - self.listed_at > _STALE_SECONDS
+        return self.usable and time.time() - self.listed_at > _STALE_SECONDS
 
     def catch_up(self) -> None:
         """Take in what other processes have stored: a newer listing, or approvals."""
@@ -70,7 +74,8 @@ class Server:
 
     def adopt(self, entry: ServerEntry) -> bool:
         """Take new settings, if they need no new connection."""
-        if (entry.address, entry.settings.protocol) != (self.entry.address, self.entry.settings.protocol):
+        old, new = ((e.address, e.settings.protocol, e.workflows) for e in (self.entry, entry))
+        if old != new:
             return False
         policy, self.entry, self.failure = self.entry.approval, entry, entry.problem or self.failure
         if self.catalog and entry.approval != policy:

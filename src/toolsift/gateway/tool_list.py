@@ -57,6 +57,8 @@ def list_for(view: View, exposure: Exposure) -> ToolList:
     # While a server has no catalog, its tools can be reached only by search.
     names = set(_SEARCH_AND_CALL) if exposure.mode == "search" or _is_incomplete(view) else set()
     names |= {"describe_tools"} if exposure.detail == "lite" and direct else set()
+    names |= {"search_tools", "describe_tools"} if exposure.mode == "code" else set()
+    names |= {"execute_code"} if exposure.mode != "direct" and view.config.settings.scripts else set()
     names |= {"read_result"} if cuts else set()
     definitions = {name: definition for name, definition in META_TOOLS.items() if name in names}
     if search := definitions.get("search_tools"):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 
+from toolsift.catalog.identifiers import server_identifiers, tool_identifiers
 from toolsift.catalog.names import NameTable, may_belong_to
 from toolsift.catalog.pinning import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
@@ -13,7 +14,7 @@ from toolsift.errors import RequestError
 from toolsift.gateway.meta_tools import META_TOOLS
 from toolsift.gateway.rules import is_allowed, is_included, tool_of, within_profile
 from toolsift.search.categories import categorise
-from toolsift.text import count, matches_any, some
+from toolsift.text import compact_json, count, matches_any, some
 
 _SMALL_SERVER_TOOLS = 20
 _NOTHING = ProfileSettings.model_construct(servers=())
@@ -79,6 +80,24 @@ class View:
     @cached_property
     def names(self) -> NameTable:
         return NameTable(self.tools, reserved=META_TOOLS)
+
+    @cached_property
+    def script_names(self) -> dict[str, dict[str, str]]:
+        """For scripts: each server's global, and under it each function's name with the name to call it by."""
+        spelt = {}
+        for server, identifier in server_identifiers(self.servers).items():
+            tools = {tool.name: tool for tool in self.servers[server].tools}
+            spelt[identifier] = {
+                own: self.names.unambiguous(tools[name]) for name, own in tool_identifiers(tools).items()
+            }
+        return spelt
+
+    def script_spelling(self, tool: Tool) -> str | None:
+        """How a script calls the tool, if scripts are on and that is not simply by its id."""
+        server = server_identifiers(self.servers).get(tool.server)
+        name = tool_identifiers(other.name for other in self.servers[tool.server].tools).get(tool.name)
+        spelling = f"{server}.{name}" if server and name else f"call({compact_json(tool.id)}, arguments)"
+        return spelling if self.config.settings.scripts and spelling != tool.id else None
 
     def server_named(self, name: str) -> ServerView | None:
         """In any case, if that leaves no doubt."""

@@ -48,7 +48,7 @@ def audit(view: View, catalogs: dict[str, list[Json]], calls: dict[str, int], to
 
 def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
     rows = []
-    for mode in ("direct", "search"):
+    for mode in ("direct", "search", "code") if view.config.settings.scripts else ("direct", "search"):
         for detail in _DETAILS:
             listed = list_for(view, replace(view.exposure, mode=mode, detail=detail))
             cost = sum(tokens(listed.texts))

@@ -19,6 +19,8 @@ class Caller:
     owner: str = ""
     """Which token was used, if any."""
     profile: str | None = None
+    is_user: bool = False
+    """True at the terminal, where every stored result is within reach."""
     whole_results: bool = False
     """True for a person or a script, who has no context window to protect."""
     capabilities: Json = field(default_factory=dict)

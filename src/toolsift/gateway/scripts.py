@@ -1,0 +1,103 @@
+"""Run a script or a workflow, and turn what became of it into a tool result."""
+
+import importlib
+from typing import Any
+
+import anyio
+
+from toolsift import limits
+from toolsift.catalog.results import text_block
+from toolsift.catalog.tool import Json, as_object
+from toolsift.errors import RequestError, ScriptError
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.script_host import CallPath, InnerCaller, ScriptHost
+from toolsift.masking import masked
+from toolsift.sandbox.host import Script
+from toolsift.text import clip, compact_json
+from toolsift.upstream.caller import Caller
+
+_ERROR_CHARS = 6_000
+_PRINTS_IN_ERROR_CHARS = 2_000
+
+
+async def run_script(
+    gateway: Gateway, caller: Caller, call: CallPath, language: str, script: Script, *, read_only: bool = False
+) -> Json:
+    """A failure of the script is an error result. It raises only if the script is refused before it starts."""
+    _check(gateway, script)
+    gateway.scripts_running += 1
+    try:
+        engine = await _engine(gateway, language)
+        await gateway.wait_for_catalogs(gateway.view(caller.profile).servers)
+        host = ScriptHost(gateway, caller, call, script.seconds, read_only=read_only)
+        problem = f"The script ran past its time limit of {script.seconds:g} s. Do less, or pass a longer timeout."
+        try:
+            with host.deadline:
+                value, problem = await engine.run(script, host), ""
+        except ScriptError as error:
+            problem = str(error)
+        finally:
+            host.end()
+    finally:
+        gateway.scripts_running -= 1
+
+    printed = "".join(host.printed).removesuffix("\n")
+    if problem:
+        tail = printed[-_PRINTS_IN_ERROR_CHARS:]
+        parts = [clip(masked(problem), _ERROR_CHARS), host.report(), tail and f"Its last prints:\n{tail}"]
+        return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
+    if isinstance(caller, InnerCaller):  # a script that called a workflow wants its value, not its words
+        return {"content": [], "structuredContent": value}
+    return await _result(gateway, caller, value, printed)
+
+
+def _check(gateway: Gateway, script: Script) -> None:
+    if not gateway.config.settings.scripts:
+        raise RequestError('Scripts are switched off, by "scripts": false in the config.')
+    if len(script.code) > limits.SCRIPT_CHARS:
+        raise RequestError(f"A script may have {limits.SCRIPT_CHARS:,} characters. Have it fetch its data with tools.")
+    if not 0 < script.seconds <= limits.LONGEST_SCRIPT_SECONDS:
+        raise RequestError(f"The timeout is in seconds: over 0, and at most {limits.LONGEST_SCRIPT_SECONDS}.")
+    if gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
+        raise RequestError(f"{limits.PARALLEL_SCRIPTS} scripts are running, which is the limit. Wait for one to end.")
+
+
+async def _engine(gateway: Gateway, language: str) -> Any:
+    if language not in gateway.engines:
+        gateway.engines[language] = await anyio.to_thread.run_sync(
+            importlib.import_module, f"toolsift.sandbox.{language}"
+        )
+    return gateway.engines[language]
+
+
+async def _result(gateway: Gateway, caller: Caller, value: object, printed: str) -> Json:
+    """Prints and value are fitted one by one, so that a stored value is still JSON to select from."""
+    parts = [[text_block(printed)]] if printed else []
+    if value is not None or not printed:
+        parts.append(
+            await anyio.to_thread.run_sync(_blocks, value) if isinstance(value, list | dict) else _blocks(value)
+        )
+    most = 0 if caller.whole_results else gateway.config.settings.results.max_tokens
+    budget = -(-most // len(parts))
+    fitted = [await gateway.shelf.fit({"content": blocks}, gateway.owner_of(caller), budget) for blocks in parts]
+    return {"content": [block for result in fitted for block in result["content"]]}
+
+
+def _blocks(value: object) -> list[Json]:
+    media: list[Json] = []
+
+    def without_media(item: object, depth: int) -> object:
+        fields = as_object(item)
+        if fields.get("type") in ("image", "audio") and all(
+            isinstance(fields.get(k), str) for k in ("data", "mimeType")
+        ):
+            media.append({key: fields[key] for key in ("type", "data", "mimeType")})
+            return f"[{fields['type']} {len(media)}]"
+        if depth and isinstance(item, list):
+            return [without_media(part, depth - 1) for part in item]
+        return {key: without_media(part, depth - 1) for key, part in fields.items()} if depth and fields else item
+
+    rest = without_media(value, 3)
+    if media and isinstance(rest, str):
+        return media
+    return [text_block(rest if isinstance(rest, str) else compact_json(rest)), *media]
