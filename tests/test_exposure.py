@@ -111,6 +111,9 @@ async def test_fixed_arguments_are_hidden_and_always_sent(home):
                 json.loads(await ask(client, "call_tool", name="list_issues", arguments=arguments))["owner"] == "acme"
             )
         assert await ask(client, "s.drop") == "{}"
+    home.configure({"s": home.replay("s", TOOLS) | {"tools": {"*": {"arguments": {"ownr": "a", "page": "ten"}}}}})
+    warnings = home.json("list")["servers"][0]["warnings"]
+    assert '"ownr"' in warnings[0] and '"page"' in warnings[1]
 
 
 async def test_a_profile_only_narrows(home):

@@ -45,11 +45,14 @@ async def test_a_large_result_is_previewed_and_can_be_selected_from(home):
         "half": says(half["words"]),
         "both": says(half["words"], structuredContent=half),
     }
+    results["wrapped"] = says(json.dumps(ROWS), structuredContent={"result": json.dumps(ROWS)})
     serving(
         home,
         results | {"aside": says("See the data.", structuredContent=ROWS), "emoji": says("🧑‍🔧" * 9_000, isError=True)},
     )
     async with home.client(mode="legacy") as client:
+        wrapped = id_in(await ask(client, "s.wrapped"))
+        assert '"row 7"' in await ask(client, "read_result", id=wrapped, path="$.items[7].name")
         cut = await client.call_tool("s.rows", {})
         assert cut.structured_content is None and cut.meta == {"k": 1} and cut.content[1].data == IMAGE["data"]
         assert tokens(text(cut)) <= 1_000 and "{items: [3,000 × {id: int, name: str, price: int}], next: null}" in text(
@@ -86,7 +89,7 @@ async def test_paging_twenty_megabytes_gives_them_back_exactly(home):
             offset = (more := re.search(r"offset=(\d+)", note.text)) and int(more[1])
         assert "".join(pages) == whole and tokens(pages[1]) <= 50_000
         assert "line 429999 of a long report, naïve 茶 🍵\r\nthe needle\nlast" in await ask(
-            client, "read_result", id=result_id, grep="needle"
+            client, "read_result", id=result_id, grep="needle$"
         )
         assert "text, not JSON" in await refusal(client, "read_result", id=result_id, path="$.a")
 

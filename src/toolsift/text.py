@@ -18,6 +18,7 @@ _BYTE_ORDER_MARKS = (
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?](?=\s|$)|[。！？]")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+\.|[A-Z][\w ]{0,24}:))")
+_LABEL = re.compile(r"\A[^\n.:]{0,24}:[ \t]*\r?\n\s*(?:[-*•]|1\.)?\s*(?=\S)")  # "Purpose:" on a line of its own
 _HEADING_OR_TAG = re.compile(r"^\s*(?:#+|<\w+>)\s*|</\w+>")
 
 
@@ -49,7 +50,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 def first_sentence(text: str, limit: int) -> str:
-    opening = _HEADING_OR_TAG.sub("", text.lstrip()[: limit * 4])
+    opening = _LABEL.sub("", _HEADING_OR_TAG.sub("", text.lstrip()[: limit * 4]))
     paragraph = " ".join(_PARAGRAPH_END.split(opening, maxsplit=1)[0].split())
     end = _SENTENCE_END.search(paragraph)
     return clip(paragraph[: end.end()] if end else paragraph, limit)

@@ -6,10 +6,11 @@ from itertools import islice
 
 from toolsift.text import compact_json
 
-# Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces, and an emoji is two.
+# Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces, and emoji and rare
+# scripts take two for each character.
 _PIECE = re.compile(
-    r"[_.-]?[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|[0-9]{1,3}| (?=[0-9])|[!-/:-@\[-`{-~]{1,4}|[\r\n]{1,8}|[ \t]{2,32}"
-    r"|[\u0370-\u06ff]{1,3}|(?=[^\x00-\uffff])|[^ \t]"
+    r"(?<=[a-z]{9})[a-z]{1,2}|[_.-]?[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|[0-9]{1,3}| (?=[0-9])|[!-/:-@\[-`{-~]{1,4}|[\r\n]{1,8}|[ \t]{2,32}"
+    r"|[\u0370-\u06ff]{1,3}|(?=[^\x00-\u0e7f\u1e00-\uffff])|[^ \t]"
 )
 _MOST_CHARS_PER_TOKEN = 33
 _SAMPLE_CHARS = 200_000

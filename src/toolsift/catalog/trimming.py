@@ -10,6 +10,7 @@ from toolsift.catalog.tool import Json, as_object
 from toolsift.text import first_sentence
 
 _SENTENCE_CHARS = 160
+_FEW_CHOICES = 8
 _GENERATED_TITLE = re.compile(r"[\w.-]+(\[.*\])?")
 
 
@@ -75,6 +76,8 @@ def _type_only(schema: Json) -> Json:
     if len(options) == 1:
         return _type_only(options[0])
     typed = {"type": schema["type"]} if "type" in schema else {}
+    if len(schema.get("enum", ())) in range(1, _FEW_CHOICES + 1):
+        typed["enum"] = schema["enum"]
     if "items" in schema:
         typed["items"] = _type_only(as_object(schema["items"]))
     return typed or ({"anyOf": list(map(_type_only, options))} if options else {})

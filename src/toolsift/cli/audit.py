@@ -152,14 +152,18 @@ def _show(report: Json) -> None:
             row["mode"],
             row["detail"] or "-",
             f"{row['tools']:,}",
+            f"{row['definitionTokens']:,}",
             f"{row['tokens']:,}",
             f"{row['share']:.1%}",
             "now" * row["current"],
         ]
         for row in report["modes"]
     ]
-    output.table([["MODE", "DETAIL", "LISTED", "TOKENS", "SHARE", ""], *rows], right=[2, 3, 4])
-    output.data(f"These count the whole list that toolsift would send. auto would choose {report['auto']}.")
+    output.table([["MODE", "DETAIL", "LISTED", "DEFINITIONS", "WHOLE LIST", "SHARE", ""], *rows], right=[2, 3, 4, 5])
+    output.data(
+        "DEFINITIONS counts the servers' listed tools as above. WHOLE LIST adds the meta-tools and annotations."
+    )
+    output.data(f"auto would choose {report['auto']}.")
 
     if measured := report.get("endpoint"):
         labels = {"none": "no tools", "all": "all tools", "gateway": "toolsift's list"}

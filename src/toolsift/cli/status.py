@@ -8,7 +8,7 @@ from toolsift.config.address import Command
 from toolsift.config.load import ServerEntry
 from toolsift.errors import UpstreamError
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.rules import effect_advice
+from toolsift.gateway.rules import effect_advice, fixed_argument_advice
 from toolsift.gateway.waiting_list import waiting_on
 from toolsift.search import model
 from toolsift.text import count, one_line, timestamp
@@ -51,7 +51,9 @@ def _of_server(gateway: Gateway, entry: ServerEntry) -> Json:
     server, error = gateway.servers.get(entry.name), _error(gateway, entry)
     catalog, waiting = server and server.catalog, waiting_on(gateway, server) if server else []
     held = sum(item.held for item in waiting)
-    notes = [*catalog.warnings, *effect_advice(entry, catalog)] if catalog else []
+    notes = (
+        [*catalog.warnings, *effect_advice(entry, catalog), *fixed_argument_advice(entry, catalog)] if catalog else []
+    )
     if waiting:
         pending = gateway.config.command("pending")
         notes.append(f"Waiting for your approval: {count(len(waiting), 'definition')}, {held} held. Run `{pending}`.")

@@ -61,4 +61,5 @@ def lookup(view: View, name: str) -> Tool:
     )
     if similar := view.names.similar(name):
         raise RequestError(f"{missing} Did you mean:\n" + "\n".join(map(brief, similar)))
-    raise RequestError(f"{missing} Find the right id with search_tools.")
+    advice = "Use a listed name." if view.exposure.mode == "direct" else "Find the right id with search_tools."
+    raise RequestError(f"{missing} {advice}")

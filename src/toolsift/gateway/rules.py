@@ -77,6 +77,24 @@ def is_allowed(tool: Tool, settings: ServerSettings) -> bool:
     return is_included(tool.name, settings) and (tool.read_only or not settings.read_only)
 
 
+def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
+    """For the user: a misspelt name would leave the real parameter to the model, and a wrong value fails every call."""
+    if not any(own.arguments for own in entry.settings.tools.values()):
+        return []
+    from toolsift.catalog.validation import Checker
+
+    tools, notes = [tool_of(entry, definition) for definition in catalog.tools], []
+    for pattern, own in entry.settings.tools.items():
+        schemas = [tool.own_input_schema for tool in tools if matches_any(tool.name, [pattern])]
+        for key, value in own.arguments.items():
+            found = [(schema, p.schema) for schema in schemas for p in parameters(schema, schema) if p.name == key]
+            if not found:
+                notes.append(f'No tool that fits "{pattern}" has a parameter "{key}". Check its "arguments".')
+            elif not all(Checker(schema).accepts(value, part) for schema, part in found):
+                notes.append(f'The fixed value of "{key}" under "{pattern}" does not fit that parameter\'s schema.')
+    return notes
+
+
 def effect_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
     """For the user, if `readOnly` hides tools only because their server does not say what they do."""
     tools = [tool_of(entry, d) for d in catalog.tools if is_included(d["name"], entry.settings)]

@@ -56,7 +56,7 @@ class Shelf:
             self._tasks.start_soon(self._close_later, (result_id, path))
         if path and not text:
             return {"content": [text_block(f"[toolsift] Nothing matches {quoted(path, 200)}.")]}
-        room = max(int((budget or _DEFAULT_PAGE_TOKENS) * 0.85) - 40, 50)
+        room = max(int((budget or _DEFAULT_PAGE_TOKENS) * 0.8) - 40, 50)
         if grep:
             content, note = await anyio.to_thread.run_sync(reading.grep, text, grep, offset, room)
         else:
@@ -85,7 +85,7 @@ class Shelf:
             raise _gone(result_id)
 
     async def _select(self, result: Json, path: str) -> str:
-        value = await anyio.to_thread.run_sync(document.value_of, result)
+        value = await anyio.to_thread.run_sync(document.json_of, result)
         if isinstance(value, str):
             raise RequestError('This result is text, not JSON. Use "grep" or "offset" instead of "path".')
         path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"

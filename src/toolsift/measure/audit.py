@@ -83,7 +83,8 @@ def _advice(text: str, config: Json) -> Json:
 def _mode_advice(view: View, modes: list[Json]) -> list[Json]:
     direct = [row for row in modes if row["mode"] == "direct"]
     now = next((row for row in direct if row["current"]), None)
-    if now and (now["share"] > 0.05 or now["tools"] > MANY_TOOLS):
+    searching = min(row["tokens"] for row in modes if row["mode"] == "search")
+    if now and now["tokens"] > 2 * searching and (now["share"] > 0.05 or now["tools"] > MANY_TOOLS):
         reason = (
             f"Listing {count(now['tools'], 'tool')} takes {now['share']:.0%} of the window before the first message."
         )
@@ -106,7 +107,9 @@ def _usage_advice(view: View, calls: dict[str, int]) -> list[Json]:
         idle = [tool.name for tool in server.tools if tool.id not in calls]
         if idle:
             unused[server.name] = (
-                {"disabled": True} if len(idle) == len(server.tools) else {"exclude": [*settings.exclude, *idle]}
+                {"disabled": True}
+                if len(idle) == len(server.tools) and not (server.prompts or server.resources)
+                else {"exclude": [*settings.exclude, *idle]}
             )
         if busy := [tool.name for tool in server.tools if calls.get(tool.id, 0) >= total / 10 and not tool.pinned]:
             favourites[server.name] = {"pin": [*settings.pin, *busy]}

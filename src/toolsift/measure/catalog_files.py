@@ -40,6 +40,8 @@ def read_catalogs(paths: Sequence[Path], config: Config) -> tuple[View, dict[str
 
 def _parse(path: Path) -> object:
     text = read_text(path, _MOST_BYTES)
+    if not text.strip():
+        raise ConfigError(f"{path} is empty. {_SHAPES}")
     try:
         return json.loads(text)
     except (ValueError, RecursionError):  # ours is slower, but allows comments and explains mistakes

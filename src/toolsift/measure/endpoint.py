@@ -11,6 +11,7 @@ from toolsift.errors import RequestError
 from toolsift.text import one_line
 
 KEY_VARIABLE = "TOOLSIFT_ENDPOINT_KEY"
+_PLAUSIBLE = 0.7
 _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
 
@@ -39,7 +40,7 @@ def measure(
         if (
             (measured := counts[label]) is not None
             and counts["none"] is not None
-            and measured - counts["none"] < cost / 3
+            and measured - counts["none"] < cost * _PLAUSIBLE
         ):
             warnings.append(
                 f'"{label}" added {measured - counts["none"]:,} tokens where about {cost:,} were expected. The server '

@@ -31,6 +31,16 @@ def value_of(result: Json) -> Any:
     return parsed[0] if len(parsed) == 1 else "\n".join(texts)
 
 
+def json_of(result: Json) -> Any:
+    """Its value, looking harder for JSON: inside a string that a server wrapped, or beside a line of prose."""
+    value = value_of(result)
+    wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+    if not isinstance(wrapped, str) or (wrapped is not value and result.get("structuredContent") is None):
+        return value
+    found = [part for part in map(_parsed, _texts(result) or [wrapped]) if not isinstance(part, str)]
+    return (found[0] if len(found) == 1 else found) if found else value
+
+
 def text_of(result: Json) -> str:
     """Its text, followed by its structured content unless that only repeats the text."""
     texts, structured = _texts(result), result.get("structuredContent")

@@ -7,8 +7,11 @@ from toolsift.catalog import tokens
 from toolsift.catalog.results import text_block
 from toolsift.catalog.signature import OMITTED, display_name
 from toolsift.catalog.tool import Json
-from toolsift.results.document import is_media, text_of, value_of
+from toolsift.results.document import is_media, json_of, text_of
+from toolsift.text import count
 
+_SAMPLE_CHARS = 1_600
+"""The estimate is made for English and JSON. This holds the preview down in other languages too."""
 _SHAPE_CHARS = 600
 _FIELDS = 20
 _SAMPLED_ITEMS = 50
@@ -17,10 +20,10 @@ _MARGIN = 0.7
 
 
 def preview(result: Json, result_id: str, budget: int) -> Json:
-    text, value = text_of(result), value_of(result)
+    text, value = text_of(result), json_of(result)
     lines = [
         f"[toolsift] This result is large, so it was stored as {result_id}: {len(text):,} characters, "
-        f"{text.count(chr(10)) + 1:,} lines, about {tokens.estimate(text):,} tokens."
+        f"{count(text.count(chr(10)) + 1, 'line')}, about {tokens.estimate(text):,} tokens."
     ]
     if isinstance(value, dict | list):
         shapes = (_shape(value, depth) for depth in (4, 3, 2, 1, 0))
@@ -28,7 +31,7 @@ def preview(result: Json, result_id: str, budget: int) -> Json:
     path = "path (JSONPath), " if isinstance(value, dict | list) else ""
     lines += [f'Use read_result(id="{result_id}") with {path}grep or offset. It begins:', ""]
     room = int(min(budget, limits.PREVIEW_TOKENS) * _MARGIN) - tokens.estimate(head := "\n".join(lines))
-    return _in_place_of(result, head + tokens.prefix(text, max(room, 20)) + OMITTED)
+    return _in_place_of(result, head + tokens.prefix(text[:_SAMPLE_CHARS], max(room, 20)) + OMITTED)
 
 
 def beginning(result: Json, budget: int) -> Json:

@@ -10,6 +10,7 @@ from toolsift.catalog.signature import OMITTED
 from toolsift.errors import RequestError
 from toolsift.text import quoted
 
+_FLAGS = regex.IGNORECASE | regex.MULTILINE | regex.WORD  # with WORD, $ also matches before a CRLF
 _CONTEXT_CHARS = 160
 _SHOWN_MATCH_CHARS = 400
 _MOST_MATCHES = 50
@@ -26,16 +27,12 @@ def page(text: str, offset: int, budget: int) -> tuple[str, str]:
 
 
 def grep(text: str, pattern: str, offset: int, budget: int) -> tuple[str, str]:
-    """As a regular expression in any case, or, if that is invalid or finds nothing, as plain text."""
-    deadline = time.monotonic() + limits.READ_SECONDS
-    for source in dict.fromkeys((pattern, regex.escape(pattern))):
-        # The library unrolls counted repeats, so a large count would fill the memory.
-        if source == pattern and _repeats(pattern) > 10_000:
-            continue
+    """Case-insensitive. The pattern counts both as plain text and, if it is a valid one, as a regular expression."""
+    deadline, plain = time.monotonic() + limits.READ_SECONDS, regex.escape(pattern)
+    # The library unrolls counted repeats, so a large count would fill the memory.
+    for source in (plain,) if plain == pattern or _repeats(pattern) > 10_000 else (f"{plain}|{pattern}", plain):
         try:
-            if found := _matches(
-                regex.compile(source, regex.IGNORECASE | regex.MULTILINE), text, offset, budget, deadline
-            ):
+            if found := _matches(regex.compile(source, _FLAGS), text, offset, budget, deadline):
                 return found
         except (regex.error, RecursionError):
             continue
@@ -50,19 +47,20 @@ def _matches(
     pattern: regex.Pattern[str], text: str, position: int, budget: int, deadline: float
 ) -> tuple[str, str] | None:
     entries: list[str] = []
+    end = 0
     while position < len(text):
         match = pattern.search(text, position, concurrent=True, timeout=max(deadline - time.monotonic(), 0.001))
         if not match:
             break
+        position = max(match.end(), match.start() + 1)
+        if match.end() <= end:  # the last entry shows it already
+            continue
         start, end = _context(text, match.start(), min(match.end(), match.start() + _SHOWN_MATCH_CHARS))
         entry = f"[at {start}] {OMITTED * (start > 0 and text[start - 1] != chr(10))}{text[start:end]}"
         budget -= tokens.estimate(entry)
         if entries and (budget < 0 or len(entries) == _MOST_MATCHES):
             return "\n--\n".join(entries), f"More matches: offset={match.start()}"
         entries.append(entry)
-        # A later match inside this context may be cut off at its end, so only the part that shows it whole is skipped.
-        line_end = text.find("\n", match.end(), end + 1)
-        position = max(line_end if line_end >= 0 else match.end(), match.start() + 1)
     return ("\n--\n".join(entries), "No more matches.") if entries else None
 
 
