@@ -9,7 +9,8 @@ from toolsift.text import compact_json
 # Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces, and emoji and rare
 # scripts take two for each character.
 _PIECE = re.compile(
-    r"(?<=[a-z]{9})[a-z]{1,2}|[_.-]?[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|[0-9]{1,3}| (?=[0-9])|[!-/:-@\[-`{-~]{1,4}|[\r\n]{1,8}|[ \t]{2,32}"
+    r"(?<=[a-z]{9})[a-z]{1,2}|[_.-]?[A-Z]?[a-z]{1,9}|[A-Z]{1,3}|[0-9]{1,3}| (?=[0-9])"
+    r"|[!-/:-@\[-`{-~]{1,4}|[\r\n]{1,8}|[ \t]{2,32}"
     r"|[\u0370-\u06ff]{1,3}|(?=[^\x00-\u0e7f\u1e00-\uffff])|[^ \t]"
 )
 _MOST_CHARS_PER_TOKEN = 33
