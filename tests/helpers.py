@@ -22,6 +22,8 @@ SHARED = ROOT.parent / "shared" / "data"
 NODE = ROOT / "tests" / "node"
 TOOLSIFT = [sys.executable, "-m", "toolsift"]
 DEADLINE = 60
+# Variables that would lead toolsift out of a temporary home, to this machine's own files.
+ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "APPDATA", "LOCALAPPDATA")
 
 
 def require(available, what):
@@ -138,7 +140,7 @@ class Home:
         self.folder = folder
         self.config = folder / "toolsift" / "config.json"
         self.config.parent.mkdir(parents=True)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("TOOLSIFT_", "XDG_"))}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(ELSEWHERE)}
         self.env |= {
             "HOME": str(folder),
             "USERPROFILE": str(folder),

@@ -2,11 +2,12 @@
 
 import click
 
-from toolsift.cli import approvals, audit, log, logins, measure, run, secrets, servers, tokens, use
+from toolsift.cli import approvals, audit, importing, log, logins, measure, run, secrets, servers, setup, tokens, use
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
 _SECTIONS: dict[str, list[click.Command]] = {
+    "Clients": [setup.setup, importing.import_servers, setup.restore],
     "Run": [run.serve, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],

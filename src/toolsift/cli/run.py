@@ -22,10 +22,19 @@ def _address(context: click.Context, _: click.Parameter, value: str | None) -> t
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
+def _workspace(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
+    if not value or value.startswith("${"):  # an editor with no folder open leaves its variable empty, or as it is
+        return None
+    return click.Path(exists=True, file_okay=False, path_type=Path).convert(
+        Path(value).expanduser(), parameter, context
+    )
+
+
 @click.command()
 @click.option(
     "--workspace",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    callback=_workspace,
     help="Where servers start, and what ${workspaceFolder} means. Default: this folder.",
 )
 @click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")

@@ -17,7 +17,10 @@ from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
 from toolsift.text import compact_json, quoted
 
-_REFERENCE = re.compile(r"\$\{(?:(?P<source>\w+):(?!-))?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^}]*))?\}")
+_REFERENCE = re.compile(
+    r"\$\{(?:file:(?!-)(?P<file>[^}]{1,4096})"
+    r"|(?:(?P<source>\w+):(?!-))?(?P<name>[A-Za-z_][\w.-]*|/|\$)(?::-(?P<default>[^}]*))?)\}"
+)
 _PROJECT_RUNNERS = ("bundle", "cargo", "make", "npm", "pdm", "pixi", "pnpm", "poetry", "uv", "yarn")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
@@ -60,6 +63,12 @@ class Variables:
 
     def _value(self, reference: re.Match[str]) -> str:
         source, name, default = reference.group("source", "name", "default")
+        if file := reference["file"]:
+            text = read_text(self.workspace / _with_home(file)).strip()
+            if "\0" in text:
+                raise ConfigError(f"{file} is not a text file. Check the path.")
+            masking.remember(text)
+            return text
         if source == "secret":
             return _secret(name, default)
         if source not in (None, "env"):
@@ -82,6 +91,7 @@ class Variables:
             "userHome": _with_home("~"),
             "pathSeparator": os.sep,
             "/": os.sep,
+            "$": "$",
         }.get(name)
 
 

@@ -27,6 +27,9 @@ class Draft:
     def set(self, server: str, *keys: str, value: object) -> None:
         self.text = jsonc_edit.with_value(self.text, [self._servers, server, *keys], value)
 
+    def set_setting(self, *keys: str, value: object) -> None:
+        self.text = jsonc_edit.with_value(self.text, keys, value)
+
     def remove(self, server: str, *keys: str) -> None:
         self.text = jsonc_edit.without(self.text, [self._servers, server, *keys])
 

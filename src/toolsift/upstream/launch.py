@@ -37,7 +37,7 @@ _WINDOWS_FOLDERS = (
 def environment(command: Command) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
     own = {name.upper() if sys.platform == "win32" else name: value for name, value in command.env.items()}
-    path = [*filter(None, os.environ.get("PATH", os.defpath).split(os.pathsep)), *_usual_folders()]
+    path = [*filter(None, os.environ.get("PATH", os.defpath).split(os.pathsep)), *usual_folders()]
     return {"PYTHONUTF8": "1", **inherited, "PATH": os.pathsep.join(dict.fromkeys(path)), **own}
 
 
@@ -58,7 +58,7 @@ def windows_arguments(program: str, args: Sequence[str]) -> list[str]:
     return list(args)
 
 
-def _usual_folders() -> list[str]:
+def usual_folders() -> list[str]:
     """Where installers put npx, uvx and docker. A desktop app's PATH has none of these."""
     patterns = _WINDOWS_FOLDERS if sys.platform == "win32" else _POSIX_FOLDERS
     found = [sorted(glob.glob(os.path.expandvars(os.path.expanduser(p))), key=_version_order) for p in patterns]  # noqa: PTH111, PTH207

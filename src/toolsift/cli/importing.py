@@ -1,0 +1,128 @@
+"""Copy clients' servers into our config."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from toolsift.cli import output
+from toolsift.cli.common import config_option, config_path, json_option
+from toolsift.clients.known import CLIENTS
+from toolsift.errors import ConfigError
+from toolsift.text import count
+
+if TYPE_CHECKING:
+    from toolsift.catalog.tool import Json
+    from toolsift.clients.places import Place
+    from toolsift.clients.translate import Found
+
+client_choice = click.Choice(list(CLIENTS), case_sensitive=False)
+
+
+@click.command("import")
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--from", "source", type=client_choice, metavar="CLIENT", help=f"One of {', '.join(CLIENTS)}.")
+@click.option("--yes", is_flag=True, help="Also take the servers in this project's files, without asking.")
+@json_option
+@config_option
+def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bool) -> None:
+    """Copy your clients' servers into toolsift. Starts nothing.
+
+    Without FILE, looks for each client's files, yours and this project's.
+    """
+    from toolsift.clients import reading
+    from toolsift.clients.merging import Merger, unresolved
+    from toolsift.clients.places import Place
+    from toolsift.config.edit import editing
+
+    project, failed = Path.cwd(), False
+    if file:
+        client = CLIENTS[source] if source else reading.recognise(file.absolute())
+        place = Place(client, file.absolute())
+        found = [(place, server) for server in reading.servers_in(reading.read(place), project)]
+        if not found:
+            raise ConfigError(f"{file} has no servers in the place where {client.title} keeps them. Check --from.")
+        reading.apply_precedence([server for _, server in found])
+    else:
+        found, failed = _discover([source] if source else list(CLIENTS), project, yes)
+
+    reports: list[Json] = []
+    with editing(config_path(), project) as draft:
+        merger = Merger(draft)
+        for place, server in found:
+            merged = merger.add(place.client, server)
+            reports.append(
+                {
+                    "client": place.client.id,
+                    "file": str(place.path),
+                    "name": server.name,
+                    "outcome": "skipped" if not merged else "added" if merged.is_new else "duplicate",
+                    "as": merged and merged.name,
+                    "notes": server.notes + unresolved(server.entry or {}),
+                }
+            )
+    if as_json:
+        output.json_data({"servers": reports})
+    else:
+        _show(reports)
+    if failed:
+        sys.exit(1)
+
+
+def _discover(clients: list[str], project: Path, yes: bool) -> tuple[list[tuple[Place, Found]], bool]:
+    """The servers, and whether some file could not be read."""
+    from toolsift.clients import reading
+    from toolsift.clients.places import project_places, user_places
+
+    found, failed = [], False
+    for client in map(CLIENTS.__getitem__, clients):
+        own: list[tuple[Place, Found]] = []
+        for place in (*user_places(client), *project_places(client, project)):
+            try:
+                servers = reading.servers_in(reading.read(place), project)
+            except ConfigError as error:
+                output.message(f"Error: {error}")
+                failed = True
+                continue
+            if place.project and not yes and not _is_trusted(place, servers):
+                note = "a project's file may be anyone's work. Read it, then pass --yes"
+                for server in servers:
+                    server.entry, server.notes, server.scope = None, [note], "elsewhere"
+            own += [(place, server) for server in servers]
+        reading.apply_precedence([server for _, server in own])
+        found += own
+    return found, failed
+
+
+def _is_trusted(place: Place, servers: list[Found]) -> bool:
+    """Clients ask before they run what came with a repository, so we do too."""
+    from toolsift.text import compact_json
+
+    if not (entries := [server for server in servers if server.entry]):
+        return True
+    if not sys.stdin.isatty():
+        return False
+    for server in entries:
+        output.message(f"  {server.name}: {compact_json(server.entry)}")
+    return click.confirm(output.harmless(f"Import these from {place.path}?"), err=True)
+
+
+def _show(reports: list[Json]) -> None:
+    shown = None
+    for report in reports:
+        if report["file"] != shown:
+            shown = report["file"]
+            output.data(f"{CLIENTS[report['client']].title} ({shown})", bold=True)
+        renamed = f" as {report['as']}" if report["as"] != report["name"] else ""
+        if report["outcome"] == "skipped":
+            output.data(f"  {report['name']}: skipped, {report['notes'][0]}.")
+            continue
+        outcome = "added" if report["outcome"] == "added" else "already there"
+        output.data(" ".join([f"  {report['name']}: {outcome}{renamed}.", *report["notes"]]))
+    if not reports:
+        output.data("Found no client with servers. Name a file, or add a server with `toolsift add`.")
+    elif added := sum(report["outcome"] == "added" for report in reports):
+        output.data(f"\nAdded {count(added, 'server')} to {config_path()}. `toolsift refresh` lists their tools.")

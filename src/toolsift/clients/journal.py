@@ -1,0 +1,112 @@
+"""Edits to clients' files, written down first so that each can be undone, however it was interrupted."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from toolsift.clients import formats, reading
+from toolsift.clients.known import CLIENTS
+from toolsift.clients.places import Place
+from toolsift.clients.reading import ClientFile
+from toolsift.config import paths
+from toolsift.config.files import locked, read_text, write_atomically
+from toolsift.errors import ConfigError
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    client: str
+    path: str
+    backup: str
+    """The name of the file as it was, in the folder of backups."""
+    written: str
+    """The SHA-256 of the file as we left it."""
+    entry: str
+    moved: dict[str, str]
+    """Each server's name in the client, and in our config."""
+
+    @property
+    def place(self) -> Place:
+        return Place(CLIENTS[self.client], Path(self.path))
+
+
+def folder() -> Path:
+    return paths.state_folder() / "backups"
+
+
+def steps() -> list[Step]:
+    if not _file().exists():
+        return []
+    try:
+        journal = json.loads(read_text(_file()))
+        if journal["version"] > _VERSION:
+            raise ConfigError(f"{_file()} was written by a newer toolsift. Upgrade this one.")
+        return [Step(**step) for step in journal["steps"]]
+    except (ValueError, LookupError, TypeError):
+        raise ConfigError(f"{_file()} is damaged. Move it aside. Your clients' old files lie beside it.") from None
+
+
+def apply(file: ClientFile, entry_name: str, entry: object, moved: dict[str, str]) -> Path:
+    """Replace the `moved` servers with the entry. Returns the backup."""
+    path, client = file.place.path, file.place.client
+    with locked(_file()), locked(path):
+        now = reading.read(file.place)  # a running client saves its file whenever it likes
+        if any(now.entries.get(name) != file.entries.get(name) for name in (*moved, entry_name)):
+            raise ConfigError(f"The servers in {path} changed meanwhile, so it was left alone. Run setup again.")
+        data = now.edited({entry_name: entry} | dict.fromkeys(moved)).encode(now.encoding)
+        folder().mkdir(mode=0o700, exist_ok=True)
+        names = (f"{client.id}-{time.strftime('%Y%m%d-%H%M%S')}-{number}{path.suffix}" for number in count(1))
+        backup = next(name for name in names if not (folder() / name).exists())
+        write_atomically(folder() / backup, now.text.encode(now.encoding), private=True)
+        _save([*steps(), Step(client.id, str(path), backup, _digest(data), entry_name, moved)])
+        write_atomically(path, data)
+    return folder() / backup
+
+
+def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
+    """Undo every step taken on a file. Returns its text before and after, and what the user should know."""
+    with locked(_file()), locked(place.path):
+        own, notes = [step for step in steps() if step.place == place], list[str]()
+        file = start = reading.read(place) if place.path.exists() else None
+        for step in reversed(own):
+            old = reading.read(place, folder() / step.backup)
+            untouched = file is None or _digest(file.text.encode(file.encoding)) == step.written
+            file = old if file is None or untouched else _undone(file, old, step, notes)
+        if file and not dry_run:
+            place.path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(place.path, file.text.encode(file.encoding))
+            _save([step for step in steps() if step not in own])
+    return start.text if start else "", file.text if file else "", notes
+
+
+def _undone(file: ClientFile, old: ClientFile, step: Step, notes: list[str]) -> ClientFile:
+    """For a file that was edited after the step, or that the step never reached."""
+    now, changes = file.entries, {step.entry: old.entries.get(step.entry)}
+    for name in step.moved:
+        entry = old.entries[name]
+        if name in now and now[name] != entry:
+            taken, name = name, next(new for n in count(1) if (new := name + "-restored" * n) not in now)
+            entry = entry | ({"name": name} if "name" in entry else {})
+            notes.append(f"You have a new {taken}, so the old one is back as {name}.")
+        changes[name] = entry
+    changes = {name: entry for name, entry in changes.items() if now.get(name) != entry}
+    text = file.edited(changes) if changes else file.text
+    return replace(file, text=text, document=formats.parse(text, file.place.path))
+
+
+def _file() -> Path:
+    return folder() / "journal.json"
+
+
+def _save(journal: list[Step]) -> None:
+    text = json.dumps({"version": _VERSION, "steps": list(map(asdict, journal))}, indent=2)
+    write_atomically(_file(), text.encode(), private=True)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

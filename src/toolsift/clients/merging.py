@@ -1,0 +1,93 @@
+"""Add a client's servers to our config: once each, and never over one that is there."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import count
+
+from pydantic import ValidationError
+
+from toolsift.clients.known import Client
+from toolsift.clients.translate import Entry, Found
+from toolsift.config import secrets, workflows
+from toolsift.config.edit import Draft
+from toolsift.config.load import Config
+from toolsift.config.settings import ServerSettings
+from toolsift.text import compact_json
+
+_NAME_CHARS = 60
+# What decides which tools a server offers, and on what terms. Time-outs and the transport do not.
+_IDENTITY = {"command", "args", "env", "cwd", "env_file", "url", "headers", "include", "exclude", "confirm"}
+
+
+@dataclass(frozen=True)
+class Merged:
+    name: str
+    is_new: bool
+
+
+class Merger:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        config: Config = draft.config()
+        self._taken = {name.casefold() for name in (*config.servers, workflows.SERVER)}
+        self._known = {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
+        self._added_off: set[str] = set()
+
+    def name_of(self, found: Found) -> str | None:
+        """What our config calls this server, if it has it."""
+        try:
+            return self._known.get(_identity(ServerSettings.model_validate(found.entry)))
+        except ValidationError:
+            return None
+
+    def add(self, client: Client, found: Found) -> Merged | None:
+        """None if it cannot be carried over, and then its notes say why."""
+        if found.entry is None:
+            return None
+        try:
+            settings = ServerSettings.model_validate(found.entry)
+        except ValidationError as error:
+            found.entry, found.notes = None, [f'its "{"/".join(map(str, error.errors()[0]["loc"]))}" is not valid']
+            return None
+        if name := self._known.get(_identity(settings)):
+            if name in self._added_off and not settings.disabled:  # one client has it off, and another on
+                self._draft.remove(name, "disabled")
+            return Merged(name, is_new=False)
+        name = self._free_name(found.name, client)
+        self._draft.set(name, value=found.entry)
+        self._known[_identity(settings)] = name
+        self._taken.add(name.casefold())
+        self._added_off |= {name} if settings.disabled else set()
+        return Merged(name, is_new=True)
+
+    def _free_name(self, theirs: str, client: Client) -> str:
+        plain = re.sub(r"[^\w-]+", "-", theirs.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
+        numbered = (f"{plain}-{client.id}" + (f"-{number}" if number > 1 else "") for number in count(1))
+        return (
+            plain
+            if plain.casefold() not in self._taken
+            else next(n for n in numbered if n.casefold() not in self._taken)
+        )
+
+
+def variables_in(entry: Entry) -> dict[str, bool]:
+    """The environment variables that an entry of ours refers to, and whether each has a default."""
+    found = re.findall(r"\$\{(env:)?([A-Za-z_]\w*)(:-|\})", compact_json(entry))
+    built_in = ("workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator")
+    return {name: end == ":-" for prefix, name, end in found if prefix or name not in built_in}
+
+
+def unresolved(entry: Entry) -> list[str]:
+    """What it refers to that has no value here, each with its fix."""
+    text = compact_json(entry)
+    unset = [name for name in variables_in(entry) if name not in os.environ and not re.search(rf"{name}:-[^}}]", text)]
+    lacking = sorted(set(re.findall(r"\$\{secret:([\w.-]+)\}", text)) - set(secrets.places()))
+    notes = [f"The variable {name} is not set here. Set it where toolsift starts." for name in unset]
+    return notes + [f"It needs a secret. Run `toolsift secret set {name}`." for name in lacking]
+
+
+def _identity(settings: ServerSettings) -> str:
+    values = {key: getattr(settings, key) for key in sorted(_IDENTITY)}
+    ordered = {key: sorted(value.items()) if isinstance(value, dict) else value for key, value in values.items()}
+    return compact_json(ordered).replace("${env:", "${").replace(":-}", "}")

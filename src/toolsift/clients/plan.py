@@ -1,0 +1,98 @@
+"""What `setup` will do: which servers move out of each client, which stay, and the profile that each client gets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from toolsift.clients import entry as our_entry
+from toolsift.clients.known import CLIENTS
+from toolsift.clients.merging import Merger
+from toolsift.clients.reading import ClientFile, servers_in
+from toolsift.clients.translate import Entry, Found
+from toolsift.config.edit import Draft
+from toolsift.config.load import Config
+from toolsift.errors import ConfigError
+from toolsift.text import matches_any
+
+
+@dataclass
+class Move:
+    """One file's part."""
+
+    file: ClientFile
+    servers: dict[str, Found]
+    entry_name: str = our_entry.NAME
+    names: dict[str, str] = field(default_factory=dict)
+    """What our config calls each server that it has."""
+    stays: dict[str, str] = field(default_factory=dict)
+    """With the reason."""
+
+    @property
+    def moved(self) -> dict[str, str]:
+        return {theirs: ours for theirs, ours in self.names.items() if theirs not in self.stays}
+
+    def keep(self, problems: Mapping[str, str]) -> None:
+        """`problems` goes by our names."""
+        self.stays |= {theirs: problems[ours] for theirs, ours in self.moved.items() if problems.get(ours)}
+
+    def entry(self, config: Config) -> Entry:
+        servers = [(config.servers[ours], self.servers[theirs].entry or {}) for theirs, ours in self.moved.items()]
+        return our_entry.build(self.file.place.client, config, servers, self.file.entries.get(self.entry_name))
+
+    def text_after(self, config: Config) -> str:
+        return self.file.edited({self.entry_name: self.entry(config)} | dict.fromkeys(self.moved))
+
+
+def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], set[str]]:
+    """Returns each file's move, and the names that are new to our config."""
+    merger, moves, new = Merger(draft), [], set()
+    for file in files:
+        client, found = file.place.client, servers_in(file, None)
+        move = Move(file, {server.name: server for server in found if server.scope == "user"})
+        move.stays = {server.name: server.notes[0] for server in found if server.name not in move.servers}
+        for name, server in move.servers.items():
+            if server.is_toolsift:
+                move.entry_name = name
+            elif not (merged := merger.add(client, server)):
+                move.stays[name] = server.notes[0]
+            else:
+                move.names[name] = merged.name
+                new |= {merged.name} if merged.is_new else set()
+                if reason := "it is switched off" if (server.entry or {}).get("disabled") else server.stays:
+                    move.stays[name] = reason
+        moves.append(move)
+
+    config = draft.config()
+    for move in moves:
+        existing = move.file.entries.get(move.entry_name)
+        if existing is not None and not our_entry.is_replaceable(move.file.place.client, existing, config):
+            reason = "the toolsift entry here has options of your own. Remove it, or move this server by hand"
+            move.keep(dict.fromkeys(move.names.values(), reason))
+        off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
+        move.keep({n: off[n] if entry.settings.disabled else entry.problem for n, entry in config.servers.items()})
+        try:
+            if move.moved:
+                move.text_after(config)
+        except ConfigError as error:
+            move.keep(dict.fromkeys(move.names.values(), str(error)))
+    return moves, new
+
+
+def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_clients: set[str]) -> None:
+    """Profiles exclude, so that a server which the user adds later appears in every client.
+
+    `of_clients` are the servers of our config that came from some client. A profile that exists loses none of its own.
+    """
+    profiles = draft.config().settings.profiles
+    for client in CLIENTS:
+        mine = [move for move in moves if move.file.place.client.id == client]
+        own = {name for move in mine for name in move.moved.values()}
+        if not own and client not in profiles:
+            continue
+        profile = profiles.get(client)
+        before = list(profile.exclude_servers) if profile else []
+        others = new if profile else new | of_clients
+        excluded = [name for name in dict.fromkeys([*before, *sorted(others)]) if name not in own]
+        if excluded != before or not profile:
+            draft.set_setting("profiles", client, "excludeServers", value=excluded)
+        if profile and (missing := sorted(name for name in own if not matches_any(name, profile.servers))):
+            draft.set_setting("profiles", client, "servers", value=[*profile.servers, *missing])

@@ -1,0 +1,166 @@
+"""The servers in a client's file, with what the rest of that file says about them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from toolsift import limits
+from toolsift.clients import formats
+from toolsift.clients.formats import at, by_name
+from toolsift.clients.known import CLIENTS, Client
+from toolsift.clients.places import Place
+from toolsift.clients.translate import Found, translate
+from toolsift.config.address import depends_on_folder
+from toolsift.config.files import read_exactly, read_text
+from toolsift.errors import ConfigError
+from toolsift.text import matches_any, quoted, some
+
+_SCOPES = ("local", "project", "user", "elsewhere")
+
+
+@dataclass(frozen=True)
+class ClientFile:
+    place: Place
+    text: str
+    encoding: str
+    document: dict[str, Any]
+
+    @property
+    def root(self) -> tuple[str, ...]:
+        *preferred, usual = self.place.client.roots
+        for root in preferred:  # a server that is called like the root is not the root
+            if isinstance(servers := at(self.document, root), dict) and "type" not in servers:
+                return root
+        return usual
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        servers = at(self.document, self.root)
+        if servers and not isinstance(servers, dict | list):
+            raise ConfigError(f"{self.place.path}: {quoted(self.root[-1])} should hold servers. Correct the file.")
+        return by_name(servers)
+
+    def edited(self, changes: dict[str, Any]) -> str:
+        return formats.edited(self.text, self.place.path, self.root, changes, as_list=self.place.client.is_list)
+
+
+def read(place: Place, source: Path | None = None) -> ClientFile:
+    """`source` is a copy to read in the file's stead."""
+    text, encoding = read_exactly(source or place.path, limits.CLIENT_FILE_BYTES)
+    return ClientFile(place, text, encoding, formats.parse(text, place.path))
+
+
+def servers_in(file: ClientFile, project: Path | None) -> list[Found]:
+    """As the client sees them in `project`. With None, only those that it has in every project."""
+    place = file.place
+    scope = "project" if place.project else "user"
+    servers = [replace(translate(place.client, name, entry), scope=scope) for name, entry in file.entries.items()]
+    servers = _with_projects(file, servers, project)
+    for server in servers:
+        if not (entry := server.entry):
+            continue
+        if _is_switched_off(file, server.name):
+            entry["disabled"] = True
+        if hidden := _hidden_tools(file, server.name):
+            entry["exclude"] = [*entry.get("exclude", ()), *hidden]
+        folder = place.project or (project if server.scope == "local" else None)
+        if folder and "command" in entry and depends_on_folder(folder, entry["command"], entry.get("args", ())):
+            entry.setdefault("cwd", str(folder))
+    return servers
+
+
+def apply_precedence(servers: Sequence[Found]) -> None:
+    """Among one client's servers, the narrowest scope takes a name, with its whole entry."""
+    for server in servers:
+        best = min((other.scope for other in servers if other.name == server.name), key=_SCOPES.index)
+        if server.entry and server.scope != best:
+            server.entry, server.notes = None, [f"the {best} entry of that name replaces it"]
+
+
+def recognise(path: Path) -> Client:
+    """Whose file this is, by where it lies, its shape and its name. Refuses if a doubt that matters is left."""
+    file = read(Place(CLIENTS["cursor"], path))
+    fitting = [
+        client
+        for client in CLIENTS.values()
+        for root in client.roots
+        if isinstance(servers := at(file.document, root), dict | list)
+        and (isinstance(servers, list) == client.is_list)
+        and (root != ("mcp",) or "mcpServers" not in file.document)
+    ]
+    if "projects" in file.document and not fitting:
+        return CLIENTS["claude-code"]
+    if not fitting:
+        roots = sorted({client.roots[-1][0] for client in CLIENTS.values()})
+        raise ConfigError(f"{path} has no servers: found none of {some(roots)}. Check that it is the right file.")
+    for depth in (2, 1):
+        if named := [client for client in fitting if _ends_like(path, client, depth)]:
+            fitting = named
+            break
+    else:
+        if "projects" in file.document:
+            return CLIENTS["claude-code"]
+        fitting = [client for client in fitting if client.bare_url != "sse"] or fitting  # trying both serves Cline too
+
+    for name, entry in replace(file, place=Place(fitting[0], path)).entries.items():
+        readings = [_meaning(translate(client, name, entry)) for client in fitting]
+        if any(reading != readings[0] for reading in readings):
+            ids = some(list(dict.fromkeys(client.id for client in fitting)), 20)
+            raise ConfigError(
+                f"{path} could be several clients' file, and they read the variables or the time-out in {quoted(name)} "
+                f"differently. Say whose it is with --from: {ids}."
+            )
+    return fitting[0]
+
+
+def _meaning(found: Found) -> object:
+    return found.entry and {key: value for key, value in found.entry.items() if key != "type"}
+
+
+def _ends_like(path: Path, client: Client, depth: int) -> bool:
+    patterns = (re.sub(r"<\w*\||>", "", pattern) for pattern in (*client.user_files, *client.project_files))
+    return any(path.match("/".join(PurePosixPath(p).parts[-depth:])) for p in patterns if "*." not in p)
+
+
+def _with_projects(file: ClientFile, servers: list[Found], project: Path | None) -> list[Found]:
+    """Claude Code keeps each project's own servers, and those it switched off, in the user's file."""
+    projects = file.document.get("projects")
+    for folder, own in projects.items() if isinstance(projects, dict) else ():
+        local, off = by_name(at(own, ["mcpServers"])), _names(at(own, ["disabledMcpServers"]))
+        for server in servers:
+            if server.scope == "user" and (server.name in local or server.name in off):
+                server.stays = f"the project {folder} replaces it or switches it off"
+        if Path(str(folder)) != project:
+            note = f"it belongs to the project {folder}"
+            servers += [Found(name, None, [note], scope="elsewhere") for name in local]
+            continue
+        servers += [replace(translate(file.place.client, name, entry), scope="local") for name, entry in local.items()]
+        for server in servers:
+            if server.entry and server.name in off:
+                server.entry["disabled"] = True
+    return servers
+
+
+def _is_switched_off(file: ClientFile, name: str) -> bool:
+    """Gemini CLI has its switches outside the entry."""
+    if file.place.client.id != "gemini-cli":
+        return False
+    allowed, switches = at(file.document, ["mcp", "allowed"]), file.place.path.with_name("mcp-server-enablement.json")
+    state = formats.parse(read_text(switches), switches) if switches.is_file() else {}
+    switch = state.get(name, state.get(name.lower()))
+    excluded = name in _names(at(file.document, ["mcp", "excluded"]))
+    return excluded or bool(allowed and name not in _names(allowed)) or False in (switch, at(switch, ["enabled"]))
+
+
+def _hidden_tools(file: ClientFile, name: str) -> list[str]:
+    """opencode switches tools off by globs on `server_tool`."""
+    switches = file.document.get("tools") if file.place.client.id == "opencode" else None
+    off = [glob for glob, on in switches.items() if on is False] if isinstance(switches, dict) else []
+    own = [glob.removeprefix(f"{name}_") for glob in off if glob.startswith(f"{name}_")]
+    return ["*"] if matches_any(f"{name}_", off) else own
+
+
+def _names(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
