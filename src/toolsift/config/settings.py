@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
@@ -33,15 +33,21 @@ def _also(*names: str) -> AliasChoices:
     return AliasChoices(*names)
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]
-TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+# What the validators above take in, for the published schema.
+_SCALARS = ["string", "number", "boolean"]
+_TEXT_MAP = {"type": "object", "additionalProperties": {"type": [*_SCALARS, "null"]}}
+_WORDS = {"type": ["array", "string"], "items": {"type": "string"}}
+_SPELLINGS = {"enum": ["stdio", "http", "sse", *_TRANSPORTS, "streamableHttp"]}
+
+Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": _SCALARS})]
+TextMap = Annotated[dict[str, Text], BeforeValidator(_without_nulls), WithJsonSchema(_TEXT_MAP)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_list), WithJsonSchema(_WORDS)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Mode = Literal["search", "direct", "auto", "code"]
 Detail = Literal["full", "lean", "lite"]
 Count = Annotated[int, Field(ge=0)]
 Approval = Literal["first-use", "strict", "off"]
-Transport = Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_as_transport)]
+Transport = Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_as_transport), WithJsonSchema(_SPELLINGS)]
 
 
 class Section(BaseModel):
