@@ -12,6 +12,7 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, load_config
+from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, UpstreamError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=server_names)
 @click.option("--no-browser", is_flag=True, help="Print the address to open, and read the answer from stdin.")
 @click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="Ask for this permission too. Repeatable.")
 @config_option
@@ -55,7 +56,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=server_names)
 @config_option
 def logout(name: str) -> None:
     """Revoke and delete the login to a server."""

@@ -10,6 +10,7 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, config_path, json_option, load_config, with_gateway
+from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, UpstreamError
 from toolsift.text import quoted
 
@@ -72,7 +73,7 @@ def add(
 
 
 @click.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=server_names)
 @config_option
 def remove(names: tuple[str, ...]) -> None:
     """Remove servers from the config."""
@@ -85,7 +86,7 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=server_names)
 @config_option
 def enable(names: tuple[str, ...]) -> None:
     """Switch disabled servers on again."""
@@ -100,7 +101,7 @@ def enable(names: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=server_names)
 @config_option
 def disable(names: tuple[str, ...]) -> None:
     """Switch servers off, keeping their settings."""
@@ -134,7 +135,7 @@ def list_servers(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=server_names)
 @json_option
 @config_option
 def refresh(names: tuple[str, ...], as_json: bool) -> None:
