@@ -2,12 +2,27 @@
 
 import click
 
-from toolsift.cli import approvals, audit, log, logins, measure, run, secrets, servers, tokens, use
+from toolsift.cli import (
+    approvals,
+    audit,
+    completion,
+    doctor,
+    log,
+    logins,
+    measure,
+    run,
+    schema,
+    secrets,
+    servers,
+    tokens,
+    use,
+)
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Run": [run.serve, run.demo],
+    "Set up": [doctor.doctor, schema.schema, completion.completion],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
     "Use by hand": [use.search, use.describe, use.call, use.run_script, use.export_result],

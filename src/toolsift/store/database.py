@@ -44,6 +44,12 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
+    def check(self) -> None:
+        if (verdict := self.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise self._damaged(verdict.splitlines()[-1])
+        with self.transaction() as connection:
+            connection.execute("UPDATE revision SET number = number")
+
     def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._connection() as connection:
             return connection.execute(query, values).fetchall()
@@ -99,8 +105,11 @@ class Database:
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            return StoreError(
-                f"{self.path} is damaged ({error}). Move it aside, and toolsift will start a new one. That forgets all "
-                "approvals and tokens, so each server's tools are then accepted as on first use."
-            )
+            return self._damaged(str(error))
         return StoreError(f"Cannot use {self.path}: {error}. Check the free space, its permissions and who holds it.")
+
+    def _damaged(self, how: str) -> StoreError:
+        return StoreError(
+            f"{self.path} is damaged ({how}). Move it aside, and toolsift will start a new one. That forgets all "
+            "approvals and tokens, so each server's tools are then accepted as on first use."
+        )

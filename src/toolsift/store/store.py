@@ -38,6 +38,10 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
+    def check(self) -> None:
+        """Raises StoreError unless the file is sound and can be written."""
+        self._db.check()
+
     def revision(self) -> int:
         """Changes whenever any process stores a catalog or an approval."""
         return int(self._db.rows("SELECT number FROM revision")[0][0])

@@ -1,0 +1,132 @@
+"""What `toolsift doctor` checks. A failure becomes a finding, so that it does not hide the checks after it."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+
+from toolsift.catalog.tool import Json
+from toolsift.cli import waiting
+from toolsift.cli.common import config_path, load_config, open_store
+from toolsift.cli.signals import until_signalled
+from toolsift.config import paths
+from toolsift.config.load import Config, load
+from toolsift.errors import ConfigError, ModelError, StoreError
+from toolsift.gateway.gateway import Gateway, open_gateway
+from toolsift.gateway.rules import effect_advice, fixed_argument_advice
+from toolsift.gateway.servers import Server
+from toolsift.gateway.waiting_list import waiting_on
+from toolsift.search import model
+from toolsift.store.store import Store
+from toolsift.text import count, quoted, some
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Literal["config", "store", "model", "server", "client"]
+    subject: str
+    status: Literal["ok", "warning", "problem"]
+    detail: str
+    """Unless all is well, it ends with the fix."""
+
+
+def run_all() -> list[Finding]:
+    config, findings = _config()
+    findings.append(store := _store())
+    if config:
+        findings += [_model(config), *_servers(config, store_works=store.status == "ok")]
+    return findings
+
+
+def _config() -> tuple[Config | None, list[Finding]]:
+    path = config_path()
+    try:
+        # Only `load_config` knows whether a file may be missing, but it would print the warnings itself.
+        config = load(path, Path.cwd()) if path.exists() else load_config()
+    except (ConfigError, OSError) as error:
+        detail = f"{error}\nThe servers and the search model cannot be checked until this is fixed."
+        return None, [Finding("config", "Config", "problem", detail)]
+    warnings = list(config.warnings)
+    if not config.servers:
+        warnings.append(f"No servers in {path}. Add one: toolsift add NAME -- COMMAND...")
+    findings = [Finding("config", "Config", "warning", warning) for warning in warnings]
+    return config, findings or [Finding("config", "Config", "ok", f"{path}, {count(len(config.servers), 'server')}.")]
+
+
+def _store() -> Finding:
+    try:
+        with open_store() as store:
+            store.check()
+    except StoreError as error:
+        return Finding("store", "Store", "problem", str(error))
+    return Finding("store", "Store", "ok", f"sound and writable, in {paths.state_folder()}.")
+
+
+def _model(config: Config) -> Finding:
+    subject, source = "Search model", config.model
+    if not config.settings.search.semantic:
+        return Finding("model", subject, "ok", 'not needed, because "search.semantic" is false.')
+    if not (files := model.find(source)):
+        missing = f"{source} is not downloaded. `{config.command('refresh')}` fetches it."
+        if isinstance(source, Path):
+            missing = f'there is no ONNX model in {source}. Correct "search.model".'
+        return Finding("model", subject, "warning", f"{missing} Until then, search uses keywords only.")
+    try:
+        model.Model(files)
+    except ModelError as error:
+        return Finding("model", subject, "problem", str(error))
+    return Finding("model", subject, "ok", f"{source} loads.")
+
+
+def _servers(config: Config, *, store_works: bool) -> list[Finding]:
+    async def run() -> list[Finding]:
+        async with open_gateway(config, store) as gateway:
+            await waiting.list_servers(gateway, [server for server in gateway.servers.values() if server.usable])
+            return [found for name in config.servers for found in _server(gateway, name, approvals=store_works)]
+
+    # A scratch store lets the servers start, though it knows nothing of what was approved.
+    with tempfile.TemporaryDirectory() as scratch, open_store() if store_works else Store(Path(scratch)) as store:
+        return anyio.run(until_signalled, run)
+
+
+def _server(gateway: Gateway, name: str, *, approvals: bool) -> Iterator[Finding]:
+    if not (server := gateway.servers.get(name)):
+        yield Finding("server", name, "ok", "disabled, so not checked.")
+    elif server.failure:
+        yield Finding("server", name, "problem", server.failure.replace("Ask the user to run", "Run"))
+    else:
+        findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server)]
+        if approvals and (items := waiting_on(gateway, server)):
+            held, pending = sum(item.held for item in items), gateway.config.command("pending")
+            detail = f"Waiting for your approval: {count(len(items), 'definition')}, {held} held. Run `{pending}`."
+            findings.append(Finding("server", name, "problem" if held else "warning", detail))
+        listed = len(server.catalog.tools) if server.catalog else 0
+        yield from findings or [Finding("server", name, "ok", f"lists {count(listed, 'tool')}.")]
+
+
+def _flaws(server: Server) -> Iterator[str]:
+    if not (catalog := server.catalog):
+        return
+    theirs = list(catalog.warnings)
+    if invalid := [quoted(tool["name"]) for tool in catalog.tools if not _has_valid_schema(tool)]:
+        theirs.append(f"No valid input schema in {some(invalid)}.")
+    yield from (f"{flaw} Update the server, or tell its authors." for flaw in theirs)
+    yield from effect_advice(server.entry, catalog)
+    yield from fixed_argument_advice(server.entry, catalog)
+
+
+def _has_valid_schema(tool: Json) -> bool:
+    schema = tool.get("inputSchema")
+    if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
+        return False
+    try:
+        # No formats: a pattern may be good in JavaScript and not in Python.
+        validator_for(schema, Draft202012Validator).check_schema(schema, format_checker=None)  # type: ignore[call-arg]
+    except (SchemaError, RecursionError, ValueError):
+        return False
+    return True
