@@ -7,7 +7,9 @@ import anyio
 import httpx2
 import mcp_types as types
 import pytest
-from helpers import ask, eventually, http_client, tool
+from helpers import DEADLINE, ask, eventually, hit_ids, http_client, tool
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 pytestmark = pytest.mark.anyio
 
@@ -101,6 +103,28 @@ async def test_once_there_has_been_a_token_every_request_needs_one(home):
 
     assert [bool(token["revokedAt"]) for token in home.json("token", "list")] == [True, True]
     assert not any(first.encode() in file.read_bytes() for file in home.folder.rglob("*") if file.is_file())
+
+
+async def test_a_client_in_a_container_searches_and_calls_under_dockers_name_for_the_host(home):
+    home.configure({"s": home.replay("s", [tool("echo", "Repeat the input")])}, allowedHosts=["host.docker.internal"])
+    token = home.run("token", "create", "open-webui").stdout.strip()
+    sent = set()
+
+    async def note(request):
+        sent.add((request.url.host, request.headers["host"]))
+
+    with home.serving_http() as url:
+        host = f"host.docker.internal:{httpx2.URL(url).port}"
+        assert post(url, host=host).status_code == 401
+        headers = {"Host": host, "Authorization": f"Bearer {token}"}
+        for era in ({"mode": "legacy"}, {}):
+            async with (
+                httpx2.AsyncClient(headers=headers, timeout=DEADLINE, event_hooks={"request": [note]}) as http,
+                Client(streamable_http_client(url, http_client=http), cache=None, **era) as client,
+            ):
+                assert hit_ids(await ask(client, "search_tools", query="repeat the input")) == ["s.echo"]
+                assert await ask(client, "call_tool", name="s.echo", arguments={"n": 1}) == '{"n": 1}'
+    assert sent == {("127.0.0.1", host)}
 
 
 def test_addresses_that_are_refused(home):
