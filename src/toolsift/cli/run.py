@@ -9,6 +9,7 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, load_config, with_gateway
+from toolsift.cli.completion import profile_names
 from toolsift.errors import ConfigError
 from toolsift.text import did_you_mean, quoted
 
@@ -38,7 +39,7 @@ def _workspace(context: click.Context, parameter: click.Parameter, value: str | 
     help="Where servers start, and what ${workspaceFolder} means. Default: this folder.",
 )
 @click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")
-@click.option("--profile", metavar="NAME", help="Offer only what this profile allows.")
+@click.option("--profile", metavar="NAME", shell_complete=profile_names, help="Offer only what this profile allows.")
 @click.option("--mode", type=click.Choice(["search", "direct", "auto", "code"]), help="In place of the config's.")
 @config_option
 def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str | None, mode: str | None) -> None:
