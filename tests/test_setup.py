@@ -129,8 +129,10 @@ async def test_there_and_back_again(home, client):
     assert set(entries(home, client)) == {"broken", "toolsift"}
     assert all(kept in file.read_text() for kept in ("mine", "not installed", "dark"))
     assert file.stat().st_mode & 0o777 == 0o640
+    starts = len(home.events("notes", "start"))
     async with launch(home, entries(home, client)["toolsift"]) as gateway:
         assert hit_ids(await ask(gateway, "search_tools", query="read notes")) == ["notes.read_notes"]
+        assert len(home.events("notes", "start")) == starts > 0  # setup filled the cache
         await ask(gateway, "call_tool", name="notes.read_notes")
     assert len(home.events("notes", "call")) == 1
 

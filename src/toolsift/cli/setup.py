@@ -81,13 +81,17 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
         _diff(path, original, drafted(going).text if going else original)
         for move in going:
             _diff(move.file.place.path, move.file.text, move.text_after(config))
-    elif going := [move for move in going if yes or _agrees(move)]:
+    elif (agreed := [move for move in going if yes or _agrees(move)]) or (new and not going):
         # Our config comes first: whenever this is killed, each server is in at least one of the two places.
         with editing(path, Path.cwd()) as saved:
             if saved.text != Draft(original, path, Path.cwd()).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
-            saved.text = drafted(going).text
-        complete &= _switch(going, saved.config())
+            saved.text = drafted(agreed).text
+        if not agreed:
+            output.data(
+                f"\nThe servers are now in {path} too, but no client was changed. Mend them, then run setup again."
+            )
+        complete &= _switch(agreed, saved.config())
     else:
         output.data("\nNothing was changed.")
     if not complete:
@@ -230,6 +234,9 @@ def _switch(moves: Sequence[Move], config: Config) -> bool:
             output.data(f"\nChanged {move.file.place}. Restart it.\nIts backup is {backup}.")
 
     async def get_ready(gateway: Gateway) -> None:
+        # The trial pinned nothing, and a gateway does not start from a catalog that has no baseline.
+        names = sorted({name for move in done for name in move.moved.values()})
+        await waiting.list_servers(gateway, gateway.list_unknown(names))
         for report in status.of_servers(gateway):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
