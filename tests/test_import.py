@@ -126,6 +126,13 @@ def test_duplicates_merge_clashes_are_renamed_and_nothing_starts(home):
     assert home.config.read_bytes() == before and not (home.folder / "same.journal").exists()
 
 
+def test_a_projects_relative_command_keeps_its_folder(home):
+    write(home.folder / "shop/server.js", "")
+    entry = {"command": "node", "args": ["server.js"], "timeout": "1500"}
+    home.run("import", write(home.folder / "shop/.gemini/settings.json", {"mcpServers": {"app": entry}}))
+    assert servers(home)["app"] == entry | {"cwd": str(home.folder / "shop"), "timeout": 1.5}
+
+
 def test_a_file_is_recognised_unless_the_doubt_matters(home):
     home.run("import", write(home.folder / "x.toml", '[mcp_servers.a]\ncommand = "a"\nargs = ["${X}"]'))
     home.run("import", write(home.folder / "x.json", {"mcpServers": {"b": {"url": "https://example.com/mcp"}}}))
@@ -141,6 +148,7 @@ def test_a_file_is_recognised_unless_the_doubt_matters(home):
         ("x.yaml", "extensions:\n\ta: 1", "spaces, not tabs"),
         ("x.yaml", "extensions:\n  a: 1\n  a: 2", "line 3: found duplicate key"),
         ("x.toml", "[mcp_servers.a]\n[mcp_servers.a]", "twice"),
+        ("x.toml", "model =\xa01", "no-break spaces"),
         ("x.json", '{"theme": 1}', "has no servers"),
     ],
 )

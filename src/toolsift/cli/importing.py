@@ -35,13 +35,13 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
     """
     from toolsift.clients import reading
     from toolsift.clients.merging import Merger, unresolved
-    from toolsift.clients.places import Place
+    from toolsift.clients.places import place_of
     from toolsift.config.edit import editing
 
     project, failed = Path.cwd(), False
     if file:
         client = CLIENTS[source] if source else reading.recognise(file.absolute())
-        place = Place(client, file.absolute())
+        place = place_of(client, file.absolute())
         found = [(place, server) for server in reading.servers_in(reading.read(place), project)]
         if not found:
             raise ConfigError(f"{file} has no servers in the place where {client.title} keeps them. Check --from.")

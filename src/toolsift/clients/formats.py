@@ -37,14 +37,21 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     except YAMLError as error:
         # Its own message quotes the line, which may hold a secret.
         mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", "it is not valid YAML"))
-        hint = "Indent with spaces, not tabs." if "\\t" in problem else "Correct the file."
+        hint = "Indent with spaces, not tabs." if "\\t" in problem else _hint(text)
         where = f"{path}, line {mark.line + 1}" if mark else path
         raise ConfigError(f"{where}: {one_line(problem.partition(' with value')[0], 120)}. {hint}") from None
     except (ValueError, TypeError, RecursionError) as error:
-        raise ConfigError(f"{path}: {one_line(str(error), 200)}. Correct the file.") from None
+        raise ConfigError(f"{path}: {one_line(str(error), 200)}. {_hint(text)}") from None
     if not isinstance(document or {}, dict):
         raise ConfigError(f"{path} holds no settings, only a list or plain text. Check that it is the right file.")
     return document if isinstance(document, dict) else {}
+
+
+def _hint(text: str) -> str:
+    """What pasting from a web page brings along, and the parsers do not name."""
+    if re.search(r"(?m)^```", text):
+        return "Remove the Markdown fence: the lines with ```."
+    return "Replace its no-break spaces with plain ones." if "\xa0" in text else "Correct the file."
 
 
 def at(document: Any, keys: Sequence[str]) -> Any:

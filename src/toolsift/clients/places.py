@@ -31,6 +31,12 @@ def project_places(client: Client, project: Path) -> list[Place]:
     return [place for place in found if place.path.resolve() not in own]
 
 
+def place_of(client: Client, path: Path) -> Place:
+    """For a file that the user named: it is a project's if it lies where the client keeps those."""
+    found = (place for folder in path.parents[:3] for place in project_places(client, folder) if place.path == path)
+    return next(found, Place(client, path))
+
+
 def _existing(client: Client, patterns: list[str], project: Path | None) -> list[Place]:
     files: dict[tuple[int, int], Path] = {}
     for path in (Path(name) for pattern in patterns for name in sorted(glob.glob(pattern))):  # noqa: PTH207

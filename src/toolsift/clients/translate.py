@@ -136,8 +136,8 @@ def _rules(client: Client, rest: Entry) -> Entry:
     elif isinstance(tools, dict):
         ours["confirm"] = [name for name, own in tools.items() if at(own, ["approval_mode"]) == "prompt"]
     for theirs, (key, per_second) in client.timeouts.items():
-        if isinstance(value := rest.get(theirs), int | float) and value > 0:
-            seconds = rest.pop(theirs) / per_second
+        if re.fullmatch(r"[1-9][0-9]{0,11}(\.[0-9]+)?|0\.[0-9]*[1-9]", str(rest.get(theirs))):  # quoted or not
+            seconds = float(rest.pop(theirs)) / per_second
             ours[key] = int(seconds) if seconds.is_integer() else seconds
     return ours
 
