@@ -19,6 +19,12 @@ RESULTS = {
     "rows": {"content": [{"type": "text", "text": json.dumps(ROWS)}]},
     "both": {"content": [{"type": "text", "text": "words"}], "structuredContent": {"n": 1}},
     "plain": {"content": [{"type": "text", "text": "007"}]},
+    "wrapped": {
+        "content": [{"type": "text", "text": json.dumps(row)} for row in ROWS],
+        "structuredContent": {"result": ROWS},
+    },
+    "nothing": {"content": [], "structuredContent": {"result": []}},
+    "verdict": {"content": [{"type": "text", "text": '{"result": 1}'}], "structuredContent": {"result": 1}},
     "picture": {"content": [IMAGE]},
     "broken": {"content": [{"type": "text", "text": "out of tea"}], "isError": True},
 }
@@ -162,3 +168,19 @@ def test_running_a_script_by_hand(home, servers):
     (home.folder / "fail.lua").write_text("error('no tea')")
     assert home.run("run", "count.py").stdout == "5000\n"
     assert "no tea" in home.run("run", "fail.lua", code=1).stderr
+
+
+async def test_a_script_gets_the_value_that_a_server_or_workflow_meant(home, servers):
+    home.configure(servers)
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    (folder / "same.py").write_text('def same(value: dict | None = None):\n    """Same."""\n    return value')
+    async with home.client() as client:
+        stored = re.search(r"r_[\w-]+", await ask(client, "s.wrapped"))[0]
+        assert "4999" in await ask(client, "read_result", id=stored, path="$[-1].id")
+        python = f"len(await s.wrapped()), len(await load_result({stored!r})), await s.nothing(), await s.verdict()"
+        lua = f"return #s.wrapped(), #load_result({stored!r}), s.nothing(), s.verdict()"
+        for language, code in {"python": python, "lua": lua}.items():
+            assert await ask(client, "execute_code", code=code, language=language) == '[5000,5000,[],{"result":1}]'
+        code = "await workflows.same(), await workflows.same(value={'result': 1})"
+        assert await ask(client, "execute_code", code=code) == '[null,{"result":1}]'

@@ -8,7 +8,7 @@ async def restock_note(below: int = 5, title: str = "To reorder"):
         below: The stock level that counts as low.
         title: The new note's title.
     """
-    low = (await shop.list_low_stock(below=below))["result"]
+    low = await shop.list_low_stock(below=below)
     await progress(f"{len(low)} products are low")
     lines = [f"- {product['sku']}: {product['stock']} left" for product in low]
     await notes.create_note(title=title, body="\n".join(lines))

@@ -4,7 +4,7 @@
 function revenue(status)
   local totals, page = {}, 1
   repeat
-    local orders = shop.list_orders({ status = status, page = page }):await().result
+    local orders = shop.list_orders({ status = status, page = page }):await()
     for _, order in ipairs(orders) do
       totals[order.sku] = (totals[order.sku] or 0) + order.total
     end

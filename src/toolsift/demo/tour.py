@@ -21,7 +21,7 @@ SERVERS = {"shop": "A tea shop's products and orders", "notes": "Personal notes"
 _SCRIPT = {
     "code": """\
 pages = await asyncio.gather(*[shop.list_orders(page=n) for n in range(1, 11)])
-orders = [order for page in pages for order in page["result"]]
+orders = [order for page in pages for order in page]
 {"orders": len(orders), "cents": sum(order["total"] for order in orders if order["status"] != "refunded")}
 """
 }

@@ -47,7 +47,7 @@ async def run_script(
         parts = [clip(masked(problem), _ERROR_CHARS), host.report(), tail and f"Its last prints:\n{tail}"]
         return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
     if isinstance(caller, InnerCaller):  # a script that called a workflow wants its value, not its words
-        return {"content": [], "structuredContent": value}
+        return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
     return await _result(gateway, caller, value, printed)
 
 

@@ -22,9 +22,11 @@ def exceeds(result: Json, budget: int) -> bool:
 
 def value_of(result: Json) -> Any:
     """Its structured content, else its text as JSON, else its text."""
-    if result.get("structuredContent") is not None:
-        return result["structuredContent"]
     texts = _texts(result)
+    if (structured := result.get("structuredContent")) is not None:
+        # The Python SDK puts whatever is not an object under "result", and shows it bare in the text.
+        is_wrapper = as_object(structured).keys() == {"result"} and structured not in map(_parsed, texts)
+        return structured["result"] if is_wrapper else structured
     parsed = list(map(_parsed, texts))
     if len(parsed) > 1 and not any(isinstance(part, str) for part in parsed):  # a list, sent as a block per item
         return parsed
