@@ -65,7 +65,7 @@ def test_changed_settings_mean_a_new_catalog(home):
     home.configure({"s": home.replay("s", [tool("old_name")])}, approval="off")
     home.run("refresh")
     entry = home.replay("s", [tool("new_name")])
-    home.configure({"s": entry | {"description": "cosmetic"}})
+    home.configure({"s": entry | {"description": "cosmetic"}}, approval="off")
     assert "s.old_name" in home.run("search", "name").stdout
     home.configure({"s": entry | {"env": {"MODE": "other"}}}, approval="off")
     assert hit_ids(home.run("search", "name").stdout) == ["s.new_name"]
