@@ -187,6 +187,7 @@ async def test_a_workflow_gets_its_arguments_in_order(ending):
     ("code", "expected"),
     [
         ("\nif 1 != 2 then end", "Line 2: 'then' expected near '!'. Lua writes != as ~="),
+        ("local o = { total = 1 }\no.total", "write return before it"),
         ("return { a: 1 }", "A table is written { name = value }"),
         ("local function f() coroutine.wrap(f)() end f()", "Line 1: C stack overflow. The recursion"),
         ("apii.echo({})", 'Did you mean "api"?'),
@@ -199,7 +200,7 @@ async def test_a_workflow_gets_its_arguments_in_order(ending):
         ("return json.decode('99999999999999999999') + 1", "does not fit in 64 bits"),
         ("return { 0 / 0 }", "NaN"),
         ("return { print }", "holds a function"),
-        ("local s = 'x' while true do s = s .. s end", "A script may use 512 MB"),
+        ("local s = 'x' while true do s = s .. s end", "A script may use 512 MiB"),
         ("local function f() return 1 + f() end f()", "Line 1: stack overflow. The recursion is too deep"),
         ("while true do pcall(print, 'flood') end", "Printed too much."),
         ("while true do api.hang() end api.echo():await()", "more than 1,000 calls"),

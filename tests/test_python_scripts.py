@@ -151,6 +151,8 @@ async def test_scripts_as_models_write_them(host, name):
             [[1], "1970-01-01T00:00:00"],
         ),
         ("", None),
+        ("n = 1\nresult = {'n': n}", {"n": 1}),
+        ("if True:\n    result: int = 2", 2),
     ],
 )
 async def test_gaps_and_values(host, code, answer):
@@ -222,12 +224,12 @@ async def test_a_fault_in_the_host_is_not_the_scripts_to_catch(host):
     [
         ("while True:\n    try:\n        while True: pass\n    except BaseException: pass", 0.2, "endless loop"),
         ("9 ** 9 ** 8", 0.2, "endless loop"),
-        ("a = []\nwhile True: a.append('x' * 50_000_000)", 30, "512 MB"),
+        ("a = []\nwhile True: a.append('x' * 50_000_000)", 30, "512 MiB"),
         ("def f(): return f()\nf()", 30, "Use a loop"),
         ("re.match(r'(a*)*\\1b', 'a' * 50)", 30, "Simplify the pattern"),
         ("while True:\n    try: print('x' * 1000)\n    except BaseException: pass", 30, "Too much was printed"),
-        ("a = [1]\nfor _ in range(40): a = [a, a]\na", 30, "over 32 MB"),
-        ("a = [1]\nfor _ in range(40): a = [a, a]\nawait lab.echo(a=a)", 30, "over 32 MB"),
+        ("a = [1]\nfor _ in range(40): a = [a, a]\na", 30, "over 32 MiB"),
+        ("a = [1]\nfor _ in range(40): a = [a, a]\nawait lab.echo(a=a)", 30, "over 32 MiB"),
         ("a = []\nfor _ in range(150): a = [a]\na", 30, "nested"),
         ("10 ** 5000", 30, "digits"),
         ("1" + " + 1" * 900, 30, "nested too deeply"),
@@ -293,3 +295,39 @@ async def test_a_workflows_function_is_called_with_its_arguments(host, kind):
     assert await host.run(code, function="name_of", arguments={"id": 2}) == "Birch!"
     assert (host.notes, host.calls) == (["looking"], ["shop.get_customer"])
     assert await host.error(code, function="name_of", arguments={"id": 9}) == "Line 3: No customer 9"
+
+
+@pytest.mark.parametrize(
+    ("code", "answer", "calls"),
+    [
+        ("all(not lab.echo(n=n) for n in [1, 2, 3])", False, 1),
+        ("all(lab.echo(n=n) for n in [1, 2, 3]), any(n for n in [])", [True, False], 3),
+        ("n = [1, 2, 3]\nany((await lab.echo(n=n))['n'] == 2 for n in n)", True, 2),
+        ("next(m for n in [0, 1, 2] for m in lab.echo(a=[n, n])['a'] if m), next((n for n in []), 7)", [1, 7], 2),
+        ("def f(rows):\n    return any(all(lab.echo(n=n)['n'] for n in r) for r in rows)\nf([[0, 1], [1], [1]])", 1, 2),
+        ("any((last := lab.echo(n=n))['n'] for n in [0, 1, 2])\nlast", {"n": 1}, 2),
+        (
+            "for n, row in ((n, lab.echo(n=n)) for n in range(9) if n % 2):\n    if n == 3:\n        break\nrow['n']",
+            3,
+            2,
+        ),
+    ],
+)
+async def test_a_generator_expression_makes_no_call_that_python_would_not(host, code, answer, calls):
+    assert (await host.run(code), len(host.calls)) == (answer, calls)
+
+
+async def test_tasks_that_are_never_awaited_finish_before_the_script(host):
+    later = "async def later():\n    await asyncio.sleep(0.01)\n    await lab.echo()\n"
+    assert await host.run(f"{later}asyncio.create_task(later())\n1") == 1
+    assert await host.run(f"{later}task = asyncio.create_task(later())") is None
+    assert await host.run(f"{later}def go():\n    asyncio.create_task(later())", function="go") is None
+    assert host.calls == ["lab.echo"] * 3
+    assert "never awaited failed" in await host.error("asyncio.create_task(lab.fail())\n1")
+    # These were dealt with.
+    assert await host.run("t = asyncio.create_task(lab.fail())\ntry:\n    await t\nexcept Exception:\n    1") == 1
+    assert await host.run("t = asyncio.create_task(lab.hang())\nawait asyncio.wait([t], timeout=0.01)\n1") == 1
+
+
+async def test_unwrapping_a_list_again_is_explained(host):
+    assert "gives the list" in await host.error("(await lab.odd())['result']")

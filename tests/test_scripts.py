@@ -184,3 +184,28 @@ async def test_a_script_gets_the_value_that_a_server_or_workflow_meant(home, ser
             assert await ask(client, "execute_code", code=code, language=language) == '[5000,5000,[],{"result":1}]'
         code = "await workflows.same(), await workflows.same(value={'result': 1})"
         assert await ask(client, "execute_code", code=code) == '[null,{"result":1}]'
+
+
+async def test_the_workflows_of_a_script_queue_even_when_nested(home, servers):
+    home.configure(servers)
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    body = "return await workflows.down(n=n - 1) + 1 if n else 0"
+    (folder / "down.py").write_text(f'async def down(n: int):\n    """Down."""\n    {body}')
+    async with home.client() as client:
+        code = "sum(await asyncio.gather(*[workflows.down(n=1) for _ in range(12)]))"
+        assert await ask(client, "execute_code", code=code) == "12"
+        assert "may nest 4 deep" in await refusal(client, "workflows.down", n=-1)
+
+
+async def test_advice_fits_where_it_is_given(home, servers):
+    home.configure(servers | {"workflows": {"timeout": 0.5}})
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    (folder / "slow.py").write_text('async def slow(n: int):\n    """Slow."""\n    await asyncio.sleep(n)')
+    async with home.client() as client:
+        assert "mcpServers.workflows.timeout" in await refusal(client, "workflows.slow", n=60)
+        missing = await refusal(client, "execute_code", code="await workflows.slow()")
+        assert 'missing "n"' in missing and "arguments_json" not in missing
+        assert "end it with an expression" in await ask(client, "execute_code", code="x = 1")
+        assert "end it with `return value`" in await ask(client, "execute_code", code="x = 1", language="lua")

@@ -46,7 +46,7 @@ async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, 
         tool = lookup(view, spelling)
         _check_rules(caller, tool, read_only)
 
-        repaired = _repair_and_validate(view, tool, arguments)
+        repaired = _repair_and_validate(view, caller, tool, arguments)
         if tool.needs_confirmation:
             await confirm(caller, tool, repaired.arguments)
 
@@ -75,7 +75,7 @@ def _check_rules(caller: Caller, tool: Tool, read_only: bool) -> None:
         raise RequestError(f"{tool.id} is not marked read-only, so nothing was run. {advice}")
 
 
-def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
+def _repair_and_validate(view: View, caller: Caller, tool: Tool, arguments: Json) -> Repaired:
     if tool not in _checkers:
         _checkers[tool] = Checker(tool.input_schema)
     given = {key: value for key, value in arguments.items() if key not in tool.fixed_arguments}
@@ -83,9 +83,8 @@ def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
     repaired.arguments = {**repaired.arguments, **tool.fixed_arguments}
     if repaired.problems:
         # Some clients let a model send only {} for an object whose properties are not declared.
-        hint = (
-            "" if arguments else '\nIf "arguments" arrives empty, send the same JSON as a string in "arguments_json".'
-        )
+        advice = '\nIf "arguments" arrives empty, send the same JSON as a string in "arguments_json".'
+        hint = "" if arguments or isinstance(caller, InnerCaller) else advice
         problems = "; ".join(repaired.problems)
         raise RequestError(f"Invalid arguments, so nothing was run: {problems}.\n{detailed(tool)}{hint}")
     return repaired

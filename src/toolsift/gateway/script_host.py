@@ -57,6 +57,9 @@ class ScriptHost:
     def __init__(self, gateway: Gateway, caller: Caller, call: CallPath, seconds: float, *, read_only: bool) -> None:
         self.deadline = anyio.CancelScope(deadline=anyio.current_time() + seconds)
         self.printed: list[str] = []
+        self.depth: int = caller.host.depth + 1 if isinstance(caller, InnerCaller) else 0
+        self.workflows_running = 0
+        self.workflow_ended = anyio.Event()
         self._gateway = gateway
         self._outer = caller
         self._call = call
@@ -131,6 +134,16 @@ class ScriptHost:
             self._questions -= 1
             if not self._questions:
                 self.deadline.deadline = anyio.current_time() + self._seconds_left
+
+    @contextmanager
+    def running_workflow(self) -> Iterator[None]:
+        self.workflows_running += 1
+        try:
+            yield
+        finally:
+            self.workflows_running -= 1
+            self.workflow_ended.set()
+            self.workflow_ended = anyio.Event()
 
     def report(self) -> str:
         """What a failed script had already done, so that the model does not do it again."""

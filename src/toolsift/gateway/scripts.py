@@ -1,12 +1,14 @@
 """Run a script or a workflow, and turn what became of it into a tool result."""
 
 import importlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import anyio
 
 from toolsift import limits
-from toolsift.catalog.results import text_block
+from toolsift.catalog.results import text_block, with_note
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError, ScriptError
 from toolsift.gateway.gateway import Gateway
@@ -18,6 +20,8 @@ from toolsift.upstream.caller import Caller
 
 _ERROR_CHARS = 6_000
 _PRINTS_IN_ERROR_CHARS = 2_000
+_NESTED_WORKFLOWS = 4
+_HOW_TO_RETURN = {"python": "an expression or `return value`", "lua": "`return value`"}
 
 
 async def run_script(
@@ -25,12 +29,12 @@ async def run_script(
 ) -> Json:
     """A failure of the script is an error result. It raises only if the script is refused before it starts."""
     _check(gateway, script)
-    gateway.scripts_running += 1
-    try:
+    async with _turn(gateway, caller):
         engine = await _engine(gateway, language)
         await gateway.wait_for_catalogs(gateway.view(caller.profile).servers)
         host = ScriptHost(gateway, caller, call, script.seconds, read_only=read_only)
-        problem = f"The script ran past its time limit of {script.seconds:g} s. Do less, or pass a longer timeout."
+        longer = "raise mcpServers.workflows.timeout in the config" if script.function else "pass a longer timeout"
+        problem = f"The script ran past its time limit of {script.seconds:g} s. Do less, or {longer}."
         try:
             with host.deadline:
                 value, problem = await engine.run(script, host), ""
@@ -38,8 +42,6 @@ async def run_script(
             problem = str(error)
         finally:
             host.end()
-    finally:
-        gateway.scripts_running -= 1
 
     printed = "".join(host.printed).removesuffix("\n")
     if problem:
@@ -48,7 +50,10 @@ async def run_script(
         return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
     if isinstance(caller, InnerCaller):  # a script that called a workflow wants its value, not its words
         return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
-    return await _result(gateway, caller, value, printed)
+    result = await _result(gateway, caller, value, printed)
+    if value is None and not printed and not script.function:
+        return with_note(result, f"The script gave no value. To give one, end it with {_HOW_TO_RETURN[language]}.")
+    return result
 
 
 def _check(gateway: Gateway, script: Script) -> None:
@@ -58,8 +63,24 @@ def _check(gateway: Gateway, script: Script) -> None:
         raise RequestError(f"A script may have {limits.SCRIPT_CHARS:,} characters. Have it fetch its data with tools.")
     if not 0 < script.seconds <= limits.LONGEST_SCRIPT_SECONDS:
         raise RequestError(f"The timeout is in seconds: over 0, and at most {limits.LONGEST_SCRIPT_SECONDS}.")
-    if gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
+
+
+@asynccontextmanager
+async def _turn(gateway: Gateway, caller: Caller) -> AsyncIterator[None]:
+    """A script's workflows queue. One of them may always run, or scripts that wait for workflows could deadlock."""
+    if isinstance(caller, InnerCaller):
+        if caller.host.depth >= _NESTED_WORKFLOWS:
+            raise RequestError(f"Workflows may nest {_NESTED_WORKFLOWS} deep, which is the limit. Use a loop instead.")
+        while caller.host.workflows_running and gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
+            await caller.host.workflow_ended.wait()
+    elif gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
         raise RequestError(f"{limits.PARALLEL_SCRIPTS} scripts are running, which is the limit. Wait for one to end.")
+    gateway.scripts_running += 1
+    try:
+        with caller.host.running_workflow() if isinstance(caller, InnerCaller) else nullcontext():
+            yield
+    finally:
+        gateway.scripts_running -= 1
 
 
 async def _engine(gateway: Gateway, language: str) -> Any:

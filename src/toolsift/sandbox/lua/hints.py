@@ -11,8 +11,9 @@ _NIL_GLOBAL = re.compile(r"attempt to (?:index|call) a nil value \(global '(\w+)
 _GLOBALS = ("call", "load_result", "progress", "result", "array", "json", "print")
 _WITHOUT_POSITION = ("not enough memory", "C stack overflow", "error in error handling")
 _NO_ACCESS = "Scripts have no files, network, environment or processes. Call a tool instead."
+_RETURN = "An expression cannot stand alone: to give its value, write return before it."
 _HINTS = {
-    r"^not enough memory": f"A script may use {SCRIPT_MEMORY_BYTES >> 20} MB. Keep only what you need.",
+    r"^not enough memory": f"A script may use {SCRIPT_MEMORY_BYTES >> 20} MiB. Keep only what you need.",
     r"^(C )?stack overflow|^error in error handling": "The recursion is too deep. Give it an end, or use a loop.",
     r"^attempt.*global '(require|package|dofile|loadfile)'": (
         "There are no modules to load: json, string, table, math, utf8 and os.date are there already."
@@ -32,7 +33,8 @@ _HINTS = {
         "A table is written { name = value }."
     ),
     r"^unexpected symbol near '\['": "A list is written { 1, 2 }.",
-    r"^syntax error near '[-+]'": "Lua has no += or -=. Write x = x + 1.",
+    r"^syntax error near '[-+]'": f"Lua has no += or -=. Write x = x + 1. {_RETURN}",
+    r"^syntax error near (<eof>|'([*/]|\.\.|==)')|^unexpected symbol near '[#{]'": _RETURN,
 }
 
 

@@ -175,7 +175,7 @@ end
 local function spend(job, bytes, values)
   job.bytes, job.values = job.bytes - bytes, job.values - values
   if job.bytes < 0 or job.values < 0 then
-    local message = "%s is too large: the limit is %d MB of JSON and %d values. Keep only what you need"
+    local message = "%s is too large: the limit is %d MiB of JSON and %d values. Keep only what you need"
     error(format(message, job.what, json.limits.bytes >> 20, json.limits.values), 0)
   end
 end

@@ -69,7 +69,7 @@ class _Converter:
         self.size += size
         self.deepest = max(self.deepest, depth)
         if self.size > SCRIPT_VALUE_BYTES:
-            raise ScriptError(f"The value is over {SCRIPT_VALUE_BYTES // 2**20} MB as JSON. Use a part or a summary.")
+            raise ScriptError(f"The value is over {SCRIPT_VALUE_BYTES // 2**20} MiB as JSON. Use a part or a summary.")
         if depth > _DEPTH:
             raise ScriptError(f"The value is nested over {_DEPTH} deep. Flatten it.")
 

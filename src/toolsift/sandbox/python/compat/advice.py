@@ -26,6 +26,7 @@ _ADVICE = {
     r"name 'super' is not": "Name the parent class, as in Parent.__init__(self).",
     r"^NameError": "Define or import it: each script starts afresh. search_tools shows how servers are spelt.",
     r"'dict' object has no attribute": 'Results are plain dicts: write result["key"].',
+    r"list indices must be .*str": 'This is a list. A tool whose output schema is {"result": list} gives the list.',
     r"'coroutine' object": "Put `await` before the call.",
     r"'_Server' object": "Call one of the server's tools, as in `await server.tool(name=value)`. See search_tools.",
     r"cannot suspend": "Call the tool in a plain loop first, then use its results here.",
@@ -34,7 +35,7 @@ _ADVICE = {
     r"^SyntaxError: (invalid syntax|expression cannot contain assignment)": (
         'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}).'
     ),
-    r"^MemoryError": f"A script has {SCRIPT_MEMORY_BYTES // 2**20} MB. Keep only the fields that you need.",
+    r"^MemoryError": f"A script has {SCRIPT_MEMORY_BYTES // 2**20} MiB. Keep only the fields that you need.",
     r"^RecursionError": "Use a loop.",
     r"^TimeoutError: .*limit": "Look for an endless loop, or do less in one script.",
     r"backtrack": "Simplify the pattern.",

@@ -16,12 +16,15 @@ import re as _re
 
 # Tools
 
+_unawaited = {}
+
 
 def _wait(value):
     return _asyncio.run(_awaited(value)) if type(value).__name__ in ("coroutine", "Task", "_asyncio.Task") else value
 
 
 async def _awaited(value):
+    _unawaited.pop(id(value), None)
     return await value if type(value).__name__ in ("coroutine", "Task", "_asyncio.Task") else value
 
 
@@ -79,6 +82,12 @@ def _builtins__next(items, *default):
     return items.pop(0) if items else next(iter(items), *default)
 
 
+def _deciding(decided, consumer, item):
+    if consumer == "next" or bool(item) == (consumer == "any"):
+        decided.append(True)
+    return item
+
+
 def _builtins__map(function, *columns):
     # Monty's own cannot wait for a tool.
     return [function(*row) for row in zip(*columns)]  # noqa: B905
@@ -117,7 +126,30 @@ def _asyncio__gather(*awaitables, return_exceptions=False):
 
 
 def _asyncio__create_task(awaitable, name=None):
-    return _asyncio.create_task(_awaited(awaitable))
+    task = _asyncio.create_task(_awaited(awaitable))
+    _unawaited[id(task)] = task
+    return task
+
+
+def _asyncio__wait(tasks, **options):
+    tasks = list(tasks)
+    for task in tasks:
+        _unawaited.pop(id(task), None)
+    return _asyncio.wait(tasks, **options)
+
+
+def _finished(value):
+    """Tasks that nothing waited for run to their end before the script does."""
+    errors = []
+    while _unawaited:
+        task = _unawaited.popitem()[1]
+        try:
+            _wait(task)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise RuntimeError(f"A task that was never awaited failed: {errors[-1]}")
+    return value
 
 
 def _asyncio__as_completed(awaitables):
@@ -196,7 +228,7 @@ class _concurrent__futures__ThreadPoolExecutor:
             with self.workers:
                 return _wait(_function(*given, **named))
 
-        self.futures.append(_Future(_asyncio.create_task(_outcome(work()))))
+        self.futures.append(_Future(_asyncio__create_task(_outcome(work()))))
         return self.futures[-1]
 
     def map(self, function, *columns, timeout=None):

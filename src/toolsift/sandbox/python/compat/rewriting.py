@@ -9,6 +9,7 @@ from toolsift.errors import ScriptError
 from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.compat.advice import MODULES, at_line, explain
 from toolsift.sandbox.python.compat.awaiting import awaited_calls
+from toolsift.sandbox.python.compat.laziness import item_by_item, stopping_early
 from toolsift.sandbox.python.compat.parsing import parse, unparse
 from toolsift.sandbox.python.compat.stand_ins import STAND_INS, prelude_for
 
@@ -36,10 +37,12 @@ def prepare(script: Script, host: Host) -> list[Step]:
         if script.function:
             tree.body = [node for node in tree.body if not _is_main_guard(node)]
         _return_last(tree.body)
+        if tree.body and not isinstance(tree.body[-1], ast.Return):
+            tree.body.append(_statement("return", tree.body[-1]))
         main = Step(*unparse(rewriter.visit(tree)))
     except (RecursionError, ValueError, SyntaxError):
         raise ScriptError("An expression is nested too deeply. Split it into several statements.") from None
-    call = [Step(f"_settled({script.function}(**_json.loads(_arguments)))", {})] if script.function else []
+    call = [Step(f"_finished(_settled({script.function}(**_json.loads(_arguments))))", {})] if script.function else []
 
     words = set(re.findall(r"\w+", main.source))
     setup = [f"import {module}" for module in MODULES & words - rewriter.bound]
@@ -57,8 +60,10 @@ def _is_main_guard(node: ast.stmt) -> bool:
 
 
 def _return_last(block: list[ast.stmt]) -> None:
-    """The last expression is the value, even under a closing `if`, `try` or `with`."""
+    """The last expression or `result = ...` is the value, even under a closing `if`, `try` or `with`."""
     match block[-1:]:
+        case [ast.Assign(targets=[ast.Name(id="result")]) | ast.AnnAssign(ast.Name(id="result"), value=ast.expr())]:
+            block.append(_statement("return result", block[-1]))
         case [ast.Expr(value=value) as last]:
             block[-1] = ast.copy_location(ast.Return(value), last)
         case [ast.If() as last]:
@@ -217,6 +222,9 @@ class _Rewriter(ast.NodeTransformer):
             if keyword.arg == "key" and not is_tool:
                 keyword.value = self._as_function(keyword.value)
         self.generic_visit(node)
+        match node.args:
+            case [ast.GeneratorExp() as generator, *_] if name in {"any", "all", "next"} - self.bound:
+                node.args[0] = stopping_early(name, generator)
         if isinstance(function, ast.Attribute) and function.attr == "sub" and not (is_tool or full):
             node.func, node.args = _name("_sub_method"), [function.value, *node.args]
         return _call("_wait", node) if gives_coroutine and node not in self.awaited else node
@@ -257,7 +265,13 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(ast.copy_location(ast.With(node.items, node.body), node))
 
     def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.AST:
-        return self.generic_visit(ast.copy_location(ast.For(node.target, node.iter, node.body, node.orelse), node))
+        return self.visit_For(ast.copy_location(ast.For(node.target, node.iter, node.body, node.orelse), node))
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.iter, ast.GeneratorExp) and len(node.iter.generators) == 1:
+            return item_by_item(node, node.iter)
+        return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         node.is_async = 0
@@ -303,8 +317,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
         self.generic_visit(node)
-        if node.value and not self.generators:
-            node.value = _call("_settled", node.value)
+        if not self.generators:
+            node.value = _call("_finished", _call("_settled", node.value or ast.Constant(None)))
         return node
 
 
