@@ -209,3 +209,10 @@ async def test_advice_fits_where_it_is_given(home, servers):
         assert 'missing "n"' in missing and "arguments_json" not in missing
         assert "end it with an expression" in await ask(client, "execute_code", code="x = 1")
         assert "end it with `return value`" in await ask(client, "execute_code", code="x = 1", language="lua")
+
+
+def test_describe_says_that_scripts_get_no_result_wrapper(home):
+    wrapper = {"type": "object", "properties": {"result": {"type": "array"}}, "required": ["result"]}
+    home.configure({"s": home.replay("s", [tool("wrapped", outputSchema=wrapper), tool("plain")])})
+    assert "no wrapper" in home.run("describe", "s.wrapped").stdout
+    assert "no wrapper" not in home.run("describe", "s.plain").stdout

@@ -47,6 +47,8 @@ def whole(tool: Tool) -> str:
     parts = [tool.id + _mark(tool), tool.description.strip(), f"Input schema: {compact_json(tool.input_schema)}"]
     if tool.output_schema:
         parts.append(f"Output schema: {compact_json(tool.output_schema)}")
+        if tool.output_schema.get("required") == ["result"]:
+            parts.append('Where its text shows only the value of "result", a script gets that value, with no wrapper.')
     if tool.annotations.get("destructiveHint") is True and not tool.read_only:
         parts.append("Its server marks it as destructive.")
     return "\n".join(filter(None, parts))
