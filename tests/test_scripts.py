@@ -19,6 +19,12 @@ RESULTS = {
     "rows": {"content": [{"type": "text", "text": json.dumps(ROWS)}]},
     "both": {"content": [{"type": "text", "text": "words"}], "structuredContent": {"n": 1}},
     "plain": {"content": [{"type": "text", "text": "007"}]},
+    "wrapped": {
+        "content": [{"type": "text", "text": json.dumps(row)} for row in ROWS],
+        "structuredContent": {"result": ROWS},
+    },
+    "nothing": {"content": [], "structuredContent": {"result": []}},
+    "verdict": {"content": [{"type": "text", "text": '{"result": 1}'}], "structuredContent": {"result": 1}},
     "picture": {"content": [IMAGE]},
     "broken": {"content": [{"type": "text", "text": "out of tea"}], "isError": True},
 }
@@ -162,3 +168,51 @@ def test_running_a_script_by_hand(home, servers):
     (home.folder / "fail.lua").write_text("error('no tea')")
     assert home.run("run", "count.py").stdout == "5000\n"
     assert "no tea" in home.run("run", "fail.lua", code=1).stderr
+
+
+async def test_a_script_gets_the_value_that_a_server_or_workflow_meant(home, servers):
+    home.configure(servers)
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    (folder / "same.py").write_text('def same(value: dict | None = None):\n    """Same."""\n    return value')
+    async with home.client() as client:
+        stored = re.search(r"r_[\w-]+", await ask(client, "s.wrapped"))[0]
+        assert "4999" in await ask(client, "read_result", id=stored, path="$[-1].id")
+        python = f"len(await s.wrapped()), len(await load_result({stored!r})), await s.nothing(), await s.verdict()"
+        lua = f"return #s.wrapped(), #load_result({stored!r}), s.nothing(), s.verdict()"
+        for language, code in {"python": python, "lua": lua}.items():
+            assert await ask(client, "execute_code", code=code, language=language) == '[5000,5000,[],{"result":1}]'
+        code = "await workflows.same(), await workflows.same(value={'result': 1})"
+        assert await ask(client, "execute_code", code=code) == '[null,{"result":1}]'
+
+
+async def test_the_workflows_of_a_script_queue_even_when_nested(home, servers):
+    home.configure(servers)
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    body = "return await workflows.down(n=n - 1) + 1 if n else 0"
+    (folder / "down.py").write_text(f'async def down(n: int):\n    """Down."""\n    {body}')
+    async with home.client() as client:
+        code = "sum(await asyncio.gather(*[workflows.down(n=1) for _ in range(12)]))"
+        assert await ask(client, "execute_code", code=code) == "12"
+        assert "may nest 4 deep" in await refusal(client, "workflows.down", n=-1)
+
+
+async def test_advice_fits_where_it_is_given(home, servers):
+    home.configure(servers | {"workflows": {"timeout": 0.5}})
+    folder = home.config.with_name("workflows")
+    folder.mkdir()
+    (folder / "slow.py").write_text('async def slow(n: int):\n    """Slow."""\n    await asyncio.sleep(n)')
+    async with home.client() as client:
+        assert "mcpServers.workflows.timeout" in await refusal(client, "workflows.slow", n=60)
+        missing = await refusal(client, "execute_code", code="await workflows.slow()")
+        assert 'missing "n"' in missing and "arguments_json" not in missing
+        assert "end it with an expression" in await ask(client, "execute_code", code="x = 1")
+        assert "end it with `return value`" in await ask(client, "execute_code", code="x = 1", language="lua")
+
+
+def test_describe_says_that_scripts_get_no_result_wrapper(home):
+    wrapper = {"type": "object", "properties": {"result": {"type": "array"}}, "required": ["result"]}
+    home.configure({"s": home.replay("s", [tool("wrapped", outputSchema=wrapper), tool("plain")])})
+    assert "no wrapper" in home.run("describe", "s.wrapped").stdout
+    assert "no wrapper" not in home.run("describe", "s.plain").stdout
