@@ -115,10 +115,11 @@ def test_duplicates_merge_clashes_are_renamed_and_nothing_starts(home):
     same = home.replay("same", [])
     ours = {"command": "/usr/bin/python3", "args": ["-m", "toolsift", "serve"]}
     write(home.folder / ".cursor/mcp.json", {"mcpServers": {"a": same, "db": {"command": "one"}, "gateway": ours}})
+    write(home.folder / ".config/zed/settings.json", {"context_servers": {"slow": same | {"timeout": 900}}})
     other = {"b": same, "db": {"command": "two", "alwaysLoad": True}, "sock": {"url": "unix:///run/x"}}
     write(home.folder / ".lmstudio/mcp.json", {"mcpServers": other})
     said = home.run("import").stdout
-    assert list(servers(home)) == ["a", "db", "db-lm-studio"]
+    assert list(servers(home)) == ["a", "db", "db-lm-studio"] and servers(home)["a"]["timeout"] == 900
     for part in ("b: already there as a", "toolsift itself", '"alwaysLoad"', "sock: skipped"):
         assert part in said
     before = home.config.read_bytes()

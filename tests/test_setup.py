@@ -199,6 +199,39 @@ def test_what_would_not_work_behind_toolsift_stays(home):
     home.run("serve", "--workspace", "${workspaceFolder}")  # with no folder open
 
 
+@pytest.mark.parametrize(
+    ("client", "around", "own", "reason"),
+    [
+        ("gemini-cli", {"mcp": {"allowed": ["s"]}}, {}, "mcp.allowed"),
+        ("gemini-cli", {"excludeTools": ["drop"]}, {}, 'rule on "drop"'),
+        ("opencode", {"tools": {"*": False, "s_*": True}}, {}, '"toolsift_*": true'),
+        ("opencode", {"permission": {"*_drop": "deny"}}, {}, 'rule on "drop"'),
+        ("vscode", {}, {"sandboxEnabled": True}, "sandboxEnabled"),
+    ],
+)
+def test_a_server_stays_where_moving_would_hide_it_or_lift_a_rule(home, client, around, own, reason):
+    file = install(home, client)
+    file.write_text(json.dumps({**around, CLIENTS[client][2]: {"s": home.replay("s", [tool("drop")]) | own}}))
+    assert reason in home.run("setup", "--yes").stdout
+    assert list(entries(home, client)) == ["s"]
+
+
+def test_an_old_copy_does_not_undo_a_new_filter_and_diffs_hide_secrets(home):
+    file, secret = install(home, "cursor"), '{"Authorization": "Bearer ntn_12345678"}'
+    server = home.replay("s", [tool("read"), tool("drop")]) | {"env": {"HEADERS": secret}}
+    file.write_text(json.dumps({"OTHER_API_KEY": "key-12345678", "mcpServers": {"s": server}}))
+    assert "12345678" not in home.run("setup", "--dry-run").stdout
+    home.run("setup", "--yes")
+    diff = home.run("restore", "--dry-run").stdout
+    assert "HEADERS" in diff and "12345678" not in diff
+    file.write_text(file.read_text().replace('"toolsift":', '"renamed":'))
+    assert "Whatever you had added" in home.run("restore").stdout
+    assert list(entries(home, "cursor")) == ["s"]
+    file.write_text(json.dumps({"mcpServers": {"s": server | {"disabledTools": ["drop"]}}}))
+    home.run("setup", "--yes")
+    assert json.loads(home.config.read_text())["profiles"]["cursor"] == {"excludeServers": ["s"]}
+
+
 def test_doctor_finds_an_entry_that_would_not_start(home):
     file = install(home, "cursor")
     home.run("setup", "--yes")

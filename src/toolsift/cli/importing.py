@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from toolsift import masking
 from toolsift.cli import output
 from toolsift.cli.common import config_option, config_path, json_option
 from toolsift.clients.known import CLIENTS
@@ -106,6 +107,7 @@ def _is_trusted(place: Place, servers: list[Found]) -> bool:
     if not sys.stdin.isatty():
         return False
     for server in entries:
+        masking.remember_likely({**(server.entry or {}).get("env", {}), **(server.entry or {}).get("headers", {})})
         output.message(f"  {server.name}: {compact_json(server.entry)}")
     return click.confirm(output.harmless(f"Import these from {place.path}?"), err=True)
 

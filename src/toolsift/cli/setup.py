@@ -15,7 +15,7 @@ from toolsift.cli.common import config_option, config_path, with_gateway
 from toolsift.cli.importing import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
-from toolsift.text import count
+from toolsift.text import count, some
 
 if TYPE_CHECKING:
     from toolsift.clients.plan import Move
@@ -47,6 +47,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
 
     Starts each server to see that it works, and asks before it changes a file. `toolsift restore` undoes it.
     """
+    from toolsift.cli import diffs
     from toolsift.clients import plan
     from toolsift.config.edit import Draft, editing
     from toolsift.config.files import read_exactly
@@ -63,35 +64,37 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     draft = Draft(original, path, Path.cwd())
     moves, new = plan.import_into(draft, files)
     for move in moves:
-        output.message(f"Found {count(len(move.names), 'server')} in {move.file.place}.")
+        already = " It has toolsift already." if move.entry_name in move.file.entries else ""
+        output.message(f"Found {count(len(move.names), 'server')} in {move.file.place}.{already}")
     problems, costs = _try_servers(draft.config(), {name for move in moves for name in move.moved.values()})
     for move in moves:
         move.keep(problems)
+        move.keep_restricted(costs)
 
-    def drafted(going: Sequence[Move]) -> Draft:
-        """Our config as it would be if only these clients were set up."""
-        own = Draft(draft.text, path, Path.cwd())
-        plan.write_profiles(own, going, new, _of_clients(own, everyone))
+    def drafted(taken: Sequence[Move]) -> Draft:
+        """Our config as it would be with only these clients' servers."""
+        own, used = Draft(draft.text, path, Path.cwd()), {name for move in taken for name in move.names.values()}
+        for name in new - used:
+            own.remove(name)
+        plan.write_profiles(own, [move for move in taken if move.moved], new & used, _of_clients(own, everyone))
         return own
 
-    going = [move for move in moves if move.moved]
-    config = drafted(going).config()
-    _show(moves, costs, _list_costs(config, going))
+    # A server that stays is copied too, so that it can be given its login.
+    candidates = [move for move in moves if move.moved or new & set(move.names.values())]
+    config = drafted(candidates).config()
+    _show(moves, costs, _list_costs(config, [move for move in moves if move.moved]))
     if dry_run:
-        _diff(path, original, drafted(going).text if going else original)
-        for move in going:
-            _diff(move.file.place.path, move.file.text, move.text_after(config))
-    elif (agreed := [move for move in going if yes or _agrees(move)]) or (new and not going):
+        diffs.show(path, original, drafted(candidates).text if candidates else original)
+        for move in (move for move in moves if move.moved):
+            diffs.show(move.file.place.path, move.file.text, move.text_after(config))
+    elif agreed := [move for move in candidates if yes or _agrees(move)]:
         # Our config comes first: whenever this is killed, each server is in at least one of the two places.
         with editing(path, Path.cwd()) as saved:
             if saved.text != Draft(original, path, Path.cwd()).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
             saved.text = drafted(agreed).text
-        if not agreed:
-            output.data(
-                f"\nThe servers are now in {path} too, but no client was changed. Mend them, then run setup again."
-            )
-        complete &= _switch(agreed, saved.config())
+        output.data(f"\nSaved {path}.")
+        complete &= _switch([move for move in agreed if move.moved], saved.config())
     else:
         output.data("\nNothing was changed.")
     if not complete:
@@ -103,6 +106,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
 @dry_run_option
 def restore(chosen: tuple[str, ...], dry_run: bool) -> None:
     """Put back the servers that setup took out of your clients."""
+    from toolsift.cli import diffs
     from toolsift.clients import journal
 
     places = {step.path: step.place for step in journal.steps() if not chosen or step.client in chosen}
@@ -115,7 +119,7 @@ def restore(chosen: tuple[str, ...], dry_run: bool) -> None:
             failed = True
             continue
         if dry_run:
-            _diff(place.path, before, after)
+            diffs.show(place.path, before, after)
         else:
             output.data(" ".join([f"Restored {place}. Restart it.", *notes]))
     if not places:
@@ -167,16 +171,19 @@ def _on_trial(config: Config) -> Config:
     )
 
 
-def _try_servers(config: Config, names: set[str]) -> tuple[dict[str, str], dict[str, list[int]]]:
+def _try_servers(config: Config, names: set[str]) -> tuple[dict[str, str], dict[str, dict[str, int]]]:
     """Why each server that failed did, and the tokens of each tool of the others."""
     from toolsift.catalog import tokens
     from toolsift.cli import waiting
 
-    async def run(gateway: Gateway) -> tuple[dict[str, str], dict[str, list[int]]]:
+    async def run(gateway: Gateway) -> tuple[dict[str, str], dict[str, dict[str, int]]]:
         servers = [gateway.servers[name] for name in sorted(names)]
         await waiting.list_servers(gateway, servers)
         listed = {name: view.tools for name, view in gateway.view(None).servers.items() if name in names}
-        costs = {name: tokens.exact(tokens.definition_text(t.definition) for t in own) for name, own in listed.items()}
+        costs = {
+            name: {tool.name: tokens.exact([tokens.definition_text(tool.definition)])[0] for tool in own}
+            for name, own in listed.items()
+        }
         return {server.name: server.failure for server in servers}, costs
 
     return with_gateway(_on_trial(config), run) if names else ({}, {})
@@ -187,13 +194,13 @@ def _list_costs(config: Config, moves: Sequence[Move]) -> dict[str, int]:
     from toolsift.gateway.tool_list import tool_list
 
     async def run(gateway: Gateway) -> dict[str, int]:
-        clients = {move.file.place.client.id for move in moves}
+        clients = {move.file.place.profile for move in moves}
         return {client: sum(tokens.exact(tool_list(gateway.view(client)).texts)) for client in clients}
 
     return with_gateway(_on_trial(config), run) if moves else {}
 
 
-def _show(moves: Sequence[Move], costs: dict[str, list[int]], lists: dict[str, int]) -> None:
+def _show(moves: Sequence[Move], costs: dict[str, dict[str, int]], lists: dict[str, int]) -> None:
     for move in (move for move in moves if move.moved or move.stays):
         output.data(f"\n{move.file.place}", bold=True)
         for theirs, ours in move.moved.items():
@@ -201,9 +208,13 @@ def _show(moves: Sequence[Move], costs: dict[str, list[int]], lists: dict[str, i
             output.data(" ".join([line, *move.servers[theirs].notes]))
         for name, reason in move.stays.items():
             output.data(f"  {name} stays: {output.for_people(reason).rstrip('.')}.")
+        if namesakes := sorted(move.namesakes - set(move.names.values())):
+            output.data(
+                f"  toolsift has another {some(namesakes)}. If that is an old copy, `toolsift remove` drops it."
+            )
         if move.moved:
-            before = sum(sum(costs[name]) for name in set(move.moved.values()))
-            after = lists[move.file.place.client.id]
+            before = sum(sum(costs[name].values()) for name in set(move.moved.values()))
+            after = lists[move.file.place.profile]
             remark = " So few tools are cheaper without toolsift." if after > before else ""
             output.data(f"  Tokens: {before:,} before, {after:,} after.{remark}")
     if lists:
@@ -215,6 +226,8 @@ def _show(moves: Sequence[Move], costs: dict[str, list[int]], lists: dict[str, i
 
 def _agrees(move: Move) -> bool:
     question = f"Replace {count(len(move.moved), 'server')} in {move.file.place} with toolsift?"
+    if not move.moved:
+        question = f"Nothing in {move.file.place} can move yet. Copy its servers into toolsift, to mend them there?"
     return click.confirm(output.harmless(question), default=True, err=True)
 
 
@@ -255,10 +268,3 @@ def _by_hand() -> str:
 
     command, *args = program()
     return json.dumps({"mcpServers": {NAME: {"command": command, "args": [*args, "serve"]}}})
-
-
-def _diff(path: Path, before: str, after: str) -> None:
-    from difflib import unified_diff
-
-    for line in unified_diff(before.splitlines(), after.splitlines(), str(path), str(path), lineterm=""):
-        output.data(line, fg={"+": "green", "-": "red"}.get(line[:1]))

@@ -4,7 +4,7 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-from toolsift.clients import reading
+from toolsift.clients import reading, switches
 from toolsift.clients.entry import program
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.places import Place, user_places
@@ -18,11 +18,11 @@ def check_entries(config: Config | None) -> list[tuple[str, str]]:
     findings = []
     for place in (place for client in CLIENTS.values() for place in user_places(client)):
         try:
-            for name, entry in reading.read(place).entries.items():
+            file = reading.read(place)
+            for name, entry in file.entries.items():
                 if translate(place.client, name, entry).is_toolsift and (words := command_line(entry)):
-                    off = entry.get("disabled") is True or entry.get("enabled") is False
-                    problem = f"Its entry is switched off. Switch it on in {place.path}." if off else ""
-                    findings.append((place.client.title, problem or _problem(place, words, config)))
+                    hidden = switches.why_hidden(place, file.document, name, entry)
+                    findings.append((place.client.title, f"{hidden}." if hidden else _problem(place, words, config)))
         except ConfigError as error:
             findings.append((place.client.title, str(error)))
     return findings

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolsift.clients.formats import at
-from toolsift.clients.known import Client
 from toolsift.clients.merging import variables_in
+from toolsift.clients.places import Place
 from toolsift.clients.translate import Entry, command_line
 from toolsift.config.address import Command
 from toolsift.config.load import Config, ServerEntry
@@ -25,19 +25,21 @@ def program() -> list[str]:
     return [script] if script else [sys.executable, "-m", "toolsift"]
 
 
-def is_replaceable(client: Client, entry: object, config: Config) -> bool:
+def is_replaceable(place: Place, entry: object, config: Config) -> bool:
     """Whether a toolsift entry says nothing that ours would not."""
     words = command_line(entry)
     given = words[words.index("serve") + 1 :] if "serve" in words else ["?"]
     before = words[: words.index("serve")] if "serve" in words else []
-    return set(given) <= set(_arguments(client, config)) and "--config" not in before
+    env = at(entry, [place.client.env_key]) or {}
+    return isinstance(env, dict) and set(given) <= set(_arguments(place, config)) and "--config" not in before
 
 
-def build(client: Client, config: Config, servers: Sequence[tuple[ServerEntry, Entry]], existing: object) -> Entry:
+def build(place: Place, config: Config, servers: Sequence[tuple[ServerEntry, Entry]], existing: object) -> Entry:
     """`servers` are those that move, each also as it is written. What an `existing` entry sets is kept."""
+    client = place.client
     entry: Entry = {"name": NAME} if client.is_list else {}
     entry |= {**client.entry, **(existing if isinstance(existing, dict) else {})}
-    words = [*program(), *_arguments(client, config)]
+    words = [*program(), *_arguments(place, config)]
     entry |= {client.command_key: words[0], client.args_key: words[1:]} if client.args_key else {"command": words}
 
     env = {name: str(Path(os.environ[name]).expanduser().absolute()) for name in _LOCATIONS if os.environ.get(name)}
@@ -62,10 +64,11 @@ def build(client: Client, config: Config, servers: Sequence[tuple[ServerEntry, E
     return entry
 
 
-def _arguments(client: Client, config: Config) -> list[str]:
+def _arguments(place: Place, config: Config) -> list[str]:
+    client = place.client
     workspace = ["--workspace", client.workspace] if client.workspace else []
     own_config = [] if config.id == "default" else ["--config", str(config.path)]
-    return ["serve", "--profile", client.id, *workspace, *own_config]
+    return ["serve", "--profile", place.profile, *workspace, *own_config]
 
 
 def _needs_our_path(server: ServerEntry) -> bool:

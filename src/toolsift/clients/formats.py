@@ -144,6 +144,8 @@ def _yaml(text: str, root: Sequence[str], changes: Mapping[str, Any], whole: Any
         return (text + f"{key}:\n" + "".join(_block(whole, "  "))).replace("\n", newline)
     if isinstance(servers, ScalarNode) or servers.flow_style:
         end = label.end_mark.index + 1 if servers.value == "" else servers.end_mark.index
+        if re.search(r"\s#", text[label.end_mark.index : end]):
+            raise ValueError("its comments would be lost")
         inline = json.dumps(whole, ensure_ascii=False)
         return f"{text[: label.end_mark.index]}: {inline}{text[end:]}".replace("\n", newline)
 

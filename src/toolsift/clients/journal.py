@@ -4,13 +4,14 @@ import hashlib
 import json
 import time
 from dataclasses import asdict, dataclass, replace
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from toolsift.clients import formats, reading
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.places import Place
 from toolsift.clients.reading import ClientFile
+from toolsift.clients.translate import command_line
 from toolsift.config import paths
 from toolsift.config.files import locked, read_text, write_atomically
 from toolsift.errors import ConfigError
@@ -59,10 +60,7 @@ def apply(file: ClientFile, entry_name: str, entry: object, moved: dict[str, str
         if any(now.entries.get(name) != file.entries.get(name) for name in (*moved, entry_name)):
             raise ConfigError(f"The servers in {path} changed meanwhile, so it was left alone. Run setup again.")
         data = now.edited({entry_name: entry} | dict.fromkeys(moved)).encode(now.encoding)
-        folder().mkdir(mode=0o700, exist_ok=True)
-        names = (f"{client.id}-{time.strftime('%Y%m%d-%H%M%S')}-{number}{path.suffix}" for number in count(1))
-        backup = next(name for name in names if not (folder() / name).exists())
-        write_atomically(folder() / backup, now.text.encode(now.encoding), private=True)
+        backup = _back_up(now)
         _save([*steps(), Step(client.id, str(path), backup, _digest(data), entry_name, moved)])
         write_atomically(path, data)
     return folder() / backup
@@ -78,6 +76,8 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
             untouched = file is None or _digest(file.text.encode(file.encoding)) == step.written
             file = old if file is None or untouched else _undone(file, old, step, notes)
         if file and not dry_run:
+            if start and start.text != file.text and _digest(start.text.encode(start.encoding)) != own[-1].written:
+                notes.append(f"Whatever you had added to toolsift's entry is in {folder() / _back_up(start)}.")
             place.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(place.path, file.text.encode(file.encoding))
             _save([step for step in steps() if step not in own])
@@ -87,6 +87,9 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
 def _undone(file: ClientFile, old: ClientFile, step: Step, notes: list[str]) -> ClientFile:
     """For a file that was edited after the step, or that the step never reached."""
     now, changes = file.entries, {step.entry: old.entries.get(step.entry)}
+    for name, entry in now.items():  # the entry may have been renamed
+        if name not in old.entries and ("--profile", step.place.profile) in pairwise(command_line(entry)):
+            changes[name] = None
     for name in step.moved:
         entry = old.entries[name]
         if name in now and now[name] != entry:
@@ -97,6 +100,15 @@ def _undone(file: ClientFile, old: ClientFile, step: Step, notes: list[str]) -> 
     changes = {name: entry for name, entry in changes.items() if now.get(name) != entry}
     text = file.edited(changes) if changes else file.text
     return replace(file, text=text, document=formats.parse(text, file.place.path))
+
+
+def _back_up(file: ClientFile) -> str:
+    folder().mkdir(mode=0o700, exist_ok=True)
+    stem = f"{file.place.client.id}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (f"{stem}-{number}{file.place.path.suffix}" for number in count(1))
+    name = next(name for name in names if not (folder() / name).exists())
+    write_atomically(folder() / name, file.text.encode(file.encoding), private=True)
+    return name
 
 
 def _file() -> Path:

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 from pydantic import ValidationError
 
@@ -53,6 +53,7 @@ class Merger:
         if name := self._known.get(_identity(settings)):
             if name in self._added_off and not settings.disabled:  # one client has it off, and another on
                 self._draft.remove(name, "disabled")
+            self._widen(name, found.entry)
             return Merged(name, is_new=False)
         name = self._free_name(found.name, client)
         self._draft.set(name, value=found.entry)
@@ -61,14 +62,27 @@ class Merger:
         self._added_off |= {name} if settings.disabled else set()
         return Merged(name, is_new=True)
 
+    def namesakes(self, theirs: str, client: Client) -> set[str]:
+        family = re.compile(rf"{re.escape(_plain(theirs))}(-{client.id}(-\d+)?)?")
+        return set(filter(family.fullmatch, self._known.values()))
+
+    def _widen(self, name: str, entry: Entry) -> None:
+        """One server now serves both clients, so it gets the longer time-outs, and the login that either has."""
+        have = self._draft.config().servers[name].settings
+        for key, seconds in {"timeout": have.timeout, "startTimeout": have.start_timeout}.items():
+            if entry.get(key, 0) > seconds:
+                self._draft.set(name, key, value=entry[key])
+        if "oauth" in entry and "oauth" not in have.model_fields_set:
+            self._draft.set(name, "oauth", value=entry["oauth"])
+
     def _free_name(self, theirs: str, client: Client) -> str:
-        plain = re.sub(r"[^\w-]+", "-", theirs.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
+        plain = _plain(theirs)
         numbered = (f"{plain}-{client.id}" + (f"-{number}" if number > 1 else "") for number in count(1))
-        return (
-            plain
-            if plain.casefold() not in self._taken
-            else next(n for n in numbered if n.casefold() not in self._taken)
-        )
+        return next(name for name in chain([plain], numbered) if name.casefold() not in self._taken)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
 
 
 def variables_in(entry: Entry) -> dict[str, bool]:

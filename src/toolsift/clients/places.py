@@ -17,6 +17,11 @@ class Place:
     project: Path | None = None
     """The folder that it belongs to, if it is not the user's own file."""
 
+    @property
+    def profile(self) -> str:
+        """The name of its profile in our config. Each of VS Code's profiles has servers of its own."""
+        return f"{self.client.id}-{self.path.parent.name}" if self.path.match("profiles/*/*") else self.client.id
+
     def __str__(self) -> str:
         return f"{self.client.title} ({self.path})"
 

@@ -1,9 +1,10 @@
 """What `setup` will do: which servers move out of each client, which stay, and the profile that each client gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from toolsift.clients import entry as our_entry
+from toolsift.clients import journal, switches
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.merging import Merger
 from toolsift.clients.reading import ClientFile, servers_in
@@ -11,7 +12,7 @@ from toolsift.clients.translate import Entry, Found
 from toolsift.config.edit import Draft
 from toolsift.config.load import Config
 from toolsift.errors import ConfigError
-from toolsift.text import matches_any
+from toolsift.text import matches_any, quoted
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Move:
     entry_name: str = our_entry.NAME
     names: dict[str, str] = field(default_factory=dict)
     """What our config calls each server that it has."""
+    namesakes: set[str] = field(default_factory=set)
+    """Other servers of our config that have those names: another client's, or this one's before it was edited."""
     stays: dict[str, str] = field(default_factory=dict)
     """With the reason."""
 
@@ -34,9 +37,16 @@ class Move:
         """`problems` goes by our names."""
         self.stays |= {theirs: problems[ours] for theirs, ours in self.moved.items() if problems.get(ours)}
 
+    def keep_restricted(self, tools: Mapping[str, Iterable[str]]) -> None:
+        """`tools` has the names of each server's tools, under our name for the server."""
+        for theirs, ours in self.moved.items():
+            for tool in tools[ours]:
+                if switches.restricts(self.file.place, self.file.document, theirs, tool):
+                    self.stays[theirs] = f"the client's rule on {quoted(tool)} would no longer apply"
+
     def entry(self, config: Config) -> Entry:
         servers = [(config.servers[ours], self.servers[theirs].entry or {}) for theirs, ours in self.moved.items()]
-        return our_entry.build(self.file.place.client, config, servers, self.file.entries.get(self.entry_name))
+        return our_entry.build(self.file.place, config, servers, self.file.entries.get(self.entry_name))
 
     def text_after(self, config: Config) -> str:
         return self.file.edited({self.entry_name: self.entry(config)} | dict.fromkeys(self.moved))
@@ -56,6 +66,7 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
                 move.stays[name] = server.notes[0]
             else:
                 move.names[name] = merged.name
+                move.namesakes |= merger.namesakes(name, client) - {merged.name}
                 new |= {merged.name} if merged.is_new else set()
                 if reason := "it is switched off" if (server.entry or {}).get("disabled") else server.stays:
                     move.stays[name] = reason
@@ -64,9 +75,11 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
     config = draft.config()
     for move in moves:
         existing = move.file.entries.get(move.entry_name)
-        if existing is not None and not our_entry.is_replaceable(move.file.place.client, existing, config):
+        if existing is not None and not our_entry.is_replaceable(move.file.place, existing, config):
             reason = "the toolsift entry here has options of your own. Remove it, or move this server by hand"
             move.keep(dict.fromkeys(move.names.values(), reason))
+        hidden = switches.why_hidden(move.file.place, move.file.document, move.entry_name, existing)
+        move.keep(dict.fromkeys(move.names.values(), hidden))
         off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
         move.keep({n: off[n] if entry.settings.disabled else entry.problem for n, entry in config.servers.items()})
         try:
@@ -82,17 +95,18 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_client
 
     `of_clients` are the servers of our config that came from some client. A profile that exists loses none of its own.
     """
-    profiles = draft.config().settings.profiles
-    for client in CLIENTS:
-        mine = [move for move in moves if move.file.place.client.id == client]
+    profiles, steps = draft.config().settings.profiles, journal.steps()
+    ours = {*CLIENTS, *(step.place.profile for step in steps)} & set(profiles)
+    for label in sorted(ours | {move.file.place.profile for move in moves}):
+        mine = [move for move in moves if move.file.place.profile == label]
         own = {name for move in mine for name in move.moved.values()}
-        if not own and client not in profiles:
-            continue
-        profile = profiles.get(client)
+        earlier = {name for step in steps if step.place.profile == label for name in step.moved.values()}
+        not_own = {name for move in mine for name in (*move.names.values(), *move.namesakes)} - earlier
+        profile = profiles.get(label)
         before = list(profile.exclude_servers) if profile else []
-        others = new if profile else new | of_clients
+        others = new | not_own | (set() if profile else of_clients)
         excluded = [name for name in dict.fromkeys([*before, *sorted(others)]) if name not in own]
         if excluded != before or not profile:
-            draft.set_setting("profiles", client, "excludeServers", value=excluded)
+            draft.set_setting("profiles", label, "excludeServers", value=excluded)
         if profile and (missing := sorted(name for name in own if not matches_any(name, profile.servers))):
-            draft.set_setting("profiles", client, "servers", value=[*profile.servers, *missing])
+            draft.set_setting("profiles", label, "servers", value=[*profile.servers, *missing])

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from toolsift import limits
-from toolsift.clients import formats
+from toolsift.clients import formats, switches
 from toolsift.clients.formats import at, by_name
 from toolsift.clients.known import CLIENTS, Client
 from toolsift.clients.places import Place
 from toolsift.clients.translate import Found, translate
 from toolsift.config.address import depends_on_folder
-from toolsift.config.files import read_exactly, read_text
+from toolsift.config.files import read_exactly
 from toolsift.errors import ConfigError
-from toolsift.text import matches_any, quoted, some
+from toolsift.text import quoted, some
 
 _SCOPES = ("local", "project", "user", "elsewhere")
 
@@ -61,10 +62,9 @@ def servers_in(file: ClientFile, project: Path | None) -> list[Found]:
     for server in servers:
         if not (entry := server.entry):
             continue
-        if _is_switched_off(file, server.name):
+        if switches.is_off(place, file.document, server.name):
             entry["disabled"] = True
-        if hidden := _hidden_tools(file, server.name):
-            entry["exclude"] = [*entry.get("exclude", ()), *hidden]
+        entry |= switches.filters(place, file.document, server.name)
         folder = place.project or (project if server.scope == "local" else None)
         if folder and "command" in entry and depends_on_folder(folder, entry["command"], entry.get("args", ())):
             entry.setdefault("cwd", str(folder))
@@ -128,9 +128,12 @@ def _with_projects(file: ClientFile, servers: list[Found], project: Path | None)
     """Claude Code keeps each project's own servers, and those it switched off, in the user's file."""
     projects = file.document.get("projects")
     for folder, own in projects.items() if isinstance(projects, dict) else ():
-        local, off = by_name(at(own, ["mcpServers"])), _names(at(own, ["disabledMcpServers"]))
+        local, off = by_name(at(own, ["mcpServers"])), switches.names(at(own, ["disabledMcpServers"]))
+        shared: dict[str, Any] = {}
+        with suppress(ConfigError, OSError):
+            shared = by_name(switches.beside(Path(str(folder), ".mcp.json")).get("mcpServers"))
         for server in servers:
-            if server.scope == "user" and (server.name in local or server.name in off):
+            if server.scope == "user" and server.name in (*local, *off, *shared):
                 server.stays = f"the project {folder} replaces it or switches it off"
         if Path(str(folder)) != project:
             note = f"it belongs to the project {folder}"
@@ -141,26 +144,3 @@ def _with_projects(file: ClientFile, servers: list[Found], project: Path | None)
             if server.entry and server.name in off:
                 server.entry["disabled"] = True
     return servers
-
-
-def _is_switched_off(file: ClientFile, name: str) -> bool:
-    """Gemini CLI has its switches outside the entry."""
-    if file.place.client.id != "gemini-cli":
-        return False
-    allowed, switches = at(file.document, ["mcp", "allowed"]), file.place.path.with_name("mcp-server-enablement.json")
-    state = formats.parse(read_text(switches), switches) if switches.is_file() else {}
-    switch = state.get(name, state.get(name.lower()))
-    excluded = name in _names(at(file.document, ["mcp", "excluded"]))
-    return excluded or bool(allowed and name not in _names(allowed)) or False in (switch, at(switch, ["enabled"]))
-
-
-def _hidden_tools(file: ClientFile, name: str) -> list[str]:
-    """opencode switches tools off by globs on `server_tool`."""
-    switches = file.document.get("tools") if file.place.client.id == "opencode" else None
-    off = [glob for glob, on in switches.items() if on is False] if isinstance(switches, dict) else []
-    own = [glob.removeprefix(f"{name}_") for glob in off if glob.startswith(f"{name}_")]
-    return ["*"] if matches_any(f"{name}_", off) else own
-
-
-def _names(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []

@@ -20,6 +20,7 @@ _FILTERS = {
     "include": ("includeTools", "enabled_tools", "available_tools"),
     "exclude": ("excludeTools", "disabledTools", "disabled_tools"),
 }
+_GUARDS = ("sandboxEnabled", "sandbox", "tools")
 _MEANINGLESS = ("name", "source", "bundled", "display_name", "id", "gallery", "version")
 
 
@@ -57,7 +58,9 @@ def translate(client: Client, name: str, entry: object) -> Found:
         return Found(name, None, [str(error)])
     lost = [quoted(key) for key, value in rest.items() if value]
     notes = [f"toolsift has no place for {some(lost)}."] if lost else []
-    return Found(name, {key: value for key, value in ours.items() if value or key == "include"}, notes)
+    guard = next((key for key, value in rest.items() if value and key in _GUARDS), None)
+    stays = f"toolsift cannot keep up its {quoted(guard)}" if guard else ""
+    return Found(name, {key: value for key, value in ours.items() if value or key == "include"}, notes, stays=stays)
 
 
 def _runs_toolsift(words: list[str]) -> bool:
@@ -135,6 +138,11 @@ def _rules(client: Client, rest: Entry) -> Entry:
         ours["include"] = _words(tools, "tools")
     elif isinstance(tools, dict):
         ours["confirm"] = [name for name, own in tools.items() if at(own, ["approval_mode"]) == "prompt"]
+        off = [name for name, own in tools.items() if at(own, ["enabled"]) is False]
+        ours["exclude"] = [*ours.get("exclude", ()), *off]
+        rest["tools"] = any(set(_mapping(own, "tools")) - {"approval_mode", "enabled"} for own in tools.values())
+    if rest.get("default_tools_approval_mode") == "prompt" and rest.pop("default_tools_approval_mode"):
+        ours["confirm"] = ["*"]
     for theirs, (key, per_second) in client.timeouts.items():
         if re.fullmatch(r"[1-9][0-9]{0,11}(\.[0-9]+)?|0\.[0-9]*[1-9]", str(rest.get(theirs))):  # quoted or not
             seconds = float(rest.pop(theirs)) / per_second
