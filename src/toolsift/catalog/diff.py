@@ -9,6 +9,7 @@ from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json
 from toolsift.masking import masked_json
 
+CHANGES = {"new": "new", "changed": "its parameters or annotations changed", "prose": "only its text changed"}
 _WIDTH = 110
 
 

@@ -59,6 +59,11 @@ def signature(schema: Json, limit: int) -> str:
     return _with_rest(parts, wanted)
 
 
+def type_name(schema: object, root: Json) -> str:
+    """One parameter's type, by itself."""
+    return _Writer(root).type(schema, _Detail(1, 12))
+
+
 def display_name(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
 

@@ -31,7 +31,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
         schema.schema,
         completion.completion,
     ],
-    "Run": [run.serve, run.demo],
+    "Run": [run.serve, run.ui, run.demo],
     "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
     "Use by hand": [use.search, use.describe, use.call, use.run_script, use.export_result],

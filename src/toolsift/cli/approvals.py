@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
     Waiting = dict[str, list[Pending]]
 
-_CHANGES = {"new": "new", "changed": "its parameters or annotations changed", "prose": "only its text changed"}
 _COLOURS = {"+": "green", "-": "red"}
 
 
@@ -127,13 +126,13 @@ def _label(server: str, item: Pending) -> str:
 
 
 def _show(waiting: Waiting) -> None:
-    from toolsift.catalog.diff import diff_lines
+    from toolsift.catalog.diff import CHANGES, diff_lines
     from toolsift.catalog.scan import revealed
 
     for server, items in waiting.items():
         for item in items:
             state = "It is held." if item.held else "The model still sees the approved text."
-            output.data(revealed(f"{_label(server, item)}: {_CHANGES[item.change]}. {state}"), bold=True)
+            output.data(revealed(f"{_label(server, item)}: {CHANGES[item.change]}. {state}"), bold=True)
             for finding in item.findings:
                 output.data(revealed(f"  ! It {finding}"), fg="yellow")
             for line in diff_lines(item):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -96,6 +97,13 @@ def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, pat
 
     with open_store() as store:
         return anyio.run(until_signalled, run)
+
+
+def has_browser() -> bool:
+    """Without a desktop, `webbrowser` would start a text browser, which few pages work in."""
+    if any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
+        return True
+    return sys.platform in ("darwin", "win32") and "SSH_CONNECTION" not in os.environ
 
 
 def _named_config() -> Path | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, load_config
+from toolsift.cli.common import config_option, has_browser, load_config
 from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, UpstreamError
 
@@ -48,7 +47,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     application = oauth.Application(
         expand(given.client_id), expand(given.client_secret), given.scopes, given.callback_port
     )
-    approve = partial(_approve, browser=not no_browser and _has_browser())
+    approve = partial(_approve, browser=not no_browser and has_browser())
     anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
     output.message(f"Logged in to {name}.")
     if refreshing.refresh(config, [name]):
@@ -83,13 +82,6 @@ def _endpoint(config: Config, name: str) -> Endpoint:
     if not isinstance(address, Endpoint):
         raise ConfigError(f'{name} runs as a command, and only a server with a "url" has a login. Keys go in "env".')
     return address
-
-
-def _has_browser() -> bool:
-    """Without a desktop, `webbrowser` would start a text browser, which few login pages work in."""
-    if any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
-        return True
-    return sys.platform in ("darwin", "win32") and "SSH_CONNECTION" not in os.environ
 
 
 async def _approve(approval: Approval, *, browser: bool) -> None:

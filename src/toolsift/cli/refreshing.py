@@ -1,9 +1,10 @@
 """List servers on the user's request, and report on them."""
 
 from toolsift.catalog import tokens
-from toolsift.cli import output, status, waiting
+from toolsift.cli import output, waiting
 from toolsift.cli.common import with_gateway
 from toolsift.config.load import Config
+from toolsift.gateway import status
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.view import ServerView
 from toolsift.text import count, first_sentence

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, load_config, with_gateway
+from toolsift.cli.common import config_option, has_browser, load_config, with_gateway
 from toolsift.cli.completion import profile_names
 from toolsift.errors import ConfigError
 from toolsift.text import did_you_mean, quoted
@@ -74,6 +74,36 @@ def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str 
 
     with suppress(Signalled):  # that is how a server is meant to end
         with_gateway(config, run, patience=None)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65_535), default=0, help="On 127.0.0.1. Default: any that is free.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@config_option
+def ui(port: int, no_browser: bool) -> None:
+    """Open the dashboard: see the context, try a search, review a change."""
+    import threading
+    import webbrowser
+
+    from toolsift.cli.signals import Signalled
+    from toolsift.gateway.gateway import Gateway
+    from toolsift.web.door import Door
+    from toolsift.web.listening import listening_socket, serve_until_cancelled
+
+    async def run(gateway: Gateway) -> None:
+        with listening_socket("127.0.0.1", port) as listener:
+            door = Door(gateway, listener)
+            gateway.only_lists = True
+            gateway.start_background_work(None)
+            gateway.tasks.start_soon(gateway.get_ready_to_search)
+            output.data(door.address)
+            output.message("That address holds the dashboard's secret, so keep it to yourself. Ctrl-C stops it.")
+            if not no_browser and has_browser():
+                threading.Thread(target=webbrowser.open, args=[door.single_use_address], daemon=True).start()
+            await serve_until_cancelled(door, listener)
+
+    with suppress(Signalled):
+        with_gateway(load_config(), run, patience=None)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from toolsift.cli import output
 from toolsift.cli.common import config_option, config_path, json_option, load_config, with_gateway
 from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, UpstreamError
-from toolsift.text import quoted
+from toolsift.text import one_line, quoted
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -119,7 +119,7 @@ def disable(names: tuple[str, ...]) -> None:
 @config_option
 def list_servers(as_json: bool) -> None:
     """Show the servers and the state of search. Starts nothing."""
-    from toolsift.cli import status
+    from toolsift.gateway import status
 
     async def run(gateway: Gateway) -> tuple[list[Json], Json]:
         return status.of_servers(gateway), status.of_search(gateway)
@@ -130,7 +130,7 @@ def list_servers(as_json: bool) -> None:
     elif not servers:
         output.message(f"No servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
     else:
-        status.show(servers)
+        _show(servers)
         output.data(f"\nSearch: {search['detail']}")
 
 
@@ -179,3 +179,16 @@ def _pairs(items: tuple[str, ...], separator: str, usage: str) -> dict[str, str]
     if not all(name.strip() and found for name, found, _ in parts):
         raise click.UsageError(f"Write it as {usage}.")
     return {name.strip(): value.strip() if separator == ":" else value for name, _, value in parts}
+
+
+def _show(servers: list[Json]) -> None:
+    rows = [
+        (s["name"], s["state"], "-" if s["tools"] is None else f"{s['tools']:,}", one_line(s["description"], 60))
+        for s in servers
+    ]
+    output.table([("SERVER", "STATE", "TOOLS", "DESCRIPTION"), *rows], right=[2])
+    for server in servers:
+        for note in filter(None, [server["error"], *server["warnings"]]):
+            output.data(f"\n{server['name']}: {note}")
+    if any(server["state"] == "not listed" for server in servers):
+        output.data("\n`toolsift refresh` lists the servers that are not listed yet.")

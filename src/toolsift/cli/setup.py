@@ -233,8 +233,9 @@ def _agrees(move: Move) -> bool:
 
 def _switch(moves: Sequence[Move], config: Config) -> bool:
     """Returns whether every file was changed."""
-    from toolsift.cli import status, waiting
+    from toolsift.cli import waiting
     from toolsift.clients import journal
+    from toolsift.gateway import status
 
     done = []
     for move in moves:

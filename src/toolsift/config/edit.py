@@ -1,5 +1,6 @@
 """Edit the config file: one process at a time, atomically, keeping its comments, order and encoding."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from toolsift.config import jsonc, jsonc_edit
 from toolsift.config.files import locked, read_exactly, write_atomically
 from toolsift.config.load import Config, from_text, servers_key
+from toolsift.config.settings import ServerSettings, spellings_of
+from toolsift.text import matches_any
 
 
 class Draft:
@@ -29,6 +32,17 @@ class Draft:
 
     def set_setting(self, *keys: str, value: object) -> None:
         self.text = jsonc_edit.with_value(self.text, keys, value)
+
+    def set_listed(self, server: str, rule: str, tool: str, listed: bool) -> None:
+        """Put one tool on a server's list, such as "pin", or take it off. Globs that fit it stay."""
+        entry = jsonc.parse(self.text, str(self._path)).value.get(self._servers, {}).get(server) or {}
+        key = next((key for key in spellings_of(ServerSettings, rule) if entry.get(key) is not None), rule)
+        path, literal = [self._servers, server, key], glob.escape(tool)
+        if not listed:
+            for spelling in (literal, tool, f"{server}.{tool}"):
+                self.text = jsonc_edit.without_item(self.text, path, spelling)
+        elif not matches_any(tool, getattr(self.config().server(server).settings, rule)):
+            self.text = jsonc_edit.with_item(self.text, path, literal)
 
     def remove(self, server: str, *keys: str) -> None:
         self.text = jsonc_edit.without(self.text, [self._servers, server, *keys])

@@ -26,6 +26,7 @@ class Node:
     key_start: int = 0
     """Where the member begins, if this is an object's value."""
     members: dict[str, "Node"] = field(default_factory=dict)
+    items: list["Node"] = field(default_factory=list)
 
     def nearest(self, path: Sequence[str | int]) -> "Node":
         """The node at `path`, or the deepest one on the way there."""
@@ -95,7 +96,8 @@ class _Parser:
             members = self.members(depth)
             return Node({key: node.value for key, node in members.items()}, start, self.at, members=members)
         if first == "[":
-            return Node(self.items(depth), start, self.at)
+            items = self.items(depth)
+            return Node([item.value for item in items], start, self.at, items=items)
         if first == '"':
             return Node(self.string(), start, self.at)
         if literal := _LITERAL.match(self.text, start):
@@ -122,11 +124,11 @@ class _Parser:
         self.at += 1
         return members
 
-    def items(self, depth: int) -> list[Any]:
+    def items(self, depth: int) -> list[Node]:
         items = []
         self.at += 1
         while self.peek() != "]":
-            items.append(self.value(depth + 1).value)
+            items.append(self.value(depth + 1))
             self.separator("]")
         self.at += 1
         return items

@@ -24,19 +24,49 @@ def with_value(text: str, path: Sequence[str], value: object) -> str:
 
 def without(text: str, path: Sequence[str]) -> str:
     """Remove the member at `path`, if it is there. Comments around it stay."""
-    parent = parse(text, "the config")
-    for key in path[:-1]:
-        parent = parent.members.get(key, Node(None, 0, 0))
+    parent = _at(text, path[:-1])
     member = parent.members.get(path[-1])
-    if member is None:
-        return text
+    return _drop(text, member, list(parent.members.values())) if member else text
 
-    comma = skip_blank(text, member.end)
+
+def with_item(text: str, path: Sequence[str], value: str) -> str:
+    """Add to the list at `path`. A lone string there counts as a list of one."""
+    node = _at(text, path)
+    if not isinstance(node.value, list):
+        return with_value(text, path, [*filter(None, [node.value]), value])
+    if not node.items:
+        return text[: node.start + 1] + json.dumps(value, ensure_ascii=False) + text[node.start + 1 :]
+    return _after(text, node, node.items[-1], "", value)
+
+
+def without_item(text: str, path: Sequence[str], value: str) -> str:
+    if _at(text, path).value == value:
+        return without(text, path)
+    node = _at(text, path)
+    while item := next((item for item in node.items if item.value == value), None):
+        text = _drop(text, item, node.items)
+        node = _at(text, path)
+        if not text[node.start + 1 : node.end - 1].strip():
+            return without(text, path)
+    return text
+
+
+def _at(text: str, path: Sequence[str]) -> Node:
+    node = parse(text, "the config")
+    for key in path:
+        node = node.members.get(key, Node(None, 0, 0))
+    return node
+
+
+def _drop(text: str, node: Node, siblings: list[Node]) -> str:
+    start, comma = node.key_start or node.start, skip_blank(text, node.end)
     if text[comma] == ",":
-        return _cut(text[:comma] + text[comma + 1 :], member.key_start, member.end)
-    text = _cut(text, member.key_start, member.end)
-    if len(parent.members) > 1:  # it was the last, so the comma before it now dangles
-        comma = skip_blank(text, list(parent.members.values())[-2].end)
+        return _cut(text[:comma] + text[comma + 1 :], start, node.end)
+    if len(siblings) > 1 and comma == node.end and text[siblings[-2].end : start].strip() == ",":
+        return text[: siblings[-2].end] + text[node.end :]  # the closing bracket stays on the last line
+    text = _cut(text, start, node.end)
+    if len(siblings) > 1:  # it was the last, so the comma before it now dangles
+        comma = skip_blank(text, siblings[-2].end)
         text = text[:comma] + text[comma + 1 :]
     return text
 
@@ -59,18 +89,21 @@ def _append(text: str, parent: Node, key: str, value: object) -> str:
         head = text[:close].rstrip()
         return f"{head}{newline}{indent}{name}: {_render(text, value, indent)}{newline}{outer}{text[close:]}"
 
-    last = list(parent.members.values())[-1]
-    following = skip_blank(text, last.end)
+    return _after(text, parent, list(parent.members.values())[-1], f"{name}: ", value)
+
+
+def _after(text: str, parent: Node, last: Node, label: str, value: object) -> str:
+    start, following = last.key_start or last.start, skip_blank(text, last.end)
     trailing = "," if text[following] == "," else ""
     if not trailing:
         text, following = f"{text[: last.end]},{text[last.end :]}", last.end
     after = following + 1
-    if _line_start(text, last.key_start) <= parent.start:  # the object is written on one line
-        return f"{text[:after]} {name}: {json.dumps(value, ensure_ascii=False)}{trailing}{text[after:]}"
+    if _line_start(text, start) <= parent.start:  # it is written on one line
+        return f"{text[:after]} {label}{json.dumps(value, ensure_ascii=False)}{trailing}{text[after:]}"
     if comment := _REST_OF_LINE.match(text, after):
         after = comment.end()
-    indent = _indent_at(text, last.key_start)
-    return f"{text[:after]}{_newline(text)}{indent}{name}: {_render(text, value, indent)}{trailing}{text[after:]}"
+    indent = _indent_at(text, start)
+    return f"{text[:after]}{_newline(text)}{indent}{label}{_render(text, value, indent)}{trailing}{text[after:]}"
 
 
 def _cut(text: str, start: int, end: int) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import AliasChoices, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from toolsift import masking
@@ -17,7 +17,7 @@ from toolsift.config import jsonc, workflows
 from toolsift.config.address import Address, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
-from toolsift.config.settings import Approval, Section, ServerSettings, Settings
+from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
 from toolsift.config.workflows import WorkflowFile
 from toolsift.errors import ConfigError
 from toolsift.text import closest, did_you_mean, matches_any, quoted, some
@@ -233,10 +233,7 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _misspelling_of(key: str, model: type[Section]) -> str | None:
-    known: list[str] = []
-    for name, info in model.model_fields.items():
-        alias = info.validation_alias
-        known += map(str, alias.choices) if isinstance(alias, AliasChoices) else [info.alias or name]
+    known = [spelling for name in model.model_fields for spelling in spellings_of(model, name)]
     return None if key in known else closest(key, known, cutoff=0.8)
 
 

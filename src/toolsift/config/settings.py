@@ -60,6 +60,13 @@ class Section(BaseModel):
         return _without_nulls(value)
 
 
+def spellings_of(model: type[Section], name: str) -> list[str]:
+    """The keys that a file may use for a setting, ours first."""
+    info = model.model_fields[name]
+    alias = info.validation_alias
+    return list(map(str, alias.choices)) if isinstance(alias, AliasChoices) else [info.alias or name]
+
+
 class ToolSettings(Section):
     description: str = ""
     keywords: Words = ()

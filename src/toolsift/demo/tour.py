@@ -52,7 +52,7 @@ async def tour(say: Say) -> None:
             failure = await _steps(client, catalog, say)
     if failure:
         raise failure
-    say("\nNothing was left behind but the cached search model. Next: toolsift add NAME -- COMMAND...")
+    say("\nNothing was left behind but the cached search model. Next, move your own servers: toolsift setup")
 
 
 async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError | None:

@@ -54,6 +54,8 @@ class Gateway:
         self.engines: dict[str, ModuleType] = {}
         """The script engines that have been loaded, by language."""
         self.scripts_running = 0
+        self.only_lists = False
+        """True if it makes no calls, so that a server is stopped once it has been listed."""
         self.mode: str | None = None
         """From the command line, which wins over the config."""
         self._views: dict[str | None, tuple[View, int]] = {}
@@ -97,6 +99,11 @@ class Gateway:
         self.list_unknown(self.view(self._served).servers)
         self.tasks.start_soon(self._keep_embedding)
         self.tasks.start_soon(self._keep_following)
+
+    async def get_ready_to_search(self) -> None:
+        """Where memory matters less than the wait for the first search."""
+        await anyio.sleep(_SETTLE_SECONDS * 4)  # the first page goes first
+        await anyio.to_thread.run_sync(self.finder.compare, self.view(self._served), "", abandon_on_cancel=True)
 
     def catch_up(self) -> None:
         """Take in what has changed on disk. It is cheap enough to do before every request."""
@@ -201,6 +208,8 @@ class Gateway:
                         return
                 await server.upstream.start()
         finally:
+            if self.only_lists:
+                server.stop()
             self._listings.pop(server).done.set()
 
     async def _keep_embedding(self) -> None:

@@ -27,7 +27,7 @@ _ADVICE = "Try other English words, or browse: search_tools with no query."
 
 async def search(gateway: Gateway, caller: Caller, request: Search) -> Answer:
     with gateway.recorder.recording(caller, "search", Record(query=request.query)) as record:
-        answer = await _answer(gateway, caller, request)
+        answer = await answer_to(gateway, caller, request)
         record.size = len(answer.text)
         if answer.ranking:
             record.outcome = "empty" if not answer.tools else "weak" if answer.ranking.weak else "ok"
@@ -35,7 +35,8 @@ async def search(gateway: Gateway, caller: Caller, request: Search) -> Answer:
         return answer
 
 
-async def _answer(gateway: Gateway, caller: Caller, request: Search) -> Answer:
+async def answer_to(gateway: Gateway, caller: Caller, request: Search) -> Answer:
+    """A search that leaves no trace in the log."""
     if len(request.query) > limits.QUERY_CHARS:
         raise RequestError(
             f"The query has {len(request.query):,} characters, and the limit is {limits.QUERY_CHARS:,}. "

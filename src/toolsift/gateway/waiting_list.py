@@ -11,7 +11,8 @@ def waiting_on(gateway: Gateway, server: Server) -> list[Pending]:
     """With what a gateway under the user's client has seen, whose variables, and so whose catalog, may be other."""
     approvals, waiting = gateway.store.approvals, list(server.review.pending if server.review else ())
     key = approvals.last_listing(server.whose)
-    if key and (elsewhere := gateway.store.catalog(key)) and elsewhere.catalog != server.catalog:
+    known_until = server.listed_at if server.entry.address and server.entry.address.key == key else 0
+    if key and (elsewhere := gateway.store.catalog(key, known_until)) and elsewhere.catalog != server.catalog:
         waiting += judge(approvals, server.whose, server.entry.approval, elsewhere.catalog).pending
     wanted = (item for item in waiting if item.name == INSTRUCTIONS or is_included(item.name, server.entry.settings))
     return list({item.digest: item for item in wanted}.values())

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, fields
+from typing import NamedTuple
 
 from toolsift import limits
 from toolsift.store.database import Database
@@ -10,8 +10,7 @@ from toolsift.store.database import Database
 _PAGE = 1_000
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     time: float
     config: str
     owner: str
@@ -29,7 +28,7 @@ class Entry:
     arguments: str | None = None
 
 
-_COLUMNS = ", ".join(column.name for column in fields(Entry))
+_COLUMNS = ", ".join(Entry._fields)
 
 
 class Log:
@@ -39,9 +38,7 @@ class Log:
     def append(self, entries: Sequence[Entry], config: str, days: float) -> None:
         """Also drops what is past the config's retention, or past the limit for all."""
         with self._db.transaction() as db:
-            db.executemany(
-                f"INSERT INTO log ({_COLUMNS}) VALUES ({','.join('?' * len(fields(Entry)))})", map(astuple, entries)
-            )
+            db.executemany(f"INSERT INTO log ({_COLUMNS}) VALUES ({','.join('?' * len(Entry._fields))})", entries)
             db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log) - ?", [limits.LOG_ENTRIES])
             db.execute("DELETE FROM log WHERE time < ? AND config = ?", [time.time() - days * 86_400, config])
 
@@ -50,6 +47,11 @@ class Log:
         while rows := self._db.rows(query, [after_id, before]):
             yield from ((row[0], Entry(*row[1:])) for row in rows)
             before = rows[-1][0]
+
+    def since(self, config: str, start: float) -> list[Entry]:
+        """Oldest first, without their arguments."""
+        query = f"SELECT {_COLUMNS.removesuffix(', arguments')} FROM log WHERE config = ? AND time >= ? ORDER BY time"
+        return [Entry(*row) for row in self._db.rows(query, [config, start])]
 
     def calls_by_tool(self, config: str) -> dict[str, int]:
         return dict(

@@ -3,20 +3,24 @@
 from pathlib import Path
 
 from toolsift.catalog.tool import Json
-from toolsift.cli import output
 from toolsift.config.address import Command
 from toolsift.config.load import ServerEntry
 from toolsift.errors import UpstreamError
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.rules import effect_advice, fixed_argument_advice
+from toolsift.gateway.view import View
 from toolsift.gateway.waiting_list import waiting_on
 from toolsift.search import model
-from toolsift.text import count, one_line, timestamp
+from toolsift.text import count, timestamp
 from toolsift.upstream.launch import find_program
 
 
-def of_servers(gateway: Gateway) -> list[Json]:
-    return [_of_server(gateway, entry) for entry in gateway.config.servers.values()]
+def of_servers(gateway: Gateway, view: View | None = None) -> list[Json]:
+    view = view or gateway.view(None)
+    entries = view.config.servers.items()
+    return [
+        _of_server(gateway, view, entry) for name, entry in entries if name in view.servers or name in view.disabled
+    ]
 
 
 def of_search(gateway: Gateway) -> Json:
@@ -34,20 +38,7 @@ def of_search(gateway: Gateway) -> Json:
     return {"mode": "keywords", "detail": f"keywords only, {why}"}
 
 
-def show(servers: list[Json]) -> None:
-    rows = [
-        (s["name"], s["state"], "-" if s["tools"] is None else f"{s['tools']:,}", one_line(s["description"], 60))
-        for s in servers
-    ]
-    output.table([("SERVER", "STATE", "TOOLS", "DESCRIPTION"), *rows], right=[2])
-    for server in servers:
-        for note in filter(None, [server["error"], *server["warnings"]]):
-            output.data(f"\n{server['name']}: {note}")
-    if any(server["state"] == "not listed" for server in servers):
-        output.data("\n`toolsift refresh` lists the servers that are not listed yet.")
-
-
-def _of_server(gateway: Gateway, entry: ServerEntry) -> Json:
+def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
     server, error = gateway.servers.get(entry.name), _error(gateway, entry)
     catalog, waiting = server and server.catalog, waiting_on(gateway, server) if server else []
     held = sum(item.held for item in waiting)
@@ -61,7 +52,7 @@ def _of_server(gateway: Gateway, entry: ServerEntry) -> Json:
         "name": entry.name,
         "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",
         "description": entry.settings.description,
-        "tools": len(gateway.view(None).servers[entry.name].tools) if catalog else None,
+        "tools": len(view.servers[entry.name].tools) if catalog and entry.name in view.servers else None,
         "held": held,
         "listedAt": timestamp(server.listed_at) if server and catalog else None,
         "error": error or None,

@@ -1,0 +1,1 @@
+"""The dashboard, and the HTTP plumbing that it shares with the MCP face."""

@@ -1,0 +1,104 @@
+"""The activity page: calls, errors and latency over time, and the searches that led to no call."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import anyio
+
+from toolsift.catalog.tool import Json
+from toolsift.store.log import Entry
+from toolsift.web.visit import Visit
+
+K = TypeVar("K")
+
+_SPANS = {"hour": (60, 60), "day": (48, 1_800), "week": (56, 10_800), "month": (30, 86_400)}
+"""How many bars, and the seconds in each."""
+_FOLLOW_UP_SECONDS = 300
+_ROWS = 15
+
+
+@dataclass(frozen=True)
+class Tally:
+    calls: int
+    errors: int
+    median: float
+    slow: float
+    """The 95th percentile. Neither counts calls that were refused or cancelled."""
+
+    @classmethod
+    def of(cls, calls: Sequence[Entry]) -> "Tally":
+        times = sorted(call.milliseconds for call in calls if call.outcome not in ("refused", "cancelled")) or [0.0]
+        median, slow = (times[math.ceil(len(times) * share) - 1] for share in (0.5, 0.95))
+        return cls(len(calls), sum(map(_went_wrong, calls)), median, slow)
+
+
+async def page(visit: Visit) -> Json:
+    return await anyio.to_thread.run_sync(_values, visit)
+
+
+def _values(visit: Visit) -> Json:
+    span = visit.asked["span"] if visit.asked.get("span") in _SPANS else "day"
+    (bars, step), zone = _SPANS[span], time.localtime().tm_gmtoff
+    start = ((time.time() + zone) // step + 1 - bars) * step - zone
+    entries = visit.gateway.store.log.since(visit.view.config.id, start)
+    calls = [entry for entry in entries if entry.kind == "call"]
+    by_bar = _grouped(calls, lambda call: min(int((call.time - start) // step), bars - 1))
+    series = [(start + bar * step, Tally.of(by_bar.get(bar, []))) for bar in range(bars)]
+    fruitless = _grouped(_led_to_no_call(entries), lambda search: search.query.casefold()).values()
+    return {
+        "span": span,
+        "spans": list(_SPANS),
+        "total": Tally.of(calls),
+        "searches": sum(bool(entry.query) for entry in entries),
+        "series": series,
+        "most_calls": _round_up(max(tally.calls for _, tally in series)),
+        "slowest": _round_up(max(tally.slow for _, tally in series)),
+        "busiest": [
+            (own[0], Tally.of(own)) for own in _largest(_grouped(calls, lambda call: call.tool).values())[:_ROWS]
+        ],
+        "failures": list(filter(_went_wrong, calls))[: -_ROWS - 1 : -1],
+        "fruitless": visit.part(_largest(fruitless), _ROWS),
+        "fruitless_total": sum(map(len, fruitless)),
+    }
+
+
+def _led_to_no_call(entries: Sequence[Entry]) -> list[Entry]:
+    """A search bore fruit if its client's next step was a call, or if that client soon called its best hit."""
+    next_step: dict[tuple[str, str], Entry] = {}
+    next_call: dict[tuple[str, str, str], float] = {}
+    found = []
+    for entry in reversed(entries):
+        who, deadline = (entry.owner, entry.client), entry.time + _FOLLOW_UP_SECONDS
+        following, next_step[who] = next_step.get(who), entry
+        if entry.kind == "call":
+            next_call[*who, entry.tool] = entry.time
+        elif entry.query:
+            called_next = following and following.kind == "call" and following.time <= deadline
+            if not called_next and next_call.get((*who, entry.tool), math.inf) > deadline:
+                found.append(entry)
+    return found[::-1]
+
+
+def _went_wrong(call: Entry) -> bool:
+    return call.outcome in ("error", "failed", "refused")
+
+
+def _grouped(entries: Iterable[Entry], key: Callable[[Entry], K]) -> dict[K, list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[key(entry)].append(entry)
+    return groups
+
+
+def _largest(groups: Iterable[list[Entry]]) -> list[list[Entry]]:
+    return sorted(groups, key=lambda group: (-len(group), -group[-1].time))
+
+
+def _round_up(value: float) -> float:
+    """The top of an axis, whose half is a round number too."""
+    power: float = 10 ** math.floor(math.log10(max(value, 1)))
+    return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= value)

@@ -1,0 +1,82 @@
+"""The dashboard's routes. A page is a function from a visit to its template's values."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qs
+
+import anyio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from toolsift.catalog.tool import Json
+from toolsift.errors import RequestError, StoreError, ToolsiftError
+from toolsift.gateway.gateway import Gateway
+from toolsift.web import activity, overview, review, tools
+from toolsift.web.html import render
+from toolsift.web.visit import Costs, Visit
+
+_FORM_BYTES = 2**18
+
+Page = Callable[[Visit], Awaitable[Json]]
+Change = Callable[[Visit, dict[str, list[str]]], None]
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def dashboard(gateway: Gateway, form_token: str) -> Starlette:
+    costs = Costs()
+
+    async def respond(request: Request, template: str, values: Json, status: int = 200) -> Response:
+        around = {"form_token": form_token, "asked": request.query_params, "config": gateway.config}
+        here = f"{request.url.path}?{request.url.query}"
+        waiting = await anyio.to_thread.run_sync(review.how_many, gateway)
+        text = await anyio.to_thread.run_sync(render, template, {**around, "here": here, "waiting": waiting, **values})
+        return HTMLResponse(text.encode(errors="replace"), status)
+
+    def page(template: str, values: Page) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            return await respond(request, template, await values(Visit(gateway, request.query_params, costs)))
+
+        return endpoint
+
+    def change(act: Change) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            form = await _form(request, form_token)
+            await anyio.to_thread.run_sync(act, Visit(gateway, request.query_params, costs), form)
+            gateway.catch_up()
+            back = request.query_params.get("back", "")
+            return RedirectResponse(back if back.startswith("/ui/") else "/ui", 303)
+
+        return endpoint
+
+    async def explain(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            return await respond(request, "error", {"message": error.detail}, error.status_code)
+        status = 503 if isinstance(error, StoreError) else 400 if isinstance(error, RequestError) else 409
+        return await respond(request, "error", {"message": str(error)}, status)
+
+    routes = [
+        Route("/ui", page("overview", overview.page)),
+        Route("/ui/tools", page("tools", tools.listing)),
+        Route("/ui/tool", page("tool", tools.one)),
+        Route("/ui/review", page("review", review.page)),
+        Route("/ui/activity", page("activity", activity.page)),
+        Route("/ui/switch", change(tools.switch), methods=["POST"]),
+        Route("/ui/approve", change(review.approve), methods=["POST"]),
+        Mount("/ui/static", StaticFiles(packages=[("toolsift.web", "static")])),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: explain, ToolsiftError: explain})
+
+
+async def _form(request: Request, token: str) -> dict[str, list[str]]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _FORM_BYTES:
+            raise HTTPException(413, "That form is too large.")
+    form = parse_qs(body.decode(errors="replace"))
+    if not secrets.compare_digest(form.get("token", [""])[0].encode(), token.encode()):
+        raise HTTPException(403, "That form is from an earlier start, or another site. Load the page again.")
+    return form
