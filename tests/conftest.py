@@ -4,6 +4,7 @@ import os
 import pytest
 from helpers import Home, require, shared
 from hypothesis import HealthCheck, settings
+from services import Postgres
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -17,8 +18,17 @@ def anyio_backend():
 
 
 @pytest.fixture
-def home(tmp_path):
-    return Home(tmp_path)
+def home(tmp_path, request):
+    """With the parameter "postgres", its configs use a new PostgreSQL database."""
+    on_postgres = getattr(request, "param", None) == "postgres"
+    return Home(tmp_path, request.getfixturevalue("postgres").new_database() if on_postgres else None)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
 
 
 @pytest.fixture(scope="session")

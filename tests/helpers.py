@@ -24,6 +24,12 @@ TOOLSIFT = [sys.executable, "-m", "toolsift"]
 DEADLINE = 60
 # Variables that would lead toolsift out of a temporary home, to this machine's own files.
 ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "APPDATA", "LOCALAPPDATA")
+HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}},
+}
 
 
 def require(available, what):
@@ -97,14 +103,29 @@ def ungrouped():
 
 
 @asynccontextmanager
-async def http_client(url, token=None, **options):
+async def http_client(url, token=None, verify=True, **options):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     with ungrouped():
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=DEADLINE) as http,
+            httpx2.AsyncClient(headers=headers, timeout=DEADLINE, verify=verify) as http,
             Client(streamable_http_client(url, http_client=http), cache=None, **options) as client,
         ):
             yield client
+
+
+def post(url, body=HELLO, token=None, http=httpx2, **headers):
+    headers |= {"authorization": f"Bearer {token}"} if token else {}
+    accepted = {"accept": "application/json, text/event-stream"}
+    return http.post(url, json=body, headers=accepted | headers, timeout=DEADLINE)
+
+
+def request(url, token, name, arguments=None, http=httpx2, **params):
+    """One stateless tool call, from a client that can be asked questions."""
+    about = {"protocolVersion": "2026-07-28", "clientCapabilities": {"elicitation": {}}}
+    meta = {f"io.modelcontextprotocol/{key}": value for key, value in about.items()}
+    params = {"name": name, "arguments": arguments or {}, "_meta": meta, **params}
+    headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": name}
+    return post(url, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}, token, http, **headers)
 
 
 def free_port():
@@ -136,7 +157,9 @@ def listening(command, port, **options):
 
 
 class Home:
-    def __init__(self, folder):
+    def __init__(self, folder, store=None):
+        self.store = store
+        self.gateways = {}
         self.folder = folder
         self.config = folder / "toolsift" / "config.json"
         self.config.parent.mkdir(parents=True)
@@ -152,7 +175,11 @@ class Home:
         }
 
     def configure(self, servers, **settings):
-        self.config.write_text(json.dumps({"mcpServers": servers, **settings}, indent=2))
+        store = {"store": self.store} if self.store else {}
+        self.config.write_text(json.dumps({"mcpServers": servers, **store, **settings}, indent=2))
+
+    def token(self, name, *options):
+        return self.run("token", "create", name, *options).stdout.strip()
 
     def replay(self, name, tools, **catalog):
         """The config entry of a server that lists `tools`. Calling this again changes what it lists next time."""
@@ -199,8 +226,10 @@ class Home:
         with (self.folder / "gateway.log").open("a") as log:
             command = [*TOOLSIFT, "serve", "--http", str(port), *arguments]
             with listening(command, port, env=self.env, cwd=self.folder, stderr=log) as process:
-                yield f"http://127.0.0.1:{port}/mcp"
-        assert process.returncode == 0 and "Traceback" not in self.log, self.log
+                self.gateways[url := f"http://127.0.0.1:{port}/mcp"] = process
+                yield url
+                killed = process.returncode == -9  # by the test, which has then waited for it
+        assert (killed or process.returncode == 0) and "Traceback" not in self.log, self.log
 
     @asynccontextmanager
     async def client(self, *arguments, **options):

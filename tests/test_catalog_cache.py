@@ -16,6 +16,7 @@ def store(home):
     return closing(sqlite3.connect(home.config.with_name("toolsift.db"), isolation_level=None))
 
 
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 async def test_with_a_warm_cache_only_a_call_starts_its_server(home):
     home.configure({name: home.replay(name, [tool("ping")]) for name in ("a", "b")})
     elsewhere = home.folder / "elsewhere"

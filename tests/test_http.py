@@ -7,22 +7,11 @@ import anyio
 import httpx2
 import mcp_types as types
 import pytest
-from helpers import DEADLINE, ask, eventually, hit_ids, http_client, tool
+from helpers import DEADLINE, ask, eventually, hit_ids, http_client, post, tool
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 pytestmark = pytest.mark.anyio
-
-HELLO = {
-    "jsonrpc": "2.0",
-    "id": 1,
-    "method": "initialize",
-    "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}},
-}
-
-
-def post(url, body=HELLO, **headers):
-    return httpx2.post(url, json=body, headers={"accept": "application/json, text/event-stream", **headers})
 
 
 async def test_clients_of_both_eras_share_one_server_process(home):

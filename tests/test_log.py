@@ -21,6 +21,7 @@ def servers(home):
     }
 
 
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 async def test_each_search_and_call_is_logged_and_can_be_filtered(home, servers):
     home.configure(servers)
     async with home.client(client_info=types.Implementation(name="editor\x1b[2J", version="1")) as client:

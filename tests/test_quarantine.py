@@ -86,6 +86,7 @@ def test_order_and_upgrades_change_nothing(monkeypatch):
     assert verdict(NOTE, "strict") == ([], [NOTE])
 
 
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 async def test_a_change_is_caught_at_start_and_released_with_no_restart(home):
     reader = tool("read", "Read.", read_only=True)
     home.configure({"s": home.replay("s", [NOTE, reader], instructions="Be kind.")})
@@ -113,6 +114,7 @@ async def test_a_change_is_caught_at_start_and_released_with_no_restart(home):
     assert len(home.events("s", "start")) == 2
 
 
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 def test_only_the_version_that_was_shown_is_approved(home):
     home.configure({"s": home.replay("s", [NOTE])}, approval="strict")
     home.run("refresh")

@@ -77,6 +77,7 @@ async def test_a_large_result_is_previewed_and_can_be_selected_from(home):
     assert json.loads(home.run("call", "s.rows").stdout.splitlines()[0]) == ROWS
 
 
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 async def test_paging_twenty_megabytes_gives_them_back_exactly(home):
     whole = "".join(f"line {n} of a long report, naïve 茶 🍵\r\n" for n in range(430_000)) + "the needle\nlast"
     assert len(whole.encode()) > 20_000_000

@@ -39,7 +39,7 @@ def pending(target: str | None, as_json: bool) -> None:
         output.message(f"To release what is shown: {config.command('approve', target or '--all')}")
     else:
         output.message("Nothing is waiting for approval.")
-    with open_store() as store:
+    with open_store(config) as store:
         _note_shown(store, config, waiting)
 
 
@@ -61,7 +61,7 @@ def approve(target: str | None, everything: bool, yes: bool) -> None:
         return
     batches = [waiting] if target or everything else [{s: [item]} for s, items in waiting.items() for item in items]
     declined = False
-    with open_store() as store:
+    with open_store(config) as store:
         if yes:
             _refuse_unseen_changes(store, config, waiting, target)
         for batch in batches:

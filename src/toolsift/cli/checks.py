@@ -15,7 +15,6 @@ from toolsift.cli import waiting
 from toolsift.cli.common import config_path, load_config, open_store
 from toolsift.cli.signals import until_signalled
 from toolsift.clients.checkup import check_entries
-from toolsift.config import paths
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.gateway import Gateway, open_gateway
@@ -38,7 +37,7 @@ class Finding:
 
 def run_all() -> list[Finding]:
     config, findings = _config()
-    findings.append(store := _store())
+    findings.append(store := _store(config))
     if config:
         findings += [_model(config), *_servers(config, store_works=store.status == "ok")]
     entries = check_entries(config)
@@ -62,13 +61,13 @@ def _config() -> tuple[Config | None, list[Finding]]:
     return config, findings or [Finding("config", "Config", "ok", f"{path}, {count(len(config.servers), 'server')}.")]
 
 
-def _store() -> Finding:
+def _store(config: Config | None) -> Finding:
     try:
-        with open_store() as store:
+        with open_store(config or Config(config_path(), Path.cwd())) as store:
             store.check()
     except StoreError as error:
         return Finding("store", "Store", "problem", str(error))
-    return Finding("store", "Store", "ok", f"sound and writable, in {paths.state_folder()}.")
+    return Finding("store", "Store", "ok", f"sound and writable, in {store.where}.")
 
 
 def _model(config: Config) -> Finding:
@@ -94,7 +93,7 @@ def _servers(config: Config, *, store_works: bool) -> list[Finding]:
             return [found for name in config.servers for found in _server(gateway, name, approvals=store_works)]
 
     # A scratch store lets the servers start, though it knows nothing of what was approved.
-    with tempfile.TemporaryDirectory() as scratch, open_store() if store_works else Store(Path(scratch)) as store:
+    with tempfile.TemporaryDirectory() as scratch, open_store(config) if store_works else Store(Path(scratch)) as store:
         return anyio.run(until_signalled, run)
 
 

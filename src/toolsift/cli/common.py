@@ -76,11 +76,11 @@ def load_config(workspace: Path | None = None) -> Config:
     return config
 
 
-def open_store() -> Store:
+def open_store(config: Config) -> Store:
     from toolsift.config import paths
     from toolsift.store.store import Store
 
-    return Store(paths.state_folder())
+    return Store(config.store_url or paths.state_folder())
 
 
 def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, patience: float | None = math.inf) -> T:
@@ -90,13 +90,16 @@ def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, pat
     from toolsift.cli.signals import until_signalled
     from toolsift.gateway.gateway import open_gateway
 
+    running: list[Gateway] = []
+
     async def run() -> T:
         async with open_gateway(config, store) as gateway:
             gateway.patience = patience or gateway.patience
+            running.append(gateway)
             return await work(gateway)
 
-    with open_store() as store:
-        return anyio.run(until_signalled, run)
+    with open_store(config) as store:
+        return anyio.run(until_signalled, run, lambda: running[0].drain if running else None)
 
 
 def has_browser() -> bool:

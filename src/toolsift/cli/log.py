@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, open_store
+from toolsift.cli.common import config_option, json_option, load_config, open_store
 from toolsift.text import matches_any, quoted, timestamp
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
     from toolsift.store.log import Entry, Log
+    from toolsift.store.tokens import Token
 
 _POLL_SECONDS = 0.25
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
@@ -42,6 +43,7 @@ def _moment(context: click.Context, _: click.Parameter, value: str | None) -> fl
 @click.option("--server", metavar="GLOB", default="*")
 @click.option("--tool", metavar="GLOB", default="*", help="An id or a name.")
 @click.option("--client", metavar="GLOB", default="*")
+@click.option("--token", metavar="GLOB", default="*", help="The name of an HTTP client's token.")
 @click.option("--kind", type=click.Choice(["search", "call"]))
 @click.option("--outcome", type=click.Choice(["ok", "error", "refused", "failed", "cancelled", "weak", "empty"]))
 @click.option("--since", metavar="WHEN", callback=_moment, help="An age such as 2h, or a date.")
@@ -53,6 +55,7 @@ def log(
     server: str,
     tool: str,
     client: str,
+    token: str,
     kind: str | None,
     outcome: str | None,
     since: float,
@@ -65,39 +68,47 @@ def log(
         fits = matches_any(entry.server, [server]) and matches_any(entry.client, [client]) and entry.time >= since
         return (
             fits
+            and matches_any(_token_name(entry, tokens) or "", [token])
             and kind in (None, entry.kind)
             and outcome in (None, entry.outcome)
             and any(matches_any(n, [tool]) for n in names)
         )
 
-    with open_store() as store:
-        last = store.log.last_id()
+    with open_store(load_config()) as store:
+        last, tokens = store.log.last_id(), {known.digest: known for known in store.tokens.all()}
         newest = (entry for number, entry in store.log.newest_first() if number <= last and wanted(entry))
         entries = list(islice(newest, limit or None))[::-1]
         if as_json and not follow:
-            output.json_data(list(map(_as_json, entries)))
+            output.json_data([entry_as_json(entry, tokens) for entry in entries])
             return
         for entry in entries:
-            _print(entry, as_json)
+            _print(entry, tokens, as_json)
         if follow:
             with suppress(KeyboardInterrupt):
-                _follow(store.log, last, wanted, as_json)
+                for entry in _new_entries(store.log, last):
+                    if entry.owner and entry.owner not in tokens:
+                        tokens |= {known.digest: known for known in store.tokens.all()}
+                    if wanted(entry):
+                        _print(entry, tokens, as_json)
         elif not entries:
             output.message("No entries fit." if last else "Nothing has been logged yet.")
 
 
-def _follow(source: Log, last: int, wanted: Callable[[Entry], bool], as_json: bool) -> None:
+def _new_entries(source: Log, last: int) -> Iterator[Entry]:
     while True:
         time.sleep(_POLL_SECONDS)
         for number, entry in reversed(list(source.newest_first(last))):
             last = number
-            if wanted(entry):
-                _print(entry, as_json)
+            yield entry
 
 
-def _print(entry: Entry, as_json: bool) -> None:
+def _token_name(entry: Entry, tokens: Mapping[str, Token]) -> str | None:
+    return tokens[entry.owner].name if entry.owner in tokens else None
+
+
+def _print(entry: Entry, tokens: Mapping[str, Token], as_json: bool) -> None:
     if as_json:
-        output.json_data(_as_json(entry), indent=None)
+        output.json_data(entry_as_json(entry, tokens), indent=None)
         return
     what = entry.tool if entry.kind == "call" else f"{quoted(entry.query)} -> {entry.tool or '-'}"
     when = datetime.fromtimestamp(entry.time).strftime("%Y-%m-%d %H:%M:%S")
@@ -106,10 +117,11 @@ def _print(entry: Entry, as_json: bool) -> None:
     output.data(line.rstrip().replace("\n", "\\n"))
 
 
-def _as_json(entry: Entry) -> Json:
+def entry_as_json(entry: Entry, tokens: Mapping[str, Token]) -> Json:
     fields = {
         "time": timestamp(entry.time),
         "client": entry.client,
+        "token": _token_name(entry, tokens),
         "kind": entry.kind,
         "server": entry.server or None,
         "tool": entry.tool or None,

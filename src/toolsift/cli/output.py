@@ -5,8 +5,9 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -17,6 +18,7 @@ from toolsift.masking import masked, masked_json
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0
 _spinners: list[Any] = []
+_json_lines = False
 
 
 def harmless(text: str) -> str:
@@ -49,7 +51,23 @@ def json_data(value: object, indent: int | None = 2) -> None:
 
 
 def message(text: str) -> None:
-    click.echo(harmless(masked(text)), err=True)
+    if _json_lines:
+        level = {"Error": "error", "Warning": "warning"}.get(text.partition(":")[0], "info")
+        json_line(level, text if level == "info" else text.partition(": ")[2])
+    else:
+        click.echo(harmless(masked(text)), err=True)
+
+
+def use_json_lines() -> None:
+    """For all messages from now on."""
+    global _json_lines
+    _json_lines = True
+    logging.captureWarnings(True)
+
+
+def json_line(level: str, text: str, fields: Mapping[str, object] = {}) -> None:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    click.echo(json.dumps(masked_json({"level": level, "message": text, **fields, "time": now})), err=True)
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
@@ -104,7 +122,10 @@ def uninterrupted() -> Iterator[None]:
 
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        message(f"toolsift: {self.format(record)}")
+        if _json_lines:
+            json_line(record.levelname.lower(), self.format(record))
+        else:
+            message(f"toolsift: {self.format(record)}")
 
 
 def set_up() -> None:

@@ -10,8 +10,8 @@ import click
 from toolsift.cli import output
 from toolsift.cli.common import config_option, has_browser, load_config, with_gateway
 from toolsift.cli.completion import profile_names
+from toolsift.cli.log import entry_as_json
 from toolsift.errors import ConfigError
-from toolsift.text import did_you_mean, quoted
 
 
 def _address(context: click.Context, _: click.Parameter, value: str | None) -> tuple[str, int] | None:
@@ -41,15 +41,38 @@ def _workspace(context: click.Context, parameter: click.Parameter, value: str | 
 @click.option("--http", "address", metavar="[HOST:]PORT", callback=_address, help="Serve many clients, at /mcp.")
 @click.option("--profile", metavar="NAME", shell_complete=profile_names, help="Offer only what this profile allows.")
 @click.option("--mode", type=click.Choice(["search", "direct", "auto", "code"]), help="In place of the config's.")
+@click.option("--no-ui", is_flag=True, help="With --http: serve no dashboard.")
+@click.option(
+    "--drain",
+    metavar="SECONDS",
+    type=click.IntRange(0, 86_400),
+    default=25,
+    show_default=True,
+    help="With --http: how long calls may take to finish after SIGTERM.",
+)
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="json: an object a line on stderr, calls included.",
+)
 @config_option
-def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str | None, mode: str | None) -> None:
+def serve(
+    workspace: Path | None,
+    address: tuple[str, int] | None,
+    profile: str | None,
+    mode: str | None,
+    no_ui: bool,
+    drain: int,
+    log_format: str,
+) -> None:
     """Run the gateway. This is the command for your MCP client."""
+    if log_format == "json":
+        output.use_json_lines()
     config = load_config(workspace)
     if mode == "code" and not config.settings.scripts:
         raise ConfigError(f'--mode code needs scripts, and {config.path} has "scripts": false.')
-    if profile is not None and profile not in config.settings.profiles:
-        hint = did_you_mean(profile, config.settings.profiles) or ' Add it under "profiles".'
-        raise ConfigError(f"{config.path} has no profile {quoted(profile)}.{hint}")
+    config.check_profile(profile)
 
     from toolsift.cli.signals import Signalled
     from toolsift.gateway.gateway import Gateway
@@ -63,10 +86,14 @@ def serve(workspace: Path | None, address: tuple[str, int] | None, profile: str 
 
     async def run(gateway: Gateway) -> None:
         gateway.mode = mode
+        if log_format == "json":
+            gateway.recorder.observers.append(
+                lambda entry: output.json_line("info", entry.kind, entry_as_json(entry, gateway.store_watch.tokens))
+            )
         if address:
-            from toolsift.server.http import serve_http
+            from toolsift.server.http import Options, serve_http
 
-            await serve_http(gateway, profile, *address)
+            await serve_http(gateway, Options(*address, profile, dashboard=not no_ui, drain_seconds=drain))
         else:
             from toolsift.server.stdio import serve_stdio
 
@@ -88,7 +115,7 @@ def ui(port: int, no_browser: bool) -> None:
     from toolsift.cli.signals import Signalled
     from toolsift.gateway.gateway import Gateway
     from toolsift.web.door import Door
-    from toolsift.web.listening import listening_socket, serve_until_cancelled
+    from toolsift.web.listening import WebServer, listening_socket
 
     async def run(gateway: Gateway) -> None:
         with listening_socket("127.0.0.1", port) as listener:
@@ -100,7 +127,7 @@ def ui(port: int, no_browser: bool) -> None:
             output.message("That address holds the dashboard's secret, so keep it to yourself. Ctrl-C stops it.")
             if not no_browser and has_browser():
                 threading.Thread(target=webbrowser.open, args=[door.single_use_address], daemon=True).start()
-            await serve_until_cancelled(door, listener)
+            await WebServer(door).serve_until_cancelled(listener)
 
     with suppress(Signalled):
         with_gateway(load_config(), run, patience=None)

@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -14,7 +15,10 @@ class Signalled(SystemExit):
     pass
 
 
-async def until_signalled(work: Callable[[], Awaitable[T]]) -> T:
+async def until_signalled(
+    work: Callable[[], Awaitable[T]], drain: Callable[[], Callable[[], Awaitable[None]] | None] = lambda: None
+) -> T:
+    """On SIGTERM, what `drain` gives runs first, unless a second signal comes."""
     if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers
         return await work()
 
@@ -24,7 +28,14 @@ async def until_signalled(work: Callable[[], Awaitable[T]]) -> T:
 
         async def cancel_on_signal() -> None:
             nonlocal ending
-            ending = Signalled(128 + await anext(signals))
+            ending = Signalled(128 + (number := await anext(signals)))
+            if number == signal.SIGTERM and (finish := drain()):
+                tasks.start_soon(cancel_after, partial(anext, signals))
+                await finish()
+            tasks.cancel_scope.cancel()
+
+        async def cancel_after(wait: Callable[[], Awaitable[object]]) -> None:
+            await wait()
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:

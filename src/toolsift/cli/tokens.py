@@ -3,7 +3,8 @@
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, open_store
+from toolsift.cli.common import config_option, json_option, load_config, open_store
+from toolsift.cli.completion import profile_names
 from toolsift.errors import RequestError
 from toolsift.text import did_you_mean, quoted, timestamp
 
@@ -15,13 +16,19 @@ def token() -> None:
 
 @token.command()
 @click.argument("name")
+@click.option("--profile", metavar="NAME", shell_complete=profile_names, help="Hold it to this profile.")
+@click.option("--expires", metavar="DAYS", type=float, help="End it after this many days. Default: never.")
 @config_option
-def create(name: str) -> None:
+def create(name: str, profile: str | None, expires: float | None) -> None:
     """Print a new token, once. From then on every HTTP client needs one."""
     from toolsift.gateway import tokens
 
-    with open_store() as store:
-        output.data(tokens.create(store, name))
+    if expires is not None and not 0 < expires <= 36_500:
+        raise click.BadParameter("give a number of days over 0, and at most 36500.", param_hint="--expires")
+    config = load_config()
+    config.check_profile(profile)
+    with open_store(config) as store:
+        output.data(tokens.create(store, name, profile, expires))
     output.message("Keep it now: only its hash is stored. Clients send it as `Authorization: Bearer TOKEN`.")
 
 
@@ -30,11 +37,13 @@ def create(name: str) -> None:
 @config_option
 def list_tokens(as_json: bool) -> None:
     """Show the tokens' names, never the tokens."""
-    with open_store() as store:
+    with open_store(load_config()) as store:
         found = [
             {
                 "name": t.name,
+                "profile": t.profile,
                 "createdAt": timestamp(t.created_at),
+                "expiresAt": t.expires_at and timestamp(t.expires_at),
                 "revokedAt": t.revoked_at and timestamp(t.revoked_at),
             }
             for t in store.tokens.all()
@@ -42,7 +51,12 @@ def list_tokens(as_json: bool) -> None:
     if as_json:
         output.json_data(found)
     elif found:
-        output.table([("NAME", "CREATED", "REVOKED"), *([str(cell or "-") for cell in row.values()] for row in found)])
+        output.table(
+            [
+                ("NAME", "PROFILE", "CREATED", "EXPIRES", "REVOKED"),
+                *([str(cell or "-") for cell in row.values()] for row in found),
+            ]
+        )
     else:
         output.message("No tokens. Create one: toolsift token create NAME")
 
@@ -51,9 +65,9 @@ def list_tokens(as_json: bool) -> None:
 @click.argument("name")
 @config_option
 def revoke(name: str) -> None:
-    """End a token. Running gateways refuse it from the next request."""
-    with open_store() as store:
+    """End a token. Running gateways refuse it, and end what it has under way."""
+    with open_store(load_config()) as store:
         if not store.tokens.revoke(name):
-            hint = did_you_mean(name, [known.name for known in store.tokens.all() if not known.revoked_at])
+            hint = did_you_mean(name, [known.name for known in store.tokens.all() if known.in_force])
             raise RequestError(f"No token {quoted(name)} is in force.{hint or ' `toolsift token list` shows them.'}")
     output.message(f"Revoked {name}.")

@@ -67,7 +67,7 @@ def build(place: Place, config: Config, servers: Sequence[tuple[ServerEntry, Ent
 def _arguments(place: Place, config: Config) -> list[str]:
     client = place.client
     workspace = ["--workspace", client.workspace] if client.workspace else []
-    own_config = [] if config.id == "default" else ["--config", str(config.path)]
+    own_config = [] if config.is_default else ["--config", str(config.path)]
     return ["serve", "--profile", place.profile, *workspace, *own_config]
 
 

@@ -45,7 +45,9 @@ class Follower:
                 logger.warning("%s", entry.problem)
         for warning in set(config.warnings) - set(good.warnings):
             logger.warning("%s", warning)
-        self._config, self._files = replace(config, servers=servers), _files_of(config)
+        if config.store_url != good.store_url:
+            logger.warning('"store" has changed. That takes effect at the next start.')
+        self._config, self._files = replace(config, servers=servers, store_url=good.store_url), _files_of(config)
         return None if self._config == good else self._config
 
 

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from toolsift import masking
 from toolsift.config import jsonc, workflows
-from toolsift.config.address import Address, resolve, with_fixed_values
+from toolsift.config.address import Address, Variables, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
@@ -63,21 +63,31 @@ class Config:
     settings: Settings = field(default_factory=Settings)
     servers: Mapping[str, ServerEntry] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    store_url: str = field(default="", repr=False)
+
+    @cached_property
+    def is_default(self) -> bool:
+        return self.path.resolve() == default_config().resolve()
 
     @cached_property
     def id(self) -> str:
-        """What approvals are kept under. The default config has no path in it, so that its folder can be moved."""
-        return "default" if self.path.resolve() == default_config().resolve() else str(self.path.resolve())
+        """What approvals are kept under. No path is in the default config's, which may move, or in replicas'."""
+        return "default" if self.store_url or self.is_default else str(self.path.resolve())
 
     def command(self, *words: str) -> str:
         """A command for the user to run, which acts on this config."""
         quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return quote(["toolsift", *words, *([] if self.id == "default" else ["--config", str(self.path)])])
+        return quote(["toolsift", *words, *([] if self.is_default else ["--config", str(self.path)])])
 
     @property
     def model(self) -> str | Path:
         """`search.model`: a folder, which may be relative to the config's, or else a name on the hub."""
         return model_source(self.settings.search.model, self.path.parent)
+
+    def check_profile(self, name: str | None) -> None:
+        if name is not None and name not in self.settings.profiles:
+            hint = did_you_mean(name, self.settings.profiles) or ' Add it under "profiles".'
+            raise ConfigError(f"{self.path} has no profile {quoted(name)}.{hint}")
 
     def server(self, name: str) -> ServerEntry:
         if name not in self.servers:
@@ -122,7 +132,9 @@ class _Reader:
 
         settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
         for at, meant in _unknown_keys(settings, ()):
-            if meant == "approval" or (at[0] == "profiles" and len(at) > 1):  # ignored, it would grant too much
+            if meant in ("approval", "store") or (
+                at[0] == "profiles" and len(at) > 1
+            ):  # ignored, it would grant too much
                 hint = f'Did you mean "{meant}"?' if meant else "Remove it."
                 raise ConfigError(f"{self.where(at)}: {_dotted(at)} is not a key. {hint}")
             if (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
@@ -134,13 +146,24 @@ class _Reader:
         servers = self.with_workflows(servers, entries.get(workflows.SERVER, {}), (root, workflows.SERVER), settings)
         if not settings.scripts and "code" in (settings.mode, *(own.mode for own in settings.profiles.values())):
             raise ConfigError(f'{self.where(["scripts"])}: the mode "code" needs scripts. Change one of the two.')
+        store_url = self.store_url(settings.store)
         masking.spare(servers)
         for name, profile in settings.profiles.items():
             for glob in (*profile.servers, *profile.exclude_servers):
                 if glob != "*" and not any(matches_any(server, [glob]) for server in servers):
                     where, hint = self.where(["profiles", name]), did_you_mean(glob, servers)
                     self.warnings.append(f"{where}: in profile {quoted(name)}, {quoted(glob)} fits no server.{hint}")
-        return Config(self.path, self.workspace, settings, servers, tuple(self.warnings))
+        return Config(self.path, self.workspace, settings, servers, tuple(self.warnings), store_url)
+
+    def store_url(self, written: str) -> str:
+        try:
+            url = Variables(self.workspace, os.environ).expand(written).strip()
+        except ConfigError as error:
+            raise ConfigError(f'{self.where(["store"])}: in "store", {error}') from None
+        masking.remember_likely({}, [url])
+        if written and not url.startswith(("postgresql://", "postgres://")):
+            raise ConfigError(f'{self.where(["store"])}: "store" should be like "postgresql://USER@HOST/DATABASE".')
+        return url
 
     def with_workflows(
         self, servers: dict[str, ServerEntry], entry: object, at: KeyPath, settings: Settings

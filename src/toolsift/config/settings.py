@@ -114,6 +114,7 @@ class ServerSettings(Section):
     start_timeout: Seconds = 120
     idle_timeout: float = Field(default=0, ge=0, allow_inf_nan=False)
     sampling: bool = False
+    shared: bool = True
     prefix: bool = True
     protocol: Literal["auto", "legacy", "modern"] = "auto"
 
@@ -182,5 +183,6 @@ class Settings(Section):
     profiles: dict[str, ProfileSettings] = {}
     approval: Approval = "first-use"
     allowed_hosts: Words = ()
+    store: str = Field(default="", repr=False)
     log: LogSettings = Field(default_factory=LogSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)

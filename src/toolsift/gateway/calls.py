@@ -41,7 +41,7 @@ async def call(gateway: Gateway, caller: Caller, name: str, arguments: Json, *, 
         # Starting a server reads its catalog again, and the live definition is the one that counts.
         spelling = gateway.view(caller.profile).names.unambiguous(tool)
         if not (server := gateway.server(tool.server)).entry.workflows:
-            await server.upstream.start()
+            await server.start(caller.owner)
         view = gateway.view(caller.profile)
         tool = lookup(view, spelling)
         _check_rules(caller, tool, read_only)

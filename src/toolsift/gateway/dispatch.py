@@ -10,7 +10,7 @@ from toolsift.catalog.results import error_result, text_result
 from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, as_object
 from toolsift.catalog.validation import Checker
-from toolsift.errors import RequestError, RpcError, ToolsiftError
+from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway.calls import call, execute
 from toolsift.gateway.describing import as_text, describe
 from toolsift.gateway.gateway import Gateway
@@ -19,24 +19,17 @@ from toolsift.gateway.scope import Search
 from toolsift.gateway.searching import search
 from toolsift.gateway.tool_list import tool_list
 from toolsift.gateway.view import ServerView
-from toolsift.masking import masked
 from toolsift.sandbox.host import Script
 from toolsift.text import quoted
 from toolsift.upstream.caller import Caller
 
 
 async def dispatch(gateway: Gateway, caller: Caller, name: str, arguments: Json) -> Json:
-    """Failures come back as results, which a model can read and act on. Only those meant for the client are raised."""
-    try:
-        if handler := _HANDLERS.get(name):
-            return await handler(gateway, caller, arguments)
-        view = gateway.view(caller.profile)
-        listed = tool_list(view).direct.get(name)
-        return await call(gateway, caller, view.names.unambiguous(listed) if listed else name, arguments)
-    except RpcError:
-        raise
-    except ToolsiftError as error:
-        return error_result(masked(str(error)))
+    if handler := _HANDLERS.get(name):
+        return await handler(gateway, caller, arguments)
+    view = gateway.view(caller.profile)
+    listed = tool_list(view).direct.get(name)
+    return await call(gateway, caller, view.names.unambiguous(listed) if listed else name, arguments)
 
 
 async def _search(gateway: Gateway, caller: Caller, arguments: Json) -> Json:

@@ -1,7 +1,8 @@
 """The running gateway: its servers, and the background work that keeps their catalogs fresh."""
 
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,13 +13,14 @@ from anyio.abc import TaskGroup
 
 from toolsift.config.follow import Follower
 from toolsift.config.load import Config
-from toolsift.errors import StoreError, UpstreamError
+from toolsift.errors import UpstreamError
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.finder import Finder
 from toolsift.gateway.hub import Hub
 from toolsift.gateway.recorder import Recorder
 from toolsift.gateway.servers import Server
 from toolsift.gateway.shelf import Shelf
+from toolsift.gateway.store_watch import StoreWatch
 from toolsift.gateway.tool_list import mode_that_fits
 from toolsift.gateway.view import View, view_of
 from toolsift.store.store import Store
@@ -53,14 +55,17 @@ class Gateway:
         self.shelf = Shelf(store.results, tasks)
         self.engines: dict[str, ModuleType] = {}
         """The script engines that have been loaded, by language."""
-        self.scripts_running = 0
+        self.scripts_running: Counter[str] = Counter()
+        """By token."""
+        self.drain: Callable[[], Awaitable[None]] | None = None
+        """Lets the calls in flight finish, for a face that can."""
         self.only_lists = False
         """True if it makes no calls, so that a server is stopped once it has been listed."""
         self.mode: str | None = None
         """From the command line, which wins over the config."""
         self._views: dict[str | None, tuple[View, int]] = {}
         self._auto_modes: dict[str | None, str] = {}
-        self._revision = self._stored_revision()
+        self.store_watch = StoreWatch(store, self._store_changed)
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
@@ -99,6 +104,7 @@ class Gateway:
         self.list_unknown(self.view(self._served).servers)
         self.tasks.start_soon(self._keep_embedding)
         self.tasks.start_soon(self._keep_following)
+        self.tasks.start_soon(self.store_watch.keep_looking)
 
     async def get_ready_to_search(self) -> None:
         """Where memory matters less than the wait for the first search."""
@@ -114,10 +120,11 @@ class Gateway:
                 self.finder = _finder(config, self.store)
             self._adopt_servers()
             self.list_unknown(self.view(self._served).servers)
-        if (revision := self._stored_revision()) != self._revision:
-            self._revision = revision
-            for server in self.servers.values():
-                server.catch_up()
+        self.store_watch.look_if_local()
+
+    def close_connections_of(self, owner: str) -> None:
+        for server in self.servers.values():
+            server.close_connection_of(owner)
 
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
         """Begin listing the servers that have no catalog. Returns those worth waiting for."""
@@ -167,13 +174,11 @@ class Gateway:
             await python.close()
         with anyio.move_on_after(_STOP_SECONDS):
             for server in self.servers.values():
-                if server.usable:
-                    await server.upstream.wait_until_stopped()
+                for upstream in server.upstreams:
+                    await upstream.wait_until_stopped()
 
-    def _stored_revision(self) -> int | None:
-        with suppress(StoreError):
-            return self.store.revision()
-        return None
+    def _store_changed(self) -> bool:
+        return all([server.catch_up() for server in self.servers.values()])  # noqa: C419 - each has to run
 
     def _adopt_servers(self) -> None:
         """Only a server whose address has changed gets a new connection."""

@@ -8,8 +8,8 @@ from toolsift.catalog.tool import Json
 
 _REMEMBERED_LINKS = 4_096
 
-Listener = Callable[[str, str, Json], Awaitable[None]]
-"""Takes a server's name, and a notification's method and parameters."""
+Listener = Callable[[str, str | None, str, Json], Awaitable[None]]
+"""Takes a server's name, whose connection it is (None if everyone's), and a notification's method and parameters."""
 
 
 async def _no_roots() -> Json:
@@ -35,9 +35,9 @@ class Hub:
         if self.changes == since:
             await self._changed.wait()
 
-    async def notify(self, server: str, method: str, params: Json) -> None:
+    async def notify(self, server: str, owner: str | None, method: str, params: Json) -> None:
         for listener in list(self.listeners):
-            await listener(server, method, params)
+            await listener(server, owner, method, params)
 
     def remember_links(self, server: str, blocks: Iterable[Json]) -> None:
         for block in blocks:

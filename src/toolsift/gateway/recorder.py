@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -40,6 +40,8 @@ class Record:
 class Recorder:
     def __init__(self, log: Log, config: Config) -> None:
         self.config = config
+        self.observers: list[Callable[[Entry], None]] = []
+        """Told of each entry, even if the log is off."""
         self._log = log
         self._unwritten: deque[Entry] = deque(maxlen=_MOST_UNWRITTEN)
         self._arrived = anyio.Event()
@@ -55,7 +57,7 @@ class Recorder:
             record.outcome = "cancelled" if cancelled else "refused" if isinstance(error, RequestError) else "failed"
             raise
         finally:
-            if record.outcome and self.config.settings.log.days:
+            if record.outcome and (self.config.settings.log.days or self.observers):
                 self._add(caller, kind, record, started, (time.perf_counter() - clock) * 1_000)
 
     async def run(self) -> None:
@@ -85,10 +87,12 @@ class Recorder:
             arguments = clip(compact_json(masked_json(record.arguments)), limits.LOGGED_ARGUMENT_CHARS)
         client, tool, query = (_storable(text) for text in (caller.name, record.tool, record.query))
         who, what = (self.config.id, caller.owner, client), (kind, record.server, tool, query)
-        self._unwritten.append(
-            Entry(started, *who, *what, record.outcome, round(milliseconds, 1), record.size, arguments)
-        )
-        self._arrived.set()
+        entry = Entry(started, *who, *what, record.outcome, round(milliseconds, 1), record.size, arguments)
+        for observe in self.observers:
+            observe(entry)
+        if self.config.settings.log.days:
+            self._unwritten.append(entry)
+            self._arrived.set()
 
 
 def _storable(text: str) -> str:

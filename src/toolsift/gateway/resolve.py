@@ -24,6 +24,8 @@ async def resolve(gateway: Gateway, caller: Caller, name: str) -> Tool:
         for server in map(gateway.server, owners):
             if not server.catalog:
                 await server.upstream.start()
+            elif caller.owner and not server.entry.settings.shared:  # the list in force may be another token's
+                await server.start(caller.owner)
     if not gateway.view(caller.profile).names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
         await gateway.wait_for_catalogs(gateway.view(caller.profile).servers)
     if not gateway.view(caller.profile).names.matches(name):

@@ -71,16 +71,25 @@ async def _turn(gateway: Gateway, caller: Caller) -> AsyncIterator[None]:
     if isinstance(caller, InnerCaller):
         if caller.host.depth >= _NESTED_WORKFLOWS:
             raise RequestError(f"Workflows may nest {_NESTED_WORKFLOWS} deep, which is the limit. Use a loop instead.")
-        while caller.host.workflows_running and gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
+        while caller.host.workflows_running and _reached_limit(gateway, caller):
             await caller.host.workflow_ended.wait()
-    elif gateway.scripts_running >= limits.PARALLEL_SCRIPTS:
-        raise RequestError(f"{limits.PARALLEL_SCRIPTS} scripts are running, which is the limit. Wait for one to end.")
-    gateway.scripts_running += 1
+    elif limit := _reached_limit(gateway, caller):
+        raise RequestError(f"{limit} scripts are running, which is the limit. Wait for one to end.")
+    gateway.scripts_running[caller.owner] += 1
     try:
         with caller.host.running_workflow() if isinstance(caller, InnerCaller) else nullcontext():
             yield
     finally:
-        gateway.scripts_running -= 1
+        gateway.scripts_running[caller.owner] -= 1
+
+
+def _reached_limit(gateway: Gateway, caller: Caller) -> int:
+    """The limit, or 0. A token may have half of the scripts, and its workflows never take more from the others."""
+    running, share = gateway.scripts_running, limits.PARALLEL_SCRIPTS // 2
+    if caller.owner and running[caller.owner] >= share:
+        return share
+    total = sum(min(number, share) if owner else number for owner, number in running.items())
+    return limits.PARALLEL_SCRIPTS if total >= limits.PARALLEL_SCRIPTS else 0
 
 
 async def _engine(gateway: Gateway, language: str) -> Any:

@@ -23,8 +23,8 @@ async def send(
     tries_left = 2
     while True:
         tries_left -= 1
-        upstream = gateway.server(server).upstream
-        session = upstream.session or await upstream.start()
+        known = gateway.server(server)
+        session = (known.entry.settings.shared and known.upstream.session) or await known.start(caller.owner)
         check()
         try:
             return await session.request(method, params, caller, tool.own_input_schema if tool else None)

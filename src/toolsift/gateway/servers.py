@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -13,11 +13,15 @@ from toolsift.catalog.tool import Catalog, Json
 from toolsift.config.load import ServerEntry
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway.hub import Hub
+from toolsift.gateway.own_connections import OwnConnection, closing_when_idle
 from toolsift.gateway.quarantine import judge, judge_without_store
 from toolsift.gateway.workflows import catalog_of
 from toolsift.masking import masked
 from toolsift.store.store import Store
 from toolsift.upstream.upstream import Upstream
+
+if TYPE_CHECKING:
+    from toolsift.upstream.session import Session
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +44,11 @@ class Server:
         self._key = entry.address.key if entry.address else ""
         self._store = store
         self._hub = hub
+        self._tasks = tasks
+        self._store_failed = False
+        self._own: dict[str, OwnConnection] = {}
+        self._unsaved: Callable[[], None] | None = None
+        """A write that the store did not take."""
         self._upstream = Upstream(self.name, entry.address, entry.settings, tasks, self) if entry.address else None
         if entry.workflows:
             self._publish(catalog := catalog_of(entry.workflows), Review(catalog))
@@ -60,42 +69,71 @@ class Server:
     def stale(self) -> bool:
         return self.usable and time.time() - self.listed_at > _STALE_SECONDS
 
-    def catch_up(self) -> None:
-        """Take in what other processes have stored: a newer listing, or approvals."""
-        catalog = self.catalog
-        with suppress(StoreError):  # it is only a cache: the server can be listed again
+    @property
+    def upstreams(self) -> list[Upstream]:
+        return [self._upstream, *(own.upstream for own in self._own.values())] if self._upstream else []
+
+    def upstream_of(self, owner: str) -> Upstream:
+        """The connection that a token uses."""
+        if not owner or self.entry.settings.shared or not self.usable:
+            return self.upstream
+        if owner not in self._own:
+            self._own[owner] = OwnConnection(self, owner, self._tasks, self._hub)
+        return self._own[owner].upstream
+
+    async def start(self, owner: str) -> "Session":
+        """When it returns, `review` is about what that session has listed."""
+        session = await self.upstream_of(owner).start()
+        if own := self._own.get(owner):
+            await own.put_in_force()
+        return session
+
+    def close_connection_of(self, owner: str) -> None:
+        if own := self._own.get(owner):
+            own.upstream.stop()
+
+    def catch_up(self) -> bool:
+        """Take in what other processes have stored: a newer listing, or approvals. False if the store failed."""
+        catalog, self._store_failed = self.catalog, False
+        if write := self._unsaved:
+            self._unsaved = None
+            self._tasks.start_soon(self._save, write)
+        try:
             cached = (
                 self._store.catalog(self._key, self.listed_at) if self.usable and not self.upstream.session else None
             )
             if cached and self._may_start_from(cached.catalog):
                 catalog, self.listed_at, self.upstream.probe = cached.catalog, cached.listed_at, cached.catalog.modern
+        except StoreError:  # it is only a cache: the server can be listed again
+            self._store_failed = True
         if catalog and (catalog != self.catalog or (self.review and self.review.pending)):
             self._publish(catalog, self._judge(catalog))
+        return not self._store_failed
 
     def adopt(self, entry: ServerEntry) -> bool:
         """Take new settings, if they need no new connection."""
-        old, new = ((e.address, e.settings.protocol, e.workflows) for e in (self.entry, entry))
+        old, new = ((e.address, e.settings.protocol, e.settings.shared, e.workflows) for e in (self.entry, entry))
         if old != new:
             return False
         policy, self.entry, self.failure = self.entry.approval, entry, entry.problem or self.failure
         if self.catalog and entry.approval != policy:
             self._publish(self.catalog, self._judge(self.catalog))
-        if self._upstream:
-            self._upstream.settings = entry.settings
-            if session := self._upstream.session:
+        for upstream in self.upstreams:
+            upstream.settings = entry.settings if upstream is self._upstream else closing_when_idle(entry.settings)
+            if session := upstream.session:
                 session.reconsider()
         return True
 
     def retire(self, successor: "Server | None") -> None:
-        if self._upstream:
-            self._upstream.retire(successor._upstream if successor else None)
+        for upstream in self.upstreams:
+            upstream.retire(successor._upstream if successor and upstream is self._upstream else None)
 
     def stop(self) -> None:
-        if self._upstream:
-            self._upstream.stop()
+        for upstream in self.upstreams:
+            upstream.stop()
 
     async def notified(self, method: str, params: Json) -> None:
-        await self._hub.notify(self.name, method, params)
+        await self._hub.notify(self.name, None if self.entry.settings.shared else "", method, params)
 
     async def roots(self) -> Json:
         return await self._hub.roots()
@@ -129,6 +167,7 @@ class Server:
             return judge(self._store.approvals, self.whose, self.entry.approval, catalog)
         except StoreError as error:
             logger.warning("The approvals of %s could not be read, so nothing new is offered. %s", self.name, error)
+            self._store_failed = True
             return judge_without_store(self.entry.approval, catalog, self.review)
 
     def _publish(self, catalog: Catalog, review: Review) -> None:
@@ -141,7 +180,9 @@ class Server:
         def attempt() -> None:
             try:
                 write()
+                self._unsaved = None
             except StoreError as error:
+                self._unsaved = write
                 logger.warning("The state of %s was not saved. %s", self.name, error)
 
         with anyio.move_on_after(_SAVE_SECONDS):

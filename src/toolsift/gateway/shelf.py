@@ -38,7 +38,7 @@ class Shelf:
 
     async def load(self, result_id: str, owner: str | None) -> Json:
         """With no owner, anyone's."""
-        self._check(result_id, owner)
+        await self._check(result_id, owner)
         if (body := await anyio.to_thread.run_sync(self._results.body, result_id)) is None:
             raise _gone(result_id)
         return dict(await anyio.to_thread.run_sync(json.loads, body))
@@ -48,7 +48,7 @@ class Shelf:
 
         if max(len(path), len(grep)) > limits.QUERY_CHARS:
             raise RequestError(f'"path" and "grep" may have {limits.QUERY_CHARS:,} characters each. Shorten it.')
-        self._check(result_id, owner)
+        await self._check(result_id, owner)
         if (text := self._open.get((result_id, path))) is None:
             result = await self.load(result_id, owner)
             text = await (self._select(result, path) if path else anyio.to_thread.run_sync(document.text_of, result))
@@ -78,9 +78,10 @@ class Shelf:
             return preview.beginning(result, budget)
         return preview.preview(result, result_id, budget)
 
-    def _check(self, result_id: str, owner: str | None) -> None:
+    async def _check(self, result_id: str, owner: str | None) -> None:
         """Someone else's result looks just like one that does not exist."""
-        found = self._results.owner(result_id) if result_id.isascii() and len(result_id) < 100 else None
+        plausible = result_id.isascii() and len(result_id) < 100
+        found = await anyio.to_thread.run_sync(self._results.owner, result_id) if plausible else None
         if found is None or owner not in (None, found):
             raise _gone(result_id)
 

@@ -13,7 +13,7 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.server.models import InitializationOptions
 from mcp.shared.exceptions import MCPError
 
-from toolsift.catalog.results import needs_input
+from toolsift.catalog.results import error_result, needs_input
 from toolsift.catalog.tool import Json, as_list
 from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway import relay
@@ -25,6 +25,8 @@ from toolsift.server import eras
 from toolsift.server.callers import ClientCaller, Context, connection_of, details_of, is_modern
 from toolsift.server.notices import Notices
 from toolsift.server.rounds import Rounds, Work
+from toolsift.server.traffic import Traffic
+from toolsift.store.tokens import Token
 from toolsift.upstream.caller import Caller
 from toolsift.version import __version__
 
@@ -42,14 +44,15 @@ _FORWARDED: dict[str, tuple[Any, Callable[[Gateway, Caller, Json], Awaitable[Jso
 
 
 class App(Server[Any]):
-    def __init__(self, gateway: Gateway, profile: str | None) -> None:
+    def __init__(self, gateway: Gateway, profile: str | None, token: Token | None, traffic: Traffic) -> None:
         super().__init__(
             "toolsift", version=__version__, lifespan=self._lifespan, get_tool_input_schema=self._schema_of
         )
         self._gateway = gateway
-        self._notices = Notices(gateway, profile)
-        self._profile = profile
-        self._rounds = Rounds(gateway.tasks, profile)
+        self._profile, self._token, self._traffic = profile, token, traffic
+        self._owner = token.digest if token else ""
+        self._notices = Notices(gateway, profile, self._owner)
+        self._rounds = Rounds(gateway.tasks)
         listed = tool_list(gateway.view(profile))
         self.instructions = listed.instructions
         if len(listed.definitions) > MANY_TOOLS:
@@ -106,21 +109,33 @@ class App(Server[Any]):
         return eras.listing_for(context.protocol_version, context.method, entries)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
-        return await self._run(
-            context, lambda caller: dispatch(self._gateway, caller, params.name, params.arguments or {})
-        )
+        async def work(caller: Caller) -> Json:
+            """Failures come back as results, which a model can act on. Only those meant for the client are raised."""
+            try:
+                return await self._traffic.run(
+                    self._owner, partial(dispatch, self._gateway, caller, params.name, params.arguments or {})
+                )
+            except RpcError:
+                raise
+            except ToolsiftError as error:
+                return error_result(masked(str(error)))
+
+        return await self._run(context, work)
 
     async def _forward(self, context: Context, _: object) -> Json:
-        forward = _FORWARDED[context.method][1]
-        return await self._run(context, lambda caller: forward(self._gateway, caller, dict(context.params or {})))
+        forward, params = _FORWARDED[context.method][1], dict(context.params or {})
+        return await self._run(
+            context, lambda caller: self._traffic.run(self._owner, partial(forward, self._gateway, caller, params))
+        )
 
     async def _run(self, context: Context, work: Work) -> Json:
+        details = details_of(context, self._profile, self._token)
         if not is_modern(context):
-            result = await work(ClientCaller(context=context, **details_of(context, self._profile)))
+            result = await work(ClientCaller(context=context, **details))
         elif context.method == "completion/complete":  # the one request that cannot be answered with a question
-            result = await work(Caller(profile=self._profile))
+            result = await work(Caller(profile=self._profile, owner=self._owner))
         else:
-            result = await self._rounds.run(context, work)
+            result = await self._rounds.run(context, details, work)
         if needs_input(result):
             return eras.without_server_info(result)
         return eras.result_for(context.protocol_version, context.method, result)

@@ -16,11 +16,10 @@ from pydantic import RootModel, ValidationError
 from toolsift import limits
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RpcError
+from toolsift.store.tokens import Token
 from toolsift.upstream.caller import LOG_LEVELS, Caller
 
 Context = ServerRequestContext[Any, Any]
-TOKEN_KEY = "toolsift.token"
-"""Where the HTTP guard leaves the request's token, in the ASGI scope."""
 
 _AnyRequest = types.Request[Json, str]
 _AnyResult = RootModel[Json]
@@ -39,11 +38,10 @@ def wants_log(level: str | None, message: Json) -> bool:
     return level is not None and LOG_LEVELS.index(message["level"]) >= LOG_LEVELS.index(level)
 
 
-def details_of(context: Context, profile: str | None) -> dict[str, Any]:
+def details_of(context: Context, profile: str | None, token: Token | None) -> dict[str, Any]:
     """The fields of a `Caller`."""
     meta, capabilities = as_object((context.params or {}).get("_meta")), context.session.client_capabilities
     hello = context.session.client_params
-    token = context.request.scope.get(TOKEN_KEY) if context.request else None
     level = (
         meta.get(types.LOG_LEVEL_META_KEY) if is_modern(context) else connection_of(context).state.get("level", "info")
     )

@@ -1,34 +1,65 @@
-"""Who may talk to the HTTP server: the check on a client's token."""
+"""Who may use the HTTP server, and under which profile."""
 
-from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
-from mcp.server.auth.provider import AccessToken
+import ipaddress
+from contextlib import suppress
+
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
-from toolsift.errors import StoreError
-from toolsift.gateway import tokens
-from toolsift.server.callers import TOKEN_KEY
-from toolsift.store.store import Store
+from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.tokens import digest_of
+from toolsift.store.tokens import Token
+from toolsift.text import quoted
 
 
-def refuse_unauthorised(scope: Scope, store: Store) -> Response | None:
-    """Leaves the request's token in `scope`."""
+class RefusedError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def response(self) -> Response:
+        headers = {401: {"WWW-Authenticate": 'Bearer realm="toolsift"'}, 503: {"Retry-After": "1"}}.get(self.status)
+        body = {"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": str(self)}}
+        return JSONResponse(body, self.status, headers)
+
+
+async def token_of(scope: Scope, gateway: Gateway) -> Token | None:
+    """None for a program on this machine, while there has never been a token."""
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
-    try:
-        token = tokens.verify(store, secret.strip()) if scheme.lower() == "bearer" else None
-        if token is None and not store.tokens.ever_used():
-            return None
-    except StoreError:
-        return refusal(503, "Tokens cannot be checked just now. Try again.")
-    if token is None:
-        message = "Send `Authorization: Bearer TOKEN`, with a token from `toolsift token create NAME`."
-        return refusal(401, message, {"WWW-Authenticate": 'Bearer realm="toolsift"'})
-    scope[TOKEN_KEY] = token
-    # With this, the SDK ties a session to the token that opened it.
-    scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=token.digest, scopes=[]))
-    return None
+    watch, digest = gateway.store_watch, digest_of(secret.strip()) if scheme.lower() == "bearer" else ""
+    if digest not in watch.tokens and gateway.store.is_remote and not watch.problem:
+        await watch.look()  # it may have been created a moment ago
+    token = watch.tokens.get(digest)
+    if token and not token.in_force:
+        raise RefusedError(
+            401, f"This token has {'been revoked' if token.revoked_at else 'expired'}. Ask for a new one."
+        )
+    if watch.is_too_old or (watch.problem and not token):
+        raise RefusedError(503, "Tokens cannot be checked just now, because the store is away. Try again.")
+    if not token and (watch.tokens or not _is_local(scope)):
+        raise RefusedError(401, "Send `Authorization: Bearer TOKEN`, with a token from `toolsift token create NAME`.")
+    return token
 
 
-def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": message}}, status, headers)
+def profile_for(token: Token | None, asked: str | None, served: str | None, gateway: Gateway) -> str | None:
+    """`asked` is from the path, and `served` from the command line."""
+    profiles = gateway.config.settings.profiles
+    if token and token.profile is not None:
+        if {asked, served} - {None, token.profile}:
+            raise RefusedError(403, f"This token is only for the profile {quoted(token.profile)}.")
+        if token.profile not in profiles:
+            raise RefusedError(403, f"This token's profile, {quoted(token.profile)}, is no longer in the config.")
+        return token.profile
+    profile = served if asked is None else asked
+    if profile is not None and (profile not in profiles or served not in (None, profile)):
+        raise RefusedError(404, 'No such profile is served here. See "profiles" in the config.')
+    return profile
+
+
+def _is_local(scope: Scope) -> bool:
+    """Behind a proxy on this machine, the client is the one that X-Forwarded-For names."""
+    with suppress(ValueError):
+        return ipaddress.ip_address((scope.get("client") or [""])[0]).is_loopback
+    return False

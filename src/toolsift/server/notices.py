@@ -30,8 +30,8 @@ Subscriptions = dict[str, tuple[str, str]]
 class Notices:
     """Handshake-era clients are told through their sessions, and newer ones through their `subscriptions/listen`."""
 
-    def __init__(self, gateway: Gateway, profile: str | None) -> None:
-        self._profile = profile
+    def __init__(self, gateway: Gateway, profile: str | None, owner: str) -> None:
+        self._profile, self._owner = profile, owner
         self._gateway = gateway
         self._bus = InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
@@ -51,12 +51,12 @@ class Notices:
             raise RequestError(f"A client may have {limits.SUBSCRIPTIONS:,} subscriptions. Unsubscribe from some.")
         if uri not in subscriptions:
             server, own_uri = await relay.locate(self._gateway, Caller(profile=self._profile), uri)
-            await self._gateway.server(server).upstream.subscribe(own_uri)
+            await self._gateway.server(server).upstream_of(self._owner).subscribe(own_uri)
             subscriptions[uri] = server, own_uri
 
     async def unsubscribe(self, server: str, uri: str) -> None:
         with suppress(ToolsiftError):
-            await self._gateway.server(server).upstream.unsubscribe(uri)
+            await self._gateway.server(server).upstream_of(self._owner).unsubscribe(uri)
 
     async def listen(self, context: Context, params: types.SubscriptionsListenRequestParams) -> types.Result:
         subscriptions = self._listeners.setdefault(key := object(), {})
@@ -96,8 +96,8 @@ class Notices:
                 self._tell(self._sessions, method, None)
             before = view
 
-    async def _from_server(self, server: str, method: str, params: Json) -> None:
-        if server not in self._gateway.view(self._profile).servers:
+    async def _from_server(self, server: str, owner: str | None, method: str, params: Json) -> None:
+        if owner not in (None, self._owner) or server not in self._gateway.view(self._profile).servers:
             return
         if method == "notifications/message":  # it may be about any client's business, so only a sole client gets it
             sole = (c for c in self._sessions if c.state["stdio"] and wants_log(c.state.get("level", "info"), params))

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 from toolsift import limits
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RpcError
-from toolsift.server.callers import ClientCaller, Context, details_of
+from toolsift.server.callers import ClientCaller, Context
 from toolsift.upstream.caller import Caller
 
 _PREFIX = "toolsift_"
@@ -53,15 +53,14 @@ class _Parkable(ClientCaller):
 
 
 class Rounds:
-    def __init__(self, tasks: TaskGroup, profile: str | None) -> None:
-        self._profile = profile
+    def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
         self._parked: dict[str, _Parkable] = {}
 
-    async def run(self, context: Context, work: Work) -> Json:
-        params, details = dict(context.params or {}), details_of(context, self._profile)
+    async def run(self, context: Context, details: Json, work: Work) -> Json:
+        params = dict(context.params or {})
         rounds = {key: params[key] for key in ("inputResponses", "requestState") if params.get(key) is not None}
-        request = (details["owner"], context.method, *(params.get(key) or None for key in ("name", "uri", "arguments")))
+        request = (context.method, *(params.get(key) or None for key in ("name", "uri", "arguments")))
         if str(rounds.get("requestState")).startswith(_PREFIX):
             caller = self._resume(context, request, rounds)
         elif details["capabilities"].keys() & {"elicitation", "sampling"}:
@@ -76,7 +75,8 @@ class Rounds:
         if caller is None or caller.request != request:
             raise RpcError(
                 types.INVALID_PARAMS,
-                "This requestState has expired, was used already, or belongs to another request or gateway process.",
+                "This requestState has expired, was used already, or belongs to another request or gateway process. "
+                "Behind a load balancer, an answer has to reach the replica that asked. Make the call again.",
             )
         del self._parked[rounds["requestState"]]
         caller.context = context

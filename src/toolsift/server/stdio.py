@@ -14,6 +14,7 @@ from mcp.shared.message import SessionMessage
 
 from toolsift.gateway.gateway import Gateway
 from toolsift.server.app import App
+from toolsift.server.traffic import Traffic
 from toolsift.upstream.framing import Refused
 from toolsift.upstream.pipes import MessageReader, MessageWriter
 
@@ -26,7 +27,7 @@ async def serve_stdio(gateway: Gateway, profile: str | None) -> None:
     os.dup2(2, 1)  # whatever a library prints must not land in the protocol
     writer = _Replies(stdout)
     gateway.start_background_work(profile)
-    app = App(gateway, profile)
+    app = App(gateway, profile, None, Traffic())
     await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
 
 

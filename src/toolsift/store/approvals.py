@@ -3,11 +3,10 @@
 import json
 import time
 from collections.abc import Iterable, Mapping
-from sqlite3 import Connection
 
 from toolsift.catalog.pinning import digest_of, pinned
 from toolsift.catalog.tool import Json
-from toolsift.store.database import Database, announce
+from toolsift.store.database import Database, Transaction, announce
 from toolsift.text import compact_json
 
 Whose = tuple[str, str]
@@ -67,7 +66,7 @@ class Approvals:
             )
 
 
-def _approve(db: Connection, whose: Whose, definitions: Iterable[Json]) -> None:
+def _approve(db: Transaction, whose: Whose, definitions: Iterable[Json]) -> None:
     for definition in definitions:
         db.execute(
             "INSERT INTO approvals (config, server, name, digest, body, approved_at) VALUES (?, ?, ?, ?, ?, ?) "

@@ -1,4 +1,7 @@
-"""The store's tables. Each step runs once, in order. A released step is never edited: add another."""
+"""The store's tables. Each step runs once, in order. A released step is never edited: add another.
+
+They are written for SQLite, and `postgres` translates the types.
+"""
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
@@ -27,4 +30,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE results (id TEXT PRIMARY KEY, owner TEXT NOT NULL, stored_at REAL NOT NULL,
         size INTEGER NOT NULL, body BLOB NOT NULL)""",
     ),
+    ("ALTER TABLE tokens ADD COLUMN profile TEXT", "ALTER TABLE tokens ADD COLUMN expires_at REAL"),
 )

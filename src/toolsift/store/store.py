@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolsift.catalog.tool import Catalog
+from toolsift.errors import StoreError
 from toolsift.store.approvals import Approvals
 from toolsift.store.database import Database, announce
 from toolsift.store.log import Log
 from toolsift.store.results import Results
+from toolsift.store.sqlite import Sqlite
 from toolsift.store.tokens import Tokens
 from toolsift.text import compact_json
 
@@ -25,8 +27,11 @@ class CachedCatalog:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self._db = Database(folder / "toolsift.db")
+    def __init__(self, place: Path | str) -> None:
+        """A folder, or a PostgreSQL URL."""
+        self._db = Sqlite(place / "toolsift.db") if isinstance(place, Path) else _postgres(place)
+        self.where = self._db.where
+        self.is_remote = not isinstance(place, Path)
         self.approvals = Approvals(self._db)
         self.log = Log(self._db)
         self.results = Results(self._db)
@@ -39,11 +44,13 @@ class Store:
         self._db.close()
 
     def check(self) -> None:
-        """Raises StoreError unless the file is sound and can be written."""
+        """Raises StoreError unless it is sound and can be written."""
         self._db.check()
+        with self._db.transaction() as db:
+            db.execute("UPDATE revision SET number = number")
 
     def revision(self) -> int:
-        """Changes whenever any process stores a catalog or an approval."""
+        """Changes whenever any process stores a catalog, an approval or a token."""
         return int(self._db.rows("SELECT number FROM revision")[0][0])
 
     def catalog(self, key: str, newer_than: float = 0) -> CachedCatalog | None:
@@ -91,3 +98,13 @@ class Store:
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             batch = keys[start : start + _KEYS_PER_QUERY]
             yield from self._db.rows(f"{select} WHERE key IN ({','.join('?' * len(batch))})", batch)
+
+
+def _postgres(url: str) -> Database:
+    try:
+        from toolsift.store.postgres import Postgres
+    except ImportError:
+        raise StoreError(
+            'A PostgreSQL "store" needs the extra [postgres]. In toolsift\'s folder: pipx install --force ".[postgres]"'
+        ) from None
+    return Postgres(url)

@@ -1,43 +1,46 @@
 """HTTP clients' tokens, by their hashes. A revoked one stays, as proof that tokens are in use."""
 
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from toolsift.store.database import Database
-
-_SELECT = "SELECT digest, name, created_at, revoked_at FROM tokens"
+from toolsift.store.database import Database, announce
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     digest: str
     name: str
     created_at: float
     revoked_at: float | None
+    profile: str | None
+    expires_at: float | None
+
+    @property
+    def in_force(self) -> bool:
+        return self.revoked_at is None and (self.expires_at is None or time.time() < self.expires_at)
+
+
+_COLUMNS = ", ".join(Token._fields)
+_IN_FORCE = "name = ? AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?)"
 
 
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, name: str, digest: str) -> bool:
+    def add(self, token: Token) -> bool:
         """False if a token of that name is in force."""
         with self._db.transaction() as db:
-            if db.execute("SELECT 1 FROM tokens WHERE name = ? AND revoked_at IS NULL", [name]).fetchone():
+            if db.execute(f"SELECT 1 FROM tokens WHERE {_IN_FORCE}", [token.name, time.time()]).fetchone():
                 return False
-            db.execute("INSERT INTO tokens (digest, name, created_at) VALUES (?, ?, ?)", [digest, name, time.time()])
+            db.execute(f"INSERT INTO tokens ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", token)
+            announce(db)
             return True
 
     def revoke(self, name: str) -> bool:
         with self._db.transaction() as db:
-            revoke = "UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
-            return db.execute(revoke, [time.time(), name]).rowcount > 0
+            announce(db)
+            now = time.time()
+            return bool(db.execute(f"UPDATE tokens SET revoked_at = ? WHERE {_IN_FORCE}", [now, name, now]).rowcount)
 
     def all(self) -> list[Token]:
-        return [Token(*row) for row in self._db.rows(f"{_SELECT} ORDER BY created_at")]
-
-    def find(self, digest: str) -> Token | None:
-        return next((Token(*row) for row in self._db.rows(f"{_SELECT} WHERE digest = ?", [digest])), None)
-
-    def ever_used(self) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
+        return [Token(*row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY created_at")]

@@ -90,6 +90,12 @@ class Session:
         if len(self._exchanges) >= limits.CALLS_PER_SERVER:
             reason = f"it has {limits.CALLS_PER_SERVER} calls in flight, which is the limit. Wait for some to finish"
             raise NoAnswerError(reason, may_have_run=False)
+        if (
+            caller.owner
+            and sum(e.caller.owner == caller.owner for e in self._exchanges) >= limits.CALLS_PER_SERVER // 2
+        ):
+            reason = "this token has half of its calls in flight, which is the limit. Wait for some to finish"
+            raise NoAnswerError(reason, may_have_run=False)
         exchange = Exchange(caller, self._upstream.settings, self._upstream.observer.roots)
         self._exchanges.append(exchange)
         self._used = True

@@ -2,15 +2,20 @@
 
 import ipaddress
 import logging
+import selectors
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import anyio
 import uvicorn
 from starlette.types import ASGIApp
 
 from toolsift.errors import ConfigError
+
+_TURNS_TO_ACCEPT = 4
+"""Of the event loop, from accepting a connection to reading from it."""
 
 
 def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lambda: None) -> socket.socket:
@@ -29,26 +34,36 @@ def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lamb
     return listener
 
 
-async def serve_until_cancelled(app: ASGIApp, listener: socket.socket) -> None:
-    options = uvicorn.Config(
-        app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=1
-    )
-    web = _WebServer(options)
+class WebServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        quiet: Any = {"log_config": None, "access_log": False}
+        super().__init__(uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
 
-    async def run() -> None:
-        with anyio.CancelScope(shield=True):  # it ends by `should_exit`, closing its connections
-            await web.serve([listener])
+    async def serve_until_cancelled(self, listener: socket.socket) -> None:
+        async def run() -> None:
+            with anyio.CancelScope(shield=True):  # it ends by `should_exit`, closing its connections
+                await self.serve([listener])
 
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(run)
-        try:
-            await anyio.sleep_forever()
-        finally:
-            web.should_exit = True
-            logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it reports each stream that is cut short
+        self._listener = listener
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(run)
+            try:
+                await anyio.sleep_forever()
+            finally:
+                self.should_exit = True
+                logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it reports each stream that is cut short
 
+    async def stop_accepting(self) -> None:
+        """A connection that is refused can go to another replica, but one that is half accepted would be reset."""
+        quiet_turns = 0
+        with anyio.move_on_after(1), selectors.DefaultSelector() as waiting:
+            waiting.register(self._listener, selectors.EVENT_READ)
+            while quiet_turns < _TURNS_TO_ACCEPT:
+                await anyio.lowlevel.checkpoint()
+                quiet_turns = 0 if waiting.select(0) else quiet_turns + 1
+        for server in self.servers if self.started else ():
+            server.close()
 
-class _WebServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are the command's business."""
