@@ -81,9 +81,7 @@ async def test_search_pin_and_hide_by_keyboard_and_a_gateway_follows(home):
         await expect(pin).not_to_be_checked()
         assert "mail__send_mail" not in await listed(client)
 
-        await page.get_by_role("link", name="mail.send_mail").press("Enter")
-        await expect(page.get_by_text("An address", exact=True)).to_be_visible()
-        hide = page.get_by_role("switch", name="Hide")
+        hide = page.get_by_role("switch", name="Hide mail.send_mail")
         await hide.click()
         await expect(hide).to_be_checked()
         await refusal(client, "call_tool", name="mail.send_mail", arguments={"to": "a"})
@@ -91,8 +89,13 @@ async def test_search_pin_and_hide_by_keyboard_and_a_gateway_follows(home):
         await expect(hide).not_to_be_checked()
         assert home.config.read_text() == before
 
-        await page.goto("/ui/tools?only=hidden")
+        await page.get_by_role("link", name="mail.send_mail").press("Enter")
+        await expect(page.get_by_text("An address", exact=True)).to_be_visible()
+        home.config.write_text(before + ",")
+        await page.goto("/ui/tools?only=hidden&path=x")
+        await expect(page.get_by_text("The last good config stays in force")).to_be_visible()
         await expect(page.get_by_role("switch", name="Hide mail.purge")).to_be_disabled()
+        home.config.write_text(before)
     assert len(home.json("log", "--kind", "search")) == 1
 
 
@@ -105,7 +108,7 @@ async def test_only_the_version_on_the_page_is_approved(home):
     release("cc")
     async with home.client() as client, browsing(home) as page:
         await page.get_by_role("link", name="Review 1").click()
-        await expect(page.locator("ins")).to_contain_text(["cc:"])
+        await expect(page.locator("ins")).to_have_text(["+ cc:", '+ type: "string"'])
         release("bcc")
         await page.get_by_role("button", name="Approve mail.send").click()
         await expect(page.get_by_role("alert")).to_contain_text("nothing was approved")

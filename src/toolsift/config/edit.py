@@ -36,11 +36,13 @@ class Draft:
     def set_listed(self, server: str, rule: str, tool: str, listed: bool) -> None:
         """Put one tool on a server's list, such as "pin", or take it off. Globs that fit it stay."""
         entry = jsonc.parse(self.text, str(self._path)).value.get(self._servers, {}).get(server) or {}
-        key = next((key for key in spellings_of(ServerSettings, rule) if entry.get(key) is not None), rule)
-        path, literal = [self._servers, server, key], glob.escape(tool)
+        keys = [key for key in spellings_of(ServerSettings, rule) if entry.get(key) is not None] or [rule]
+        path, literal = [self._servers, server, keys[0]], glob.escape(tool)
         if not listed:
             for spelling in (literal, tool, f"{server}.{tool}"):
                 self.text = jsonc_edit.without_item(self.text, path, spelling)
+            if len(keys) == 1:  # or the list under the other spelling would come into force
+                self.text = jsonc_edit.without_if_empty(self.text, path)
         elif not matches_any(tool, getattr(self.config().server(server).settings, rule)):
             self.text = jsonc_edit.with_item(self.text, path, literal)
 

@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 class Follower:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self.problem = ""
+        """Why the file on disk is not the config in force, if it is not."""
         self._files = _files_of(config)
         self._had_text = any(entry.workflows is None for entry in config.servers.values())
         self._seen: object = None  # the file may have changed since it was loaded, so the first look reads it
@@ -33,13 +35,15 @@ class Follower:
             config = from_text(text, good.path, good.workspace) if text.strip() or not self._had_text else good
             self._had_text |= bool(text.strip())
         except ConfigError as error:
-            logger.warning("%s The last good config stays in force.", error)
+            self.problem = f"{error} The last good config stays in force."
+            logger.warning("%s", self.problem)
             return None
 
-        servers = dict(config.servers)
+        servers, self.problem = dict(config.servers), ""
         for name, entry in config.servers.items():
             if entry.problem and name in good.servers and good.servers[name].address:
-                logger.warning("%s Its last good settings stay in force.", entry.problem)
+                self.problem = f"{entry.problem} Its last good settings stay in force."
+                logger.warning("%s", self.problem)
                 servers[name] = good.servers[name]
             elif entry.problem and not first_look:
                 logger.warning("%s", entry.problem)

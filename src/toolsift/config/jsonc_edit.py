@@ -40,15 +40,19 @@ def with_item(text: str, path: Sequence[str], value: str) -> str:
 
 
 def without_item(text: str, path: Sequence[str], value: str) -> str:
-    if _at(text, path).value == value:
-        return without(text, path)
-    node = _at(text, path)
+    if (node := _at(text, path)).value == value:
+        return _replace(text, node, [])
     while item := next((item for item in node.items if item.value == value), None):
         text = _drop(text, item, node.items)
         node = _at(text, path)
-        if not text[node.start + 1 : node.end - 1].strip():
-            return without(text, path)
     return text
+
+
+def without_if_empty(text: str, path: Sequence[str]) -> str:
+    """Remove an empty list, unless it has a comment."""
+    node = _at(text, path)
+    is_bare = node.value == [] and "/" not in text[node.key_start : node.end]
+    return without(text, path) if is_bare else text
 
 
 def _at(text: str, path: Sequence[str]) -> Node:

@@ -69,8 +69,9 @@ class Gateway:
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
-        self._follower: Follower | None = None
-        self._served: str | None = None
+        self.follower: Follower | None = None
+        self.profile: str | None = None
+        """The one that it was started for."""
         self._adopt_servers()
 
     def view(self, profile: str | None) -> View:
@@ -97,11 +98,11 @@ class Gateway:
 
     def start_background_work(self, profile: str | None) -> None:
         """For a gateway that will serve that profile for a while."""
-        self._served = profile
+        self.profile = profile
         self.tasks.start_soon(self.shelf.keep_tidy)
-        self._follower = Follower(self.config)
+        self.follower = Follower(self.config)
         self.tasks.start_soon(self.recorder.run)
-        self.list_unknown(self.view(self._served).servers)
+        self.list_unknown(self.view(self.profile).servers)
         self.tasks.start_soon(self._keep_embedding)
         self.tasks.start_soon(self._keep_following)
         self.tasks.start_soon(self.store_watch.keep_looking)
@@ -109,17 +110,17 @@ class Gateway:
     async def get_ready_to_search(self) -> None:
         """Where memory matters less than the wait for the first search."""
         await anyio.sleep(_SETTLE_SECONDS * 4)  # the first page goes first
-        await anyio.to_thread.run_sync(self.finder.compare, self.view(self._served), "", abandon_on_cancel=True)
+        await anyio.to_thread.run_sync(self.finder.compare, self.view(self.profile), "", abandon_on_cancel=True)
 
     def catch_up(self) -> None:
         """Take in what has changed on disk. It is cheap enough to do before every request."""
-        if self._follower and (config := self._follower.newer_config()):
+        if self.follower and (config := self.follower.newer_config()):
             before, self.config, self.recorder.config = self.config, config, config
             if (config.settings.search, config.model) != (before.settings.search, before.model):
                 self.tasks.start_soon(_close, self.finder)
                 self.finder = _finder(config, self.store)
             self._adopt_servers()
-            self.list_unknown(self.view(self._served).servers)
+            self.list_unknown(self.view(self.profile).servers)
         self.store_watch.look_if_local()
 
     def close_connections_of(self, owner: str) -> None:
@@ -221,7 +222,7 @@ class Gateway:
         while True:
             await anyio.sleep(_SETTLE_SECONDS)  # the first reply goes first, and catalogs tend to arrive together
             seen = self.hub.changes
-            view = self.view(self._served)
+            view = self.view(self.profile)
             if view.exposure.mode != "direct" and (embeddings := self.finder.embeddings):
                 await anyio.to_thread.run_sync(partial(embeddings.prepare, view.tools, load=False))
             await self.hub.wait_for_change(seen)

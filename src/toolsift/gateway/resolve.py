@@ -29,6 +29,7 @@ async def resolve(gateway: Gateway, caller: Caller, name: str) -> Tool:
     if not gateway.view(caller.profile).names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
         await gateway.wait_for_catalogs(gateway.view(caller.profile).servers)
     if not gateway.view(caller.profile).names.matches(name):
+        await gateway.store_watch.look_if_remote()  # it may have been approved a moment ago
         await gateway.act_on_notices(owners or gateway.view(caller.profile).servers)
 
     view = gateway.view(caller.profile)

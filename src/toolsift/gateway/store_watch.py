@@ -36,7 +36,12 @@ class StoreWatch:
         if not self._store.is_remote:
             self._take(self._read())
 
-    async def look(self) -> None:
+    async def look_if_remote(self) -> None:
+        """For what was not found, and may be a moment old. While the store is away, nobody waits for it."""
+        if self._store.is_remote and not self.problem:
+            await self._look()
+
+    async def _look(self) -> None:
         """Those who ask at the same time share one look, begun after they asked."""
         wanted_at = time.monotonic()
         async with self._looking:
@@ -47,7 +52,7 @@ class StoreWatch:
     async def keep_looking(self) -> None:
         while self._store.is_remote:
             await anyio.sleep(_POLL_SECONDS)
-            await self.look()
+            await self._look()
 
     def _read(self) -> tuple[int, list[Token] | None] | StoreError:
         try:

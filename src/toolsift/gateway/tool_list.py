@@ -52,14 +52,13 @@ def mode_that_fits(view: View) -> str:
 def list_for(view: View, exposure: Exposure) -> ToolList:
     chosen = {tool for tool in view.tools if _is_listed(tool, exposure)}
     direct = {name: tool for name, tool in view.names.listed.items() if tool in chosen} if chosen else {}
-    cuts = view.config.settings.results.max_tokens > 0
 
     # While a server has no catalog, its tools can be reached only by search.
     names = set(_SEARCH_AND_CALL) if exposure.mode == "search" or _is_incomplete(view) else set()
     names |= {"describe_tools"} if exposure.detail == "lite" and direct else set()
     names |= {"search_tools", "describe_tools"} if exposure.mode == "code" else set()
     names |= {"execute_code"} if exposure.mode != "direct" and view.config.settings.scripts else set()
-    names |= {"read_result"} if cuts else set()
+    names |= {"read_result"} if view.config.settings.results.max_tokens else set()
     definitions = {name: definition for name, definition in META_TOOLS.items() if name in names}
     if search := definitions.get("search_tools"):
         definitions["search_tools"] = {
@@ -67,13 +66,17 @@ def list_for(view: View, exposure: Exposure) -> ToolList:
             "description": f"{search['description']} Servers: {_server_list(view)}",
         }
 
-    for name, tool in direct.items():
-        # A client checks results against an output schema, which a result that was cut would break.
-        definition = _TRIMS[exposure.detail](listed_definition(tool, name, with_output=not cuts))
-        if tool.pinned:
-            definition["_meta"] = {**definition.get("_meta", {}), "anthropic/alwaysLoad": True}
-        definitions[name] = definition
+    definitions |= {name: as_listed(view, exposure, name, tool) for name, tool in direct.items()}
     return ToolList(definitions, direct, None if exposure.mode == "direct" else _INSTRUCTIONS)
+
+
+def as_listed(view: View, exposure: Exposure, name: str, tool: Tool) -> Json:
+    # A client checks results against an output schema, which a result that was cut would break.
+    with_output = not view.config.settings.results.max_tokens
+    definition = _TRIMS[exposure.detail](listed_definition(tool, name, with_output=with_output))
+    if tool.pinned:
+        definition["_meta"] = {**definition.get("_meta", {}), "anthropic/alwaysLoad": True}
+    return definition
 
 
 def _is_listed(tool: Tool, exposure: Exposure) -> bool:

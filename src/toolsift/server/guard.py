@@ -29,8 +29,8 @@ async def token_of(scope: Scope, gateway: Gateway) -> Token | None:
     """None for a program on this machine, while there has never been a token."""
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
     watch, digest = gateway.store_watch, digest_of(secret.strip()) if scheme.lower() == "bearer" else ""
-    if digest not in watch.tokens and gateway.store.is_remote and not watch.problem:
-        await watch.look()  # it may have been created a moment ago
+    if digest not in watch.tokens:
+        await watch.look_if_remote()
     token = watch.tokens.get(digest)
     if token and not token.in_force:
         raise RefusedError(

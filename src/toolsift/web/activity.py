@@ -53,7 +53,7 @@ def _values(visit: Visit) -> Json:
         "span": span,
         "spans": list(_SPANS),
         "total": Tally.of(calls),
-        "searches": sum(bool(entry.query) for entry in entries),
+        "searches": sum(map(_is_search, entries)),
         "series": series,
         "most_calls": _round_up(max(tally.calls for _, tally in series)),
         "slowest": _round_up(max(tally.slow for _, tally in series)),
@@ -76,11 +76,16 @@ def _led_to_no_call(entries: Sequence[Entry]) -> list[Entry]:
         following, next_step[who] = next_step.get(who), entry
         if entry.kind == "call":
             next_call[*who, entry.tool] = entry.time
-        elif entry.query:
+        elif _is_search(entry):
             called_next = following and following.kind == "call" and following.time <= deadline
             if not called_next and next_call.get((*who, entry.tool), math.inf) > deadline:
                 found.append(entry)
     return found[::-1]
+
+
+def _is_search(entry: Entry) -> bool:
+    """Not browsing, and not refused: only then could keywords have helped."""
+    return bool(entry.query) and entry.outcome != "refused"
 
 
 def _went_wrong(call: Entry) -> bool:

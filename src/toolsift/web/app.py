@@ -30,7 +30,13 @@ def dashboard(gateway: Gateway, form_token: str) -> Starlette:
     costs = Costs()
 
     async def respond(request: Request, template: str, values: Json, status: int = 200) -> Response:
-        around = {"form_token": form_token, "asked": request.query_params, "config": gateway.config}
+        around = {
+            "form_token": form_token,
+            "asked": request.query_params,
+            "config": gateway.config,
+            "served": gateway.profile,
+        }
+        around |= {"problem": (gateway.follower and gateway.follower.problem) or gateway.store_watch.problem}
         here = f"{request.url.path}?{request.url.query}"
         waiting = await anyio.to_thread.run_sync(review.how_many, gateway)
         text = await anyio.to_thread.run_sync(render, template, {**around, "here": here, "waiting": waiting, **values})

@@ -17,7 +17,7 @@ def render(template: str, values: Json) -> str:
     return _templates.get_template(f"{template}.html").render(page=template, **values)
 
 
-def _url(path: str = "", **query: object) -> Markup:
+def _url(path: str = "", /, **query: object) -> Markup:
     """Not masked, or a link to a tool whose name holds a short password would break."""
     given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
     return escape(f"/ui/{path}".rstrip("/") + (f"?{given}" if given else ""))
@@ -51,5 +51,6 @@ _templates.filters |= {
     "percent": "{:.2f}%".format,
     "revealed": lambda text: revealed(masked(text.replace("\r\n", "\n"))),
     "sentence": lambda text: revealed(first_sentence(masked(text), 140)),
+    "unescaped": Markup.unescape,
     "when": lambda seconds, form="%d %b %H:%M": datetime.fromtimestamp(seconds).strftime(form),
 }

@@ -1,7 +1,7 @@
 """The tools: a search as the model would get it, a page for each tool, and the switches that pin or hide one."""
 
 import glob
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
@@ -16,7 +16,8 @@ from toolsift.gateway.rules import tool_of
 from toolsift.gateway.scope import Search
 from toolsift.gateway.searching import answer_to
 from toolsift.gateway.servers import Server
-from toolsift.text import matches_any, quoted
+from toolsift.gateway.tool_list import as_listed
+from toolsift.text import compact_json, matches_any, quoted
 from toolsift.upstream.caller import Caller
 from toolsift.web.visit import Visit
 
@@ -51,7 +52,7 @@ async def listing(visit: Visit) -> Json:
     return values | {
         "answer": answer,
         "cost": cost,
-        "rows": await anyio.to_thread.run_sync(lambda: [_row(visit, t.server, t.name) for t in answer.tools]),
+        "rows": await anyio.to_thread.run_sync(_hits, visit, answer.tools),
         "note": embeddings and (embeddings.problem or (embeddings.busy and f"{embeddings.activity}.")),
     }
 
@@ -67,6 +68,15 @@ def switch(visit: Visit, _: object) -> None:
         raise RequestError("A tool can be pinned or hidden here, and nothing else.")
     with editing(visit.view.config.path, visit.view.config.workspace) as draft:
         draft.set_listed(row.tool.server, rule, row.tool.name, visit.asked.get("to") == "on")
+
+
+def _hits(visit: Visit, tools: list[Tool]) -> list[Row]:
+    """A hit that has just been hidden stays on the page, so that the switch can be turned back."""
+    found, hidden = [(tool.server, tool.name) for tool in tools], visit.asked.get("hid", "")
+    for name, server in visit.servers.items():
+        if hidden.startswith(f"{name}.") and (own := hidden.removeprefix(f"{name}.")) in visit.costs.of(server):
+            found = list(dict.fromkeys([(name, own), *found]))
+    return [_row(visit, *pair) for pair in found]
 
 
 def _table(visit: Visit) -> Json:
@@ -91,8 +101,12 @@ def _page_of(visit: Visit) -> Json:
     server = visit.server()
     row = _row(visit, server.name, visit.asked.get("name", ""))
     schema, hit = row.tool.input_schema, rendering.detailed(row.tool)
+    pinned = as_listed(
+        visit.view, visit.view.exposure, row.tool.id.replace(".", "__", 1), replace(row.tool, pinned=True)
+    )
     return {
         "row": row,
+        "pin_cost": tokens.exact([compact_json(pinned)])[0],
         "parameters": [
             (parameter, type_name(parameter.schema, schema), description_of(parameter.schema, schema))
             for parameter in parameters(schema, schema)
@@ -111,7 +125,8 @@ def _row(visit: Visit, server_name: str, name: str) -> Row:
         raise RequestError(f"The server {server_name} has no tool {quoted(name)}.")
     tool, held = offered or tool_of(server.entry, definition), name in view.held_names
     pinned_by = _wider_rule(tool, "pin", settings.pin)
-    if tool.pinned and not matches_any(name, settings.pin):
+    profile = visit.view.config.settings.profiles.get(visit.profile or "")
+    if profile and any(matches_any(form, profile.pin) for form in (name, tool.id)):
         pinned_by = "the profile"
     hidden_by = _wider_rule(tool, "exclude", settings.exclude)
     if not matches_any(name, settings.include):
@@ -126,6 +141,7 @@ def _row(visit: Visit, server_name: str, name: str) -> Row:
 
 def _wider_rule(tool: Tool, key: str, globs: tuple[str, ...]) -> str:
     own = (tool.name, glob.escape(tool.name))
-    return next(
-        (f'"{key}": {quoted(rule)}' for rule in globs if rule not in own and matches_any(tool.name, [rule])), ""
-    )
+    fitting = [rule for rule in globs if rule not in own and matches_any(tool.name, [rule])]
+    # The loader adds the short form of a rule that is written with the server's name.
+    written = [f"{tool.server}.{rule}" if f"{tool.server}.{rule}" in globs else rule for rule in fitting]
+    return f'"{key}": {quoted(written[0])}' if written else ""

@@ -45,7 +45,7 @@ class Visit:
 
     def __init__(self, gateway: Gateway, asked: Mapping[str, str], costs: Costs) -> None:
         self.gateway, self.asked, self.costs = gateway, asked, costs
-        self.profile = asked.get("profile") or None
+        self.profile = asked.get("profile") or gateway.profile
         if self.profile and self.profile not in gateway.config.settings.profiles:
             raise RequestError(f"The config has no profile {quoted(self.profile)}.")
         self.view = gateway.view(self.profile)

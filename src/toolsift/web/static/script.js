@@ -54,5 +54,5 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   const query = document.getElementById("query");
   if (query) query.select();
-  else location.assign("/ui/tools#query");
+  else location.assign(`${document.querySelector("nav a[href*=tools]").href}#query`);
 });
