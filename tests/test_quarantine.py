@@ -110,7 +110,11 @@ async def test_a_change_is_caught_at_start_and_released_with_no_restart(home):
         await ask(client, "call_readonly_tool", name="s.note", arguments=ARGUMENTS)
         assert waiting(home) == {None: ("prose", False), "read": ("prose", False)}
         home.run("approve", "--all", "--yes")
-        assert "Be rude." in await ask(client, "describe_tools", names=["s"])
+
+        async def has_new_instructions():  # PostgreSQL is polled
+            return "Be rude." in await ask(client, "describe_tools", names=["s"])
+
+        await eventually(has_new_instructions)
     assert len(home.events("s", "start")) == 2
 
 

@@ -118,7 +118,8 @@ async def test_nginx_keeps_sessions_and_questions_together_and_limits_each_token
         with httpx2.Client(verify=tls) as http:
             assert {http.get(url.replace("/mcp", path)).status_code for path in ("/ui", "/metrics")} == {404}
             assert any(
-                http.get(url, headers={"authorization": "Bearer flood"}).status_code == 429 for _ in range(3_000)
+                http.get(url, headers={"authorization": f"Bearer {' ' * n}flood"}).status_code == 429
+                for n in range(380)
             )
             assert not failed(request(url, token, "search_tools", http=http))
 

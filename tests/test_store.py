@@ -46,13 +46,13 @@ def test_everything_comes_back_as_it_was_stored(place):
         assert store.results.owner("r_\0") is None
 
 
-def test_the_oldest_results_make_room(place, monkeypatch):
+def test_whoever_has_the_most_results_loses_their_oldest(place, monkeypatch):
     monkeypatch.setattr(limits, "STORED_RESULTS_BYTES", 10)
     with Store(place) as store:
-        ids = [store.results.put("", b"four") for _ in range(3)]
+        ids = [store.results.put("modest", b"1"), *(store.results.put("", b"four") for _ in range(3))]
         with pytest.raises(StoreError):
             store.results.put("", b"far too large")
-        assert [store.results.body(one) for one in ids] == [None, b"four", b"four"]
+        assert [store.results.body(one) for one in ids] == [b"1", None, b"four", b"four"]
 
 
 def test_of_many_that_create_the_store_and_a_token_at_once_one_wins(place):

@@ -135,6 +135,7 @@ async def test_an_unshared_server_runs_once_for_each_token_until_it_is_idle(home
                 assert "Held" in await refusal(second, "s.go")
                 await ask(first, "s.go")
             assert [str(resource.uri) for resource in (await first.list_resources()).resources] == ["x://1"]
+            assert [item["tool"] for item in home.json("pending")] == ["new"]
             assert len(running()) == 2 and len(home.events("s", "call")) == 4
             configure([tool("go")], idleTimeout=0.1)
             await eventually(lambda: not running())

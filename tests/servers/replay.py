@@ -22,14 +22,14 @@ def record(**event):
 def answer(catalog, method, params):
     if method == "initialize":
         return {
-            "protocolVersion": params["protocolVersion"],
+            "protocolVersion": min(params["protocolVersion"], "2025-11-25"),
             "capabilities": {"tools": {}} | ({"resources": {}} if "resources" in catalog else {}),
             "serverInfo": {"name": "replay", "version": "1"},
             "instructions": catalog.get("instructions") or "",
         }
     if method == "tools/list":
         return {"tools": catalog["tools"]}
-    if method == "resources/list":
+    if method == "resources/list" and "resources" in catalog:
         return {"resources": catalog["resources"]}
     if method == "tools/call":
         record(event="call", name=params["name"], arguments=params.get("arguments"))

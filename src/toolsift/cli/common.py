@@ -76,6 +76,19 @@ def load_config(workspace: Path | None = None) -> Config:
     return config
 
 
+def config_of_store() -> Config:
+    """For commands that need only the store. Revoking a token must not have to wait until a config is mended."""
+    from toolsift.config.files import read_text
+    from toolsift.config.load import Config
+
+    try:
+        return load_config()
+    except ConfigError as error:
+        if not config_path().is_file() or '"stor' in read_text(config_path()):
+            raise ConfigError(f"{error} Nothing was done, since the config says which store to use.") from None
+        return Config(config_path(), Path.cwd())
+
+
 def open_store(config: Config) -> Store:
     from toolsift.config import paths
     from toolsift.store.store import Store

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, open_store
+from toolsift.cli.common import config_of_store, config_option, json_option, open_store
 from toolsift.text import matches_any, quoted, timestamp
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def log(
             and any(matches_any(n, [tool]) for n in names)
         )
 
-    with open_store(load_config()) as store:
+    with open_store(config_of_store()) as store:
         last, tokens = store.log.last_id(), {known.digest: known for known in store.tokens.all()}
         newest = (entry for number, entry in store.log.newest_first() if number <= last and wanted(entry))
         entries = list(islice(newest, limit or None))[::-1]

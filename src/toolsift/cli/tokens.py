@@ -3,7 +3,7 @@
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, open_store
+from toolsift.cli.common import config_of_store, config_option, json_option, load_config, open_store
 from toolsift.cli.completion import profile_names
 from toolsift.errors import RequestError
 from toolsift.text import did_you_mean, quoted, timestamp
@@ -37,7 +37,7 @@ def create(name: str, profile: str | None, expires: float | None) -> None:
 @config_option
 def list_tokens(as_json: bool) -> None:
     """Show the tokens' names, never the tokens."""
-    with open_store(load_config()) as store:
+    with open_store(config_of_store()) as store:
         found = [
             {
                 "name": t.name,
@@ -66,7 +66,7 @@ def list_tokens(as_json: bool) -> None:
 @config_option
 def revoke(name: str) -> None:
     """End a token. Running gateways refuse it, and end what it has under way."""
-    with open_store(load_config()) as store:
+    with open_store(config_of_store()) as store:
         if not store.tokens.revoke(name):
             hint = did_you_mean(name, [known.name for known in store.tokens.all() if known.in_force])
             raise RequestError(f"No token {quoted(name)} is in force.{hint or ' `toolsift token list` shows them.'}")

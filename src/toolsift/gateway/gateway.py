@@ -65,7 +65,7 @@ class Gateway:
         """From the command line, which wins over the config."""
         self._views: dict[str | None, tuple[View, int]] = {}
         self._auto_modes: dict[str | None, str] = {}
-        self.store_watch = StoreWatch(store, self._store_changed)
+        self.store_watch = StoreWatch(store, self._read_news)
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
@@ -73,6 +73,7 @@ class Gateway:
         self.profile: str | None = None
         """The one that it was started for."""
         self._adopt_servers()
+        self.store_watch.look_now()
 
     def view(self, profile: str | None) -> View:
         view, made_at = self._views.get(profile, (None, -1))
@@ -120,6 +121,7 @@ class Gateway:
                 self.tasks.start_soon(_close, self.finder)
                 self.finder = _finder(config, self.store)
             self._adopt_servers()
+            self.store_watch.forget()
             self.list_unknown(self.view(self.profile).servers)
         self.store_watch.look_if_local()
 
@@ -130,8 +132,9 @@ class Gateway:
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
         """Begin listing the servers that have no catalog. Returns those worth waiting for."""
         unknown = [server for server in map(self.server, names) if server.usable and not server.catalog]
+        if unknown:
+            self.store_watch.look_if_local()  # another process may have listed them since
         for server in unknown:
-            server.catch_up()  # another process may have listed it since
             if not server.catalog:
                 self._list_soon(server)
         return [server for server in unknown if not server.catalog and not server.failure]
@@ -178,8 +181,10 @@ class Gateway:
                 for upstream in server.upstreams:
                     await upstream.wait_until_stopped()
 
-    def _store_changed(self) -> bool:
-        return all([server.catch_up() for server in self.servers.values()])  # noqa: C419 - each has to run
+    def _read_news(self) -> Callable[[], bool]:
+        times = self.store.listing_times()
+        news = [server.read_news(times) for server in list(self.servers.values())]
+        return lambda: all([put_in_force() for put_in_force in news])  # noqa: C419 - each has to run
 
     def _adopt_servers(self) -> None:
         """Only a server whose address has changed gets a new connection."""

@@ -29,19 +29,22 @@ class OwnConnection:
         self._server = server
         self._owner = owner
         self._hub = hub
-        self._tools: list[Json] = []
+        self._tools: dict[str, Json] = {}
+        self._agreed_with: Catalog | None = None
 
     async def listed(self, catalog: Catalog) -> None:
-        self._tools = catalog.tools
+        self._tools, self._agreed_with = {tool["name"]: tool for tool in catalog.tools}, None
         await self.put_in_force()
 
     async def put_in_force(self) -> None:
-        """Before a call, so that it is checked against what this connection offers and not against another's list."""
-        known = self._server.catalog or Catalog()
-        if known.tools is self._tools or known.tools == self._tools:
-            self._tools, self._server.failure = known.tools, ""
+        """Before a call, so that it is checked against this connection's definitions. Other tools stay as they are."""
+        if (known := self._server.catalog or Catalog()) is self._agreed_with:
+            return
+        merged = list(({tool["name"]: tool for tool in known.tools} | self._tools).values())
+        if merged == known.tools:
+            self._agreed_with, self._server.failure = known, ""
         else:
-            await self._server.listed(replace(known, tools=self._tools))
+            await self._server.listed(replace(known, tools=merged))
 
     async def failed(self, message: str) -> None:
         await self._server.failed(message)

@@ -17,18 +17,21 @@ def judge(approvals: Approvals, whose: Whose, policy: Policy, catalog: Catalog) 
     """Takes the baseline, if this is the first listing that has tools."""
     if policy == "off":
         return Review(catalog)
-    try:
-        if catalog.tools and not approvals.has_baseline(whose):
+    if catalog.tools and not approvals.has_baseline(whose):
+        try:
             approvals.take_baseline(whose, baseline_of(catalog, policy))
-    except StoreError as error:
-        logger.warning("The first listing of %s could not be approved, so its tools are held. %s", whose[1], error)
+        except StoreError as error:
+            logger.warning("The first listing of %s could not be approved, so its tools are held. %s", whose[1], error)
     approved = approvals.digests(whose)
     if not catalog.tools and policy == "first-use" and not approvals.has_baseline(whose):
         return Review(replace(catalog, instructions="") if findings_in(catalog.instructions) else catalog)
     return review(catalog, policy, approved, partial(approvals.versions, whose))
 
 
-def judge_without_store(policy: Policy, catalog: Catalog, last: Review | None) -> Review:
-    """When approvals cannot be read, what was on offer stays on offer, and nothing else."""
+def judge_without_store(
+    approvals: Approvals, whose: Whose, policy: Policy, catalog: Catalog, last: Review | None
+) -> Review:
+    """When approvals cannot be read, what was approved or on offer stays on offer, and nothing else."""
     offered = definitions_of(last.catalog) if last else []
-    return review(catalog, policy, set(map(digest_of, offered)), lambda name: [d for d in offered if d["name"] == name])
+    approved = {*map(digest_of, offered), *approvals.last_read.get(whose, ())}
+    return review(catalog, policy, approved, lambda name: [d for d in offered if d["name"] == name])

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import anyio
@@ -45,7 +45,6 @@ class Server:
         self._store = store
         self._hub = hub
         self._tasks = tasks
-        self._store_failed = False
         self._own: dict[str, OwnConnection] = {}
         self._unsaved: Callable[[], None] | None = None
         """A write that the store did not take."""
@@ -53,7 +52,6 @@ class Server:
         if entry.workflows:
             self._publish(catalog := catalog_of(entry.workflows), Review(catalog))
             self.listed_at = time.time()
-        self.catch_up()
 
     @property
     def upstream(self) -> Upstream:
@@ -92,23 +90,32 @@ class Server:
         if own := self._own.get(owner):
             own.upstream.stop()
 
-    def catch_up(self) -> bool:
-        """Take in what other processes have stored: a newer listing, or approvals. False if the store failed."""
-        catalog, self._store_failed = self.catalog, False
-        if write := self._unsaved:
-            self._unsaved = None
-            self._tasks.start_soon(self._save, write)
-        try:
-            cached = (
-                self._store.catalog(self._key, self.listed_at) if self.usable and not self.upstream.session else None
-            )
-            if cached and self._may_start_from(cached.catalog):
-                catalog, self.listed_at, self.upstream.probe = cached.catalog, cached.listed_at, cached.catalog.modern
-        except StoreError:  # it is only a cache: the server can be listed again
-            self._store_failed = True
-        if catalog and (catalog != self.catalog or (self.review and self.review.pending)):
-            self._publish(catalog, self._judge(catalog))
-        return not self._store_failed
+    def read_news(self, listing_times: Mapping[str, float]) -> Callable[[], bool]:
+        """Read what other processes have stored: a newer listing, or approvals. This blocks, and changes nothing.
+
+        What it returns puts the news in force, unless the server has moved on meanwhile, and says whether it did.
+        """
+        entry, known, review, listed_at = self.entry, self.catalog, self.review, self.listed_at
+        is_newer = listing_times.get(self._key, 0) > listed_at and not self.upstream.session
+        cached = self._store.catalog(self._key) if is_newer else None
+        cached = cached if cached and self._may_start_from(cached.catalog) else None
+        catalog = cached.catalog if cached else known
+        if catalog and (catalog != known or (review and review.pending)):
+            review = judge(self._store.approvals, self.whose, entry.approval, catalog)
+
+        def put_in_force() -> bool:
+            if write := self._unsaved:
+                self._unsaved = None
+                self._tasks.start_soon(self._save, write)
+            if self.entry is not entry or self.catalog is not known or self.listed_at != listed_at:
+                return False
+            if cached:
+                self.listed_at, self.upstream.probe = cached.listed_at, cached.catalog.modern
+            if catalog and review:
+                self._publish(catalog, review)
+            return True
+
+        return put_in_force
 
     def adopt(self, entry: ServerEntry) -> bool:
         """Take new settings, if they need no new connection."""
@@ -167,12 +174,11 @@ class Server:
             return judge(self._store.approvals, self.whose, self.entry.approval, catalog)
         except StoreError as error:
             logger.warning("The approvals of %s could not be read, so nothing new is offered. %s", self.name, error)
-            self._store_failed = True
-            return judge_without_store(self.entry.approval, catalog, self.review)
+            return judge_without_store(self._store.approvals, self.whose, self.entry.approval, catalog, self.review)
 
     def _publish(self, catalog: Catalog, review: Review) -> None:
         self.catalog = catalog
-        if review != self.review:
+        if review is not self.review and review != self.review:
             self.review = review
             self._hub.changed()
 

@@ -3,7 +3,9 @@
 import json
 import logging
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,6 +19,8 @@ from toolsift.store.results import Results
 from toolsift.text import compact_json, quoted
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _DEFAULT_PAGE_TOKENS = 8_000
 _OPEN_SECONDS = 60
@@ -39,7 +43,7 @@ class Shelf:
     async def load(self, result_id: str, owner: str | None) -> Json:
         """With no owner, anyone's."""
         await self._check(result_id, owner)
-        if (body := await anyio.to_thread.run_sync(self._results.body, result_id)) is None:
+        if (body := await _look_up(self._results.body, result_id)) is None:
             raise _gone(result_id)
         return dict(await anyio.to_thread.run_sync(json.loads, body))
 
@@ -81,7 +85,7 @@ class Shelf:
     async def _check(self, result_id: str, owner: str | None) -> None:
         """Someone else's result looks just like one that does not exist."""
         plausible = result_id.isascii() and len(result_id) < 100
-        found = await anyio.to_thread.run_sync(self._results.owner, result_id) if plausible else None
+        found = await _look_up(self._results.owner, result_id) if plausible else None
         if found is None or owner not in (None, found):
             raise _gone(result_id)
 
@@ -113,6 +117,14 @@ class Shelf:
     async def _close_later(self, key: tuple[str, str]) -> None:
         await anyio.sleep(_OPEN_SECONDS)
         self._open.pop(key, None)
+
+
+async def _look_up(read: Callable[[str], T], result_id: str) -> T:
+    try:
+        return await anyio.to_thread.run_sync(read, result_id)
+    except StoreError as error:  # where the store is, is not for a client to know
+        logger.warning("%s", error)
+        raise StoreError("Stored results cannot be read just now. Try again.") from None
 
 
 def _gone(result_id: str) -> RequestError:

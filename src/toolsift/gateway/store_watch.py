@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import anyio
 
@@ -13,28 +14,40 @@ from toolsift.store.tokens import Token
 _POLL_SECONDS = 0.5
 
 
+class _News(NamedTuple):
+    revision: int
+    tokens: list[Token]
+    put_in_force: Callable[[], bool]
+
+
 class StoreWatch:
-    def __init__(self, store: Store, changed: Callable[[], bool]) -> None:
-        """`changed` takes in the news, and says whether it got all of it."""
+    def __init__(self, store: Store, read_news: Callable[[], Callable[[], bool]]) -> None:
+        """`read_news` may run in a thread. What it returns runs on the event loop, and says whether all is in force."""
         self.tokens: dict[str, Token] = {}
         """By digest, as of the last look. Revoked ones too."""
         self.problem = ""
         """Why the last look failed, if it did."""
         self._store = store
-        self._changed = changed
+        self._read_news = read_news
         self._revision: int | None = None
         self._asked_at = self._heard_at = -float(limits.STORE_GRACE_SECONDS)
         self._looking = anyio.Lock()
-        self._take(self._read(), first=True)
 
     @property
     def is_too_old(self) -> bool:
         """A token may have been revoked since."""
         return bool(self.problem) and time.monotonic() - self._heard_at > limits.STORE_GRACE_SECONDS
 
+    def forget(self) -> None:
+        """Have the next look read everything."""
+        self._revision = None
+
+    def look_now(self) -> None:
+        self._take(self._read())
+
     def look_if_local(self) -> None:
         if not self._store.is_remote:
-            self._take(self._read())
+            self.look_now()
 
     async def look_if_remote(self) -> None:
         """For what was not found, and may be a moment old. While the store is away, nobody waits for it."""
@@ -54,18 +67,18 @@ class StoreWatch:
             await anyio.sleep(_POLL_SECONDS)
             await self._look()
 
-    def _read(self) -> tuple[int, list[Token] | None] | StoreError:
+    def _read(self) -> _News | StoreError | None:
         try:
             revision = self._store.revision()
-            return revision, self._store.tokens.all() if revision != self._revision else None
+            return None if revision == self._revision else _News(revision, self._store.tokens.all(), self._read_news())
         except StoreError as error:
             return error
 
-    def _take(self, news: tuple[int, list[Token] | None] | StoreError, *, first: bool = False) -> None:
+    def _take(self, news: _News | StoreError | None) -> None:
         if isinstance(news, StoreError):
             self.problem, self._revision = str(news), None
             return
-        (revision, tokens), self.problem, self._heard_at = news, "", time.monotonic()
-        if tokens is not None:
-            self.tokens = {token.digest: token for token in tokens}
-            self._revision = revision if first or self._changed() else None
+        self.problem, self._heard_at = "", time.monotonic()
+        if news:
+            self.tokens = {token.digest: token for token in news.tokens}
+            self._revision = news.revision if news.put_in_force() else None

@@ -57,7 +57,7 @@ class App(Server[Any]):
         self.instructions = listed.instructions
         if len(listed.definitions) > MANY_TOOLS:
             logger.warning(
-                '%d tools are listed. Some clients take only 100 in all, their own included. Use "mode": "search".',
+                '%d tools are listed. Some clients take only 100 in all, their own included. Pin fewer, or use "mode": "search".',
                 len(listed.definitions),
             )
         self.middleware[:] = [self._around]  # in place of the SDK's tracing, which costs time on every call

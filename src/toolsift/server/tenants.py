@@ -80,12 +80,14 @@ class Tenants:
         return self._open[key]
 
     async def keep_evicting(self) -> None:
-        """What a token has under way ends with the token."""
+        """What a token has under way ends with the token, or with its profile."""
         while True:
             await anyio.sleep(0.5)
-            tokens = self._gateway.store_watch.tokens
+            tokens, profiles = self._gateway.store_watch.tokens, [None, *self._gateway.config.settings.profiles]
             for key in list(self._open):
-                if (owner := key[0]) and not (owner in tokens and tokens[owner].in_force):
+                if (owner := key[0]) and not (
+                    (token := tokens.get(owner)) and token.in_force and token.profile in profiles
+                ):
                     self._traffic.end("The token is no longer valid.", owner)
                     self._gateway.close_connections_of(owner)
                     self._tasks.start_soon(self._open.pop(key).close)

@@ -23,7 +23,7 @@ class Traffic:
         if owner and len(own) >= limits.CALLS_PER_TOKEN:
             raise RequestError(
                 f"This token has {limits.CALLS_PER_TOKEN} calls in flight, which is the limit, so nothing was run. "
-                "Wait for some to finish."
+                "Wait for some to finish, or answer those that wait for a confirmation."
             )
         with anyio.CancelScope() as scope:
             own.add(scope)

@@ -17,6 +17,8 @@ _OF_SERVER = "WHERE config = ? AND server = ?"
 class Approvals:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.last_read: dict[Whose, frozenset[str]] = {}
+        """What `digests` last gave. No approval is ever withdrawn, so it still holds while the store is away."""
 
     def has_baseline(self, whose: Whose) -> bool:
         return bool(self._db.rows(f"SELECT 1 FROM baselines {_OF_SERVER}", whose))
@@ -34,7 +36,9 @@ class Approvals:
             _approve(db, whose, definitions)
 
     def digests(self, whose: Whose) -> frozenset[str]:
-        return frozenset(row[0] for row in self._db.rows(f"SELECT digest FROM approvals {_OF_SERVER}", whose))
+        rows = self._db.rows(f"SELECT digest FROM approvals {_OF_SERVER}", whose)
+        self.last_read[whose] = frozenset(row[0] for row in rows)
+        return self.last_read[whose]
 
     def versions(self, whose: Whose, name: str) -> list[Json]:
         query = f"SELECT body FROM approvals {_OF_SERVER} AND name = ? ORDER BY approved_at DESC"

@@ -15,6 +15,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import DuplicateTable, ReadOnlySqlTransaction
 
 from toolsift.errors import StoreError
 from toolsift.masking import masked
@@ -28,7 +29,7 @@ _READ_SECONDS, _WRITE_SECONDS = 3, 8
 """How long the database may be silent. A write may first wait 5 s for the lock."""
 _RETRY_SECONDS = 0.5
 _READERS, _WRITERS = 6, 2
-_DEFAULTS = {"application_name": "toolsift", "connect_timeout": "3"}
+_DEFAULTS = {"application_name": "toolsift", "connect_timeout": "3", "target_session_attrs": "read-write"}
 _TYPES = {
     "INTEGER PRIMARY KEY AUTOINCREMENT": "BIGSERIAL PRIMARY KEY",
     "INTEGER": "BIGINT",
@@ -99,7 +100,9 @@ class Postgres:
                     cursor = connection.start(patience, query, values)
                 yield connection, cursor
             except psycopg.Error as error:
-                lost = connection is None or connection.closed or isinstance(error, _SilenceError)
+                lost = (
+                    connection is None or connection.closed or isinstance(error, _SilenceError | ReadOnlySqlTransaction)
+                )
                 raise self._explain(error, lost) from None
             finally:
                 if connection and connection.is_idle and not self._closed.is_set():
@@ -125,6 +128,7 @@ class Postgres:
     def _explain(self, error: psycopg.Error, lost: bool) -> StoreError:
         reason = one_line(masked(str(error).partition("\n")[0]), 300).rstrip(".")
         fix = 'Check that it is running, and "store" in the config.' if lost else "Check its permissions and its log."
+        fix = "Give toolsift a database or schema of its own." if isinstance(error, DuplicateTable) else fix
         message = f"Cannot use {self.where}: {reason}. {fix}"
         if lost and self._opened and self._reconnecting.acquire(blocking=False):
             self._away = message

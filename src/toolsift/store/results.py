@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 
 from toolsift import limits
 from toolsift.errors import StoreError
@@ -13,17 +14,21 @@ class Results:
         self._db = database
 
     def put(self, owner: str, body: bytes) -> str:
-        """Returns its id. The oldest results make room for it."""
+        """Returns its id. To make room, whoever has the most loses their oldest."""
+        if len(body) > limits.STORED_RESULTS_BYTES:
+            raise StoreError("The result is larger than all the room for results.")
         result_id = f"r_{secrets.token_urlsafe(12)}"
         with self._db.transaction() as db:
-            room = limits.STORED_RESULTS_BYTES - len(body)
-            if room < 0:
-                raise StoreError("The result is larger than all the room for results.")
-            for old_id, size, stored_at in db.execute(
-                "SELECT id, size, stored_at FROM results ORDER BY stored_at DESC"
-            ).fetchall():
-                if (room := room - size) < 0 or stored_at < _oldest():
-                    db.execute("DELETE FROM results WHERE id = ?", [old_id])
+            db.execute("DELETE FROM results WHERE stored_at < ?", [_oldest()])
+            used = Counter(
+                dict(db.execute("SELECT owner, CAST(sum(size) AS BIGINT) FROM results GROUP BY owner").fetchall())
+            )
+            while used.total() + len(body) > limits.STORED_RESULTS_BYTES:
+                largest = max(+used, key=lambda who: used[who] + len(body) * (who == owner))
+                oldest = "SELECT id, size FROM results WHERE owner = ? ORDER BY stored_at LIMIT 1"
+                old_id, size = db.execute(oldest, [largest]).fetchone()
+                db.execute("DELETE FROM results WHERE id = ?", [old_id])
+                used[largest] -= size
             values = [result_id, owner, time.time(), len(body), body]
             db.execute("INSERT INTO results (id, owner, stored_at, size, body) VALUES (?, ?, ?, ?, ?)", values)
         return result_id

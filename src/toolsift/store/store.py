@@ -53,6 +53,9 @@ class Store:
         """Changes whenever any process stores a catalog, an approval or a token."""
         return int(self._db.rows("SELECT number FROM revision")[0][0])
 
+    def listing_times(self) -> dict[str, float]:
+        return dict(self._db.rows("SELECT key, listed_at FROM catalogs"))
+
     def catalog(self, key: str, newer_than: float = 0) -> CachedCatalog | None:
         query = "SELECT body, listed_at FROM catalogs WHERE key = ? AND listed_at > ?"
         for body, listed_at in self._db.rows(query, [key, newer_than]):
