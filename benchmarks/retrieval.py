@@ -5,12 +5,12 @@ import json
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 import numpy as np
 import search_sets
-from search_sets import NAMES, ROOT, cell, mean, print_table, recall, top_1_and_5
+from peer_installs import QUIET, VERSIONS, programs_of
+from search_sets import NAMES, cell, mean, print_table, recall, top_1_and_5
 
 from toolsift import ToolIndex
 from toolsift.catalog.tool import Tool
@@ -22,15 +22,6 @@ WEIGHTS = {"keyword": 0.0, "semantic": 1.0, "hybrid": SEMANTIC_WEIGHT}
 KINDS = ("agent", "user", "paraphrase", "name", "foreign", "none")
 RATEL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 """toolsift's model, in the format that ratel-ai reads."""
-QUIET = {
-    "DO_NOT_TRACK": "1",
-    "FASTMCP_CHECK_FOR_UPDATES": "off",
-    "FASTMCP_TELEMETRY_MODE": "off",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
-    "OTEL_SDK_DISABLED": "true",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-}
 
 
 def toolsift_answers(catalogs):
@@ -55,13 +46,8 @@ def weak_flags(catalog, queries):
     return [ranker.rank(text, 5, vectors @ model.embed(text), SEMANTIC_WEIGHT).weak for text in texts]
 
 
-def peer_answers(package, version, script, *arguments):
-    folder = ROOT / ".tools" / f"{package}-{version}"
-    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
-    if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", f"{package}=={version}"], check=True)
-        (folder / "installed").touch()
+def peer_answers(package, script, *arguments):
+    python, version = programs_of(package) / "python", VERSIONS[package]
     answers = json.loads(subprocess.check_output([python, Path(__file__).with_name(script), *arguments]))
     return {f"{package} {version}, {method}": by_set for method, by_set in answers.items()}
 
@@ -100,9 +86,9 @@ def main():
     answers = {f"toolsift, {method}": by_set for method, by_set in toolsift_answers(catalogs).items()}
     weak = weak_flags(next(catalog for catalog in catalogs if "real" in catalog.queries), queries["real"])
     print("Ranking with the peers ...", file=sys.stderr)
-    answers |= peer_answers("fastmcp", "4.2.10", "rank_fastmcp.py")
+    answers |= peer_answers("fastmcp", "rank_fastmcp.py")
     ratel_arguments = [] if options.quick else [model_folder(options.ratel_model)]
-    answers |= peer_answers("ratel-ai", "0.12.0", "rank_ratel.py", *ratel_arguments)
+    answers |= peer_answers("ratel-ai", "rank_ratel.py", *ratel_arguments)
 
     print_table(("Top-1 / top-5", *NAMES, "Mean"), quality_rows(queries, answers))
     by_kind = kind_rows(queries["real"], answers["toolsift, hybrid"]["real"], weak)

@@ -1,0 +1,31 @@
+"""Each peer in a virtual environment of its own, under .tools/."""
+
+import os
+import subprocess
+import venv
+from pathlib import Path
+
+VERSIONS = {"fastmcp": "4.2.10", "mcp-compressor": "0.38.2", "ratel-ai": "0.12.0"}
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_TELEMETRY_MODE": "off",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+
+
+def programs_of(package):
+    """The folder with its python and its commands."""
+    folder = TOOLS / f"{package}-{VERSIONS[package]}"
+    programs = folder / ("Scripts" if os.name == "nt" else "bin")
+    if not (folder / "installed").exists():
+        venv.create(folder, with_pip=True)
+        subprocess.run(
+            [programs / "python", "-m", "pip", "install", "-q", f"{package}=={VERSIONS[package]}"], check=True
+        )
+        (folder / "installed").touch()
+    return programs

@@ -1,0 +1,72 @@
+"""The thinnest MCP client, so that what is timed is the program at the other end of the pipes."""
+
+import json
+import subprocess
+import time
+from contextlib import suppress
+from itertools import count
+
+import psutil
+
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
+
+
+class Wire:
+    def __init__(self, command, env):
+        started, self._ids = time.perf_counter(), count(1)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(command, env=env, bufsize=2**20, **pipes)
+        self.instructions = self.request("initialize", HELLO).get("instructions") or ""
+        self._write({"method": "notifications/initialized"})
+        self.tools = self.request("tools/list", {})["tools"]
+        self.seconds_to_list = time.perf_counter() - started
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.kill()
+        self.process.communicate()
+        for child in family:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+    def request(self, method, params):
+        self._write({"id": next(self._ids), "method": method, "params": params})
+        return self._result()
+
+    def text_of(self, call):
+        return "\n".join(block["text"] for block in self.request("tools/call", call)["content"])
+
+    def seconds_for(self, call):
+        started = time.perf_counter()
+        self.request("tools/call", call)
+        return time.perf_counter() - started
+
+    def calls_per_second(self, call, in_flight, seconds):
+        started, sent, answered = time.perf_counter(), 0, 0
+        while (going := time.perf_counter() - started < seconds) or answered < sent:
+            if going and sent - answered < in_flight:
+                self._write({"id": next(self._ids), "method": "tools/call", "params": call})
+                sent += 1
+            else:
+                self._result()
+                answered += 1
+        return answered / (time.perf_counter() - started)
+
+    def mebibytes(self):
+        """Resident, with any helper processes but without the servers."""
+        family = [own := psutil.Process(self.process.pid), *own.children(recursive=True)]
+        return sum(p.memory_info().rss for p in family if p is own or "replay.py" not in " ".join(p.cmdline())) / 2**20
+
+    def _write(self, message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def _result(self):
+        while "method" in (message := json.loads(self.process.stdout.readline())):
+            pass
+        if "error" in message or message["result"].get("isError"):
+            raise RuntimeError(f"{self.process.args}: {str(message)[:500]}")
+        return message["result"]
