@@ -70,7 +70,7 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
     else:
         _show(reports)
     if failed:
-        sys.exit(1)
+        raise SystemExit(1)
 
 
 def _discover(clients: list[str], project: Path, yes: bool) -> tuple[list[tuple[Place, Found]], bool]:

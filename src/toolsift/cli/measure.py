@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from toolsift.measure.evaluation import Report, Score
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_DOWNLOAD_SECONDS = 120
 _MISSES_SHOWN = 30
 
 
@@ -47,7 +46,7 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
             if not server.catalog:
                 output.message(f"Warning: {server.failure}")
         answerable = evaluation.right_tools(view, questions, queries)
-        await waiting.prepare_search(gateway.finder.embeddings, view.tools, _DOWNLOAD_SECONDS)
+        await waiting.prepare_search(gateway.finder.embeddings, view.tools)
         done = [0]
         scoring = anyio.to_thread.run_sync(evaluation.evaluate, gateway.finder, view, answerable, done.append)
         return await waiting.showing(lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)

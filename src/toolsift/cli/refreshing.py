@@ -9,8 +9,6 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.view import ServerView
 from toolsift.text import count, first_sentence
 
-_DOWNLOAD_SECONDS = 120
-
 
 def refresh(config: Config, names: list[str], *, as_json: bool = False, show_tools: bool = False) -> list[str]:
     """Also gets their tools ready for search. Returns why each that failed did."""
@@ -21,7 +19,8 @@ def refresh(config: Config, names: list[str], *, as_json: bool = False, show_too
         reports = [report for report in status.of_servers(gateway) if report["name"] in names]
         if as_json:
             output.json_data({"servers": reports})
-        for server, report in zip(map(gateway.server, (report["name"] for report in reports)), reports, strict=True):
+        for report in reports:
+            server = gateway.server(report["name"])
             server.stop()
             if server.failure:
                 output.message(f"Error: {server.failure}")
@@ -30,7 +29,7 @@ def refresh(config: Config, names: list[str], *, as_json: bool = False, show_too
                 for note in report["warnings"]:
                     output.message(f"{server.name}: {note}")
         if any(not server.failure for server in servers):
-            await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools, _DOWNLOAD_SECONDS)
+            await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools)
         return [server.failure for server in servers if server.failure]
 
     return with_gateway(config, run)

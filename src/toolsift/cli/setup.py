@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from toolsift.config.load import Config
     from toolsift.gateway.gateway import Gateway
 
-_DOWNLOAD_SECONDS = 120
 
 client_option = click.option(
     "--client",
@@ -98,7 +97,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     else:
         output.data("\nNothing was changed.")
     if not complete:
-        sys.exit(1)
+        raise SystemExit(1)
 
 
 @click.command()
@@ -125,7 +124,7 @@ def restore(chosen: tuple[str, ...], dry_run: bool) -> None:
     if not places:
         output.data("There is nothing to restore.")
     if failed:
-        sys.exit(1)
+        raise SystemExit(1)
 
 
 def _read_clients(chosen: Sequence[str]) -> tuple[list[ClientFile], bool]:
@@ -254,7 +253,7 @@ def _switch(moves: Sequence[Move], config: Config) -> bool:
         for report in status.of_servers(gateway):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
-        await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools, _DOWNLOAD_SECONDS)
+        await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools)
 
     if done:
         with_gateway(config, get_ready)

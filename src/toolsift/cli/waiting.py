@@ -16,6 +16,7 @@ from toolsift.text import some
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.05
+_DOWNLOAD_SECONDS = 120
 
 
 async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
@@ -54,7 +55,9 @@ async def list_servers(gateway: Gateway, servers: Sequence[Server]) -> None:
         )
 
 
-async def prepare_search(embeddings: Embeddings | None, tools: Sequence[Tool], download_seconds: float) -> None:
+async def prepare_search(
+    embeddings: Embeddings | None, tools: Sequence[Tool], download_seconds: float = _DOWNLOAD_SECONDS
+) -> None:
     """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
     if not embeddings or not tools:
         return
