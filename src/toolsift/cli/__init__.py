@@ -11,6 +11,7 @@ from toolsift.cli import (
     log,
     logins,
     measure,
+    restore,
     run,
     schema,
     secrets,
@@ -26,7 +27,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Set up": [
         setup.setup,
         importing.import_servers,
-        setup.restore,
+        restore.restore,
         doctor.doctor,
         schema.schema,
         completion.completion,

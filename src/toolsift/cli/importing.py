@@ -10,6 +10,7 @@ import click
 
 from toolsift import masking
 from toolsift.cli import output
+from toolsift.cli.client_options import client_choice
 from toolsift.cli.common import config_option, config_path, json_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
     from toolsift.clients.places import Place
     from toolsift.clients.translate import Found
-
-client_choice = click.Choice(list(CLIENTS), case_sensitive=False)
 
 
 @click.command("import")

@@ -1,39 +1,28 @@
-"""Put toolsift in the place of clients' servers, and take it out again."""
+"""The command that puts toolsift in the place of clients' servers."""
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from toolsift.cli import output
+from toolsift.cli.client_options import client_option, dry_run_option
 from toolsift.cli.common import config_option, config_path, with_gateway
-from toolsift.cli.importing import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
 from toolsift.text import count, some
 
 if TYPE_CHECKING:
+    from toolsift.cli.trial import Costs
     from toolsift.clients.plan import Move
     from toolsift.clients.reading import ClientFile
-    from toolsift.config.edit import Draft
     from toolsift.config.load import Config
     from toolsift.gateway.gateway import Gateway
-
-
-client_option = click.option(
-    "--client",
-    "chosen",
-    type=client_choice,
-    metavar="CLIENT",
-    multiple=True,
-    help=f"Only this one; may be repeated. One of {', '.join(CLIENTS)}.",
-)
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes as a diff, and make none.")
 
 
 @click.command()
@@ -46,7 +35,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
 
     Starts each server to see that it works, and asks before it changes a file. `toolsift restore` undoes it.
     """
-    from toolsift.cli import diffs
+    from toolsift.cli import diffs, trial
     from toolsift.clients import plan
     from toolsift.config.edit import Draft, editing
     from toolsift.config.files import read_exactly
@@ -65,7 +54,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     for move in moves:
         already = " It has toolsift already." if move.entry_name in move.file.entries else ""
         output.message(f"Found {count(len(move.names), 'server')} in {move.file.place}.{already}")
-    problems, costs = _try_servers(draft.config(), {name for move in moves for name in move.moved.values()})
+    problems, costs = trial.try_servers(draft.config(), {name for move in moves for name in move.moved.values()})
     for move in moves:
         move.keep(problems)
         move.keep_restricted(costs)
@@ -75,16 +64,17 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
         own, used = Draft(draft.text, path, Path.cwd()), {name for move in taken for name in move.names.values()}
         for name in new - used:
             own.remove(name)
-        plan.write_profiles(own, [move for move in taken if move.moved], new & used, _of_clients(own, everyone))
+        plan.write_profiles(own, [move for move in taken if move.moved], new & used, everyone)
         return own
 
     # A server that stays is copied too, so that it can be given its login.
     candidates = [move for move in moves if move.moved or new & set(move.names.values())]
     config = drafted(candidates).config()
-    _show(moves, costs, _list_costs(config, [move for move in moves if move.moved]))
+    moving = [move for move in moves if move.moved]
+    _show(moves, costs, trial.list_costs(config, {move.file.place.profile for move in moving}))
     if dry_run:
         diffs.show(path, original, drafted(candidates).text if candidates else original)
-        for move in (move for move in moves if move.moved):
+        for move in moving:
             diffs.show(move.file.place.path, move.file.text, move.text_after(config))
     elif agreed := [move for move in candidates if yes or _agrees(move)]:
         # Our config comes first: whenever this is killed, each server is in at least one of the two places.
@@ -97,33 +87,6 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     else:
         output.data("\nNothing was changed.")
     if not complete:
-        raise SystemExit(1)
-
-
-@click.command()
-@client_option
-@dry_run_option
-def restore(chosen: tuple[str, ...], dry_run: bool) -> None:
-    """Put back the servers that setup took out of your clients."""
-    from toolsift.cli import diffs
-    from toolsift.clients import journal
-
-    places = {step.path: step.place for step in journal.steps() if not chosen or step.client in chosen}
-    failed = False
-    for place in places.values():
-        try:
-            before, after, notes = journal.restore(place, dry_run=dry_run)
-        except ConfigError as error:
-            output.message(f"Error: {error} The file as it was before setup is in {journal.folder()}.")
-            failed = True
-            continue
-        if dry_run:
-            diffs.show(place.path, before, after)
-        else:
-            output.data(" ".join([f"Restored {place}. Restart it.", *notes]))
-    if not places:
-        output.data("There is nothing to restore.")
-    if failed:
         raise SystemExit(1)
 
 
@@ -148,58 +111,7 @@ def _read_clients(chosen: Sequence[str]) -> tuple[list[ClientFile], bool]:
     return files, complete
 
 
-def _of_clients(draft: Draft, files: Sequence[ClientFile]) -> set[str]:
-    from toolsift.clients import journal
-    from toolsift.clients.merging import Merger
-    from toolsift.clients.reading import servers_in
-
-    merger = Merger(draft)
-    names = {merger.name_of(server) for file in files for server in servers_in(file, None)}
-    names |= {name for step in journal.steps() for name in step.moved.values()}
-    return {name for name in draft.config().servers if name in names}
-
-
-def _on_trial(config: Config) -> Config:
-    """A gateway follows its file and pins tools under its name, and this config is not saved yet."""
-    search = config.settings.search.model_copy(update={"semantic": False})
-    return replace(
-        config,
-        path=config.path.with_name(".unsaved") / config.path.name,
-        settings=config.settings.model_copy(update={"search": search}),
-        servers={name: replace(entry, approval="off") for name, entry in config.servers.items()},
-    )
-
-
-def _try_servers(config: Config, names: set[str]) -> tuple[dict[str, str], dict[str, dict[str, int]]]:
-    """Why each server that failed did, and the tokens of each tool of the others."""
-    from toolsift.catalog import tokens
-    from toolsift.cli import waiting
-
-    async def run(gateway: Gateway) -> tuple[dict[str, str], dict[str, dict[str, int]]]:
-        servers = [gateway.servers[name] for name in sorted(names)]
-        await waiting.list_servers(gateway, servers)
-        listed = {name: view.tools for name, view in gateway.view(None).servers.items() if name in names}
-        costs = {
-            name: {tool.name: tokens.exact([tokens.definition_text(tool.definition)])[0] for tool in own}
-            for name, own in listed.items()
-        }
-        return {server.name: server.failure for server in servers}, costs
-
-    return with_gateway(_on_trial(config), run) if names else ({}, {})
-
-
-def _list_costs(config: Config, moves: Sequence[Move]) -> dict[str, int]:
-    from toolsift.catalog import tokens
-    from toolsift.gateway.tool_list import tool_list
-
-    async def run(gateway: Gateway) -> dict[str, int]:
-        clients = {move.file.place.profile for move in moves}
-        return {client: sum(tokens.exact(tool_list(gateway.view(client)).texts)) for client in clients}
-
-    return with_gateway(_on_trial(config), run) if moves else {}
-
-
-def _show(moves: Sequence[Move], costs: dict[str, dict[str, int]], lists: dict[str, int]) -> None:
+def _show(moves: Sequence[Move], costs: Costs, lists: dict[str, int]) -> None:
     for move in (move for move in moves if move.moved or move.stays):
         output.data(f"\n{move.file.place}", bold=True)
         for theirs, ours in move.moved.items():
@@ -262,8 +174,6 @@ def _switch(moves: Sequence[Move], config: Config) -> bool:
 
 
 def _by_hand() -> str:
-    import json
-
     from toolsift.clients.entry import NAME, program
 
     command, *args = program()

@@ -90,12 +90,13 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
     return moves, new
 
 
-def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_clients: set[str]) -> None:
+def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Sequence[ClientFile]) -> None:
     """Profiles exclude, so that a server which the user adds later appears in every client.
 
-    `of_clients` are the servers of our config that came from some client. A profile that exists loses none of its own.
+    `files` are those of every client, moving or not. A profile that exists loses none of its own servers.
     """
     profiles, steps = draft.config().settings.profiles, journal.steps()
+    of_clients = _of_clients(draft, files, steps)
     ours = {*CLIENTS, *(step.place.profile for step in steps)} & set(profiles)
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
@@ -110,3 +111,11 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_client
             draft.set_setting("profiles", label, "excludeServers", value=excluded)
         if profile and (missing := sorted(name for name in own if not matches_any(name, profile.servers))):
             draft.set_setting("profiles", label, "servers", value=[*profile.servers, *missing])
+
+
+def _of_clients(draft: Draft, files: Sequence[ClientFile], steps: Sequence[journal.Step]) -> set[str]:
+    """The servers of our config that came from some client."""
+    merger = Merger(draft)
+    names = {merger.name_of(server) for file in files for server in servers_in(file, None)}
+    names |= {name for step in steps for name in step.moved.values()}
+    return {name for name in draft.config().servers if name in names}
