@@ -3,14 +3,17 @@
 import click
 
 from toolsift.cli import (
+    add,
     approvals,
     audit,
+    calling,
     completion,
     doctor,
+    evaluate,
+    finding,
     importing,
     log,
     logins,
-    measure,
     restore,
     run,
     schema,
@@ -18,7 +21,6 @@ from toolsift.cli import (
     servers,
     setup,
     tokens,
-    use,
 )
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
@@ -33,10 +35,10 @@ _SECTIONS: dict[str, list[click.Command]] = {
         completion.completion,
     ],
     "Run": [run.serve, run.ui, run.demo],
-    "Servers": [servers.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
+    "Servers": [add.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
-    "Use by hand": [use.search, use.describe, use.call, use.run_script, use.export_result],
-    "Measure": [audit.audit, measure.evaluate],
+    "Use by hand": [finding.search, finding.describe, calling.call, calling.run_script, calling.export_result],
+    "Measure": [audit.audit, evaluate.evaluate],
     "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, tokens.token],
 }
 

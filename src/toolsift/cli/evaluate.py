@@ -1,4 +1,4 @@
-"""Commands that measure."""
+"""The command that scores search on the user's own queries."""
 
 from __future__ import annotations
 

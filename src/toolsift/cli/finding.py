@@ -1,9 +1,8 @@
-"""Commands that do by hand what a model does through the meta-tools."""
+"""Commands that search and describe tools, and show what a model would see."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -103,80 +102,6 @@ def describe(names: tuple[str, ...], as_json: bool) -> None:
         raise SystemExit(1)
 
 
-@click.command()
-@click.argument("name", metavar="ID")
-@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
-@json_option
-@config_option
-def call(name: str, pairs: tuple[str, ...], as_json: bool) -> None:
-    """Call a tool.
-
-    Each value is read as the type that the tool expects, so count=3 and tags='["a","b"]' work. A whole JSON object
-    may be given instead of the pairs.
-    """
-    from toolsift.cli import waiting
-    from toolsift.cli.terminal_caller import TerminalCaller
-    from toolsift.gateway import calls
-
-    arguments = _arguments(pairs)
-
-    async def run(gateway: Gateway) -> Json:
-        return await waiting.showing(lambda: f"Calling {name}", calls.call(gateway, TerminalCaller(), name, arguments))
-
-    _print_result(with_gateway(load_config(), run), as_json)
-
-
-@click.command("run")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--timeout", type=float, default=limits.SCRIPT_SECONDS, show_default=True, metavar="SECONDS")
-@json_option
-@config_option
-def run_script(file: Path, timeout: float, as_json: bool) -> None:
-    """Run a .py or .lua script that calls tools, in the sandbox."""
-    from toolsift.cli import waiting
-    from toolsift.cli.terminal_caller import TerminalCaller
-    from toolsift.config.workflows import LANGUAGES, read_code
-    from toolsift.gateway import calls
-    from toolsift.sandbox.host import Script
-
-    if not (language := LANGUAGES.get(file.suffix.lower())):
-        raise click.UsageError("The file's name must end in .py or .lua.")
-    script = Script(read_code(file), timeout)
-
-    async def run(gateway: Gateway) -> Json:
-        return await waiting.showing(
-            lambda: f"Running {file.name}", calls.execute(gateway, TerminalCaller(), language, script)
-        )
-
-    _print_result(with_gateway(load_config(), run), as_json)
-
-
-@click.command("result")
-@click.argument("result_id", metavar="ID")
-@json_option
-@config_option
-def export_result(result_id: str, as_json: bool) -> None:
-    """Print a stored result, whole."""
-    from dataclasses import replace
-
-    from toolsift.results.document import text_of
-
-    stored = with_gateway(replace(load_config(), servers={}), lambda gateway: gateway.shelf.load(result_id, None))
-    if as_json:
-        output.json_data(stored)
-    else:
-        output.export(text_of(stored))
-
-
-def _print_result(result: Json, as_json: bool) -> None:
-    if as_json:
-        output.json_data(result)
-    else:
-        (output.message if result.get("isError") else output.data)(_readable(result))
-    if result.get("isError"):
-        raise SystemExit(1)
-
-
 def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:
     rows = [("#", "TOOL", "SCORE", "= MEANING", "+ KEYWORDS", "+ SERVER", "+ NAME", "MATCHING WORDS")]
     for place, (tool, why) in enumerate(zip(tools, reasons, strict=True), offset + 1):
@@ -189,38 +114,6 @@ def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:
         "\nMEANING is the embeddings' cosine times search.semanticWeight. KEYWORDS sums the matching word stems."
         "\nSERVER is how well the tool's whole server fits. NAME is a bonus for a query that names the tool."
     )
-
-
-def _arguments(pairs: tuple[str, ...]) -> Json:
-    from toolsift.catalog.arguments import from_envelope
-    from toolsift.text import quoted
-
-    if any(pair.encode(errors="replace").decode() != pair for pair in pairs):
-        raise click.UsageError("An argument is not valid text. Set your terminal to UTF-8.")
-    if len(pairs) == 1 and pairs[0].lstrip().startswith("{"):
-        return from_envelope({"arguments": pairs[0]})
-    arguments: Json = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not (key and equals):
-            raise click.UsageError(f"Write each argument as KEY=VALUE, not {quoted(pair)}.")
-        if key in arguments:
-            raise click.UsageError(f"""{quoted(key)} is given twice. Write a list as {key}='["a","b"]'.""")
-        arguments[key] = value
-    return arguments
-
-
-def _readable(result: Json) -> str:
-    from toolsift.text import compact_json
-
-    lines = []
-    for block in result["content"]:
-        inner = block.get("resource", block)
-        what = " ".join(str(inner[key]) for key in ("mimeType", "uri") if key in inner)
-        lines.append(inner.get("text", f"[{block['type']} {what}: --json shows it whole]"))
-    if not lines and "structuredContent" in result:
-        return compact_json(result["structuredContent"])
-    return "\n".join(lines)
 
 
 def _summary(tool: Tool) -> Json:

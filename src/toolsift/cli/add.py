@@ -1,0 +1,98 @@
+"""The command that adds a server."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from toolsift.cli import output
+from toolsift.cli.common import config_option, config_path, load_config
+from toolsift.errors import ConfigError, UpstreamError
+from toolsift.text import quoted
+
+if TYPE_CHECKING:
+    from toolsift.catalog.tool import Json
+
+
+class _TakesCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = "If it is the server's, put -- before the command."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
+@click.command(cls=_TakesCommand)
+@click.argument("name")
+@click.argument("target", metavar="(URL | -- COMMAND...)", nargs=-1, required=True)
+@click.option("--description", metavar="TEXT", help="One line that tells the model what the server is for.")
+@click.option("--env", "-e", multiple=True, metavar="NAME=VALUE", help="A variable for the command. Repeatable.")
+@click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="A header for the URL. Repeatable.")
+@config_option
+def add(
+    name: str, target: tuple[str, ...], description: str | None, env: tuple[str, ...], header: tuple[str, ...]
+) -> None:
+    """Add a server, and list its tools.
+
+    \b
+    toolsift add time -- uvx mcp-server-time
+    toolsift add notes https://notes.example.com/mcp
+    """
+    from toolsift.cli import refreshing
+    from toolsift.config.address import Command
+    from toolsift.config.edit import editing
+    from toolsift.upstream.launch import find_program
+
+    entry = _entry(target, env, header) | ({"description": description} if description else {})
+    with editing(config_path(), Path.cwd()) as draft:
+        if name in draft.config().servers:
+            raise ConfigError(f"There is already a server {quoted(name)}. Choose another name, or remove it first.")
+        draft.set(name, value=entry)
+        added = draft.config().server(name)
+        # A variable that is unset here may well be set under the client.
+        if added.problem and "${" not in str(entry):
+            raise ConfigError(f"Nothing was added: {added.problem.split(': ', 1)[1]}")
+        if isinstance(added.address, Command):
+            try:
+                find_program(added.address)
+            except UpstreamError as error:
+                raise ConfigError(f"Nothing was added: {error}.") from None
+    output.message(
+        f"Added {name} to {config_path()}." + (f" It will start in {entry['cwd']}." if "cwd" in entry else "")
+    )
+    if failures := refreshing.refresh(load_config(), [name], show_tools=True):
+        if "toolsift login" not in failures[0]:
+            output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
+        raise SystemExit(1)
+
+
+def _entry(target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...]) -> Json:
+    from toolsift.config.address import depends_on_folder
+
+    if re.match(r"\w+://", target[0]):
+        if len(target) > 1 or env:
+            raise click.UsageError("A URL takes no arguments and no --env. Did you mean --header?")
+        entry: Json = {"url": target[0], "headers": _pairs(headers, ":", "--header 'NAME: VALUE'")}
+    else:
+        if re.match(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+|/mcp|/sse)", target[0]) and not Path(target[0]).exists():
+            raise click.UsageError(f"If {quoted(target[0])} is a URL, start it with http:// or https://.")
+        if len(target) == 1 and " " in target[0] and not Path(target[0]).exists():
+            raise click.UsageError(f"Give the command without quotes around it: toolsift add NAME -- {target[0]}")
+        if headers:
+            raise click.UsageError("--header goes with a URL. For a command, use --env.")
+        # The client will start toolsift somewhere else, where a relative path would find nothing.
+        here = depends_on_folder(Path.cwd(), target[0], target[1:])
+        entry = {"command": target[0], "args": list(target[1:]), "cwd": str(Path.cwd()) if here else ""}
+        entry["env"] = _pairs(env, "=", "--env NAME=VALUE")
+    return {key: value for key, value in entry.items() if value}
+
+
+def _pairs(items: tuple[str, ...], separator: str, usage: str) -> dict[str, str]:
+    parts = [item.partition(separator) for item in items]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise click.UsageError(f"Write it as {usage}.")
+    return {name.strip(): value.strip() if separator == ":" else value for name, _, value in parts}
