@@ -14,7 +14,7 @@ from toolsift.cli.client_options import client_choice
 from toolsift.cli.common import config_option, config_path, json_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
-from toolsift.text import count
+from toolsift.text import compact_json, count
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -34,8 +34,9 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
     Without FILE, looks for each client's files, yours and this project's.
     """
     from toolsift.clients import reading
-    from toolsift.clients.merging import Merger, unresolved
+    from toolsift.clients.merging import Merger
     from toolsift.clients.places import place_of
+    from toolsift.clients.references import unresolved
     from toolsift.config.edit import editing
 
     project, failed = Path.cwd(), False
@@ -99,8 +100,6 @@ def _discover(clients: list[str], project: Path, yes: bool) -> tuple[list[tuple[
 
 def _is_trusted(place: Place, servers: list[Found]) -> bool:
     """Clients ask before they run what came with a repository, so we do too."""
-    from toolsift.text import compact_json
-
     if not (entries := [server for server in servers if server.entry]):
         return True
     if not sys.stdin.isatty():

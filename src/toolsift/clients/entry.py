@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolsift.clients.formats import at
-from toolsift.clients.merging import variables_in
 from toolsift.clients.places import Place
+from toolsift.clients.references import variables_in
 from toolsift.clients.translate import Entry, command_line
 from toolsift.config.address import Command
 from toolsift.config.load import Config, ServerEntry
@@ -28,8 +28,9 @@ def program() -> list[str]:
 def is_replaceable(place: Place, entry: object, config: Config) -> bool:
     """Whether a toolsift entry says nothing that ours would not."""
     words = command_line(entry)
-    given = words[words.index("serve") + 1 :] if "serve" in words else ["?"]
-    before = words[: words.index("serve")] if "serve" in words else []
+    if "serve" not in words:
+        return False
+    before, given = words[: words.index("serve")], words[words.index("serve") + 1 :]
     env = at(entry, [place.client.env_key]) or {}
     return isinstance(env, dict) and set(given) <= set(_arguments(place, config)) and "--config" not in before
 

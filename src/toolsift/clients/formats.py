@@ -131,7 +131,9 @@ def _without_tables(text: str, key: str, names: set[str]) -> str:
                 header = tomllib.loads(line)
                 kept += gap if any(gap) else gap[1:] if kept[-1:] == [""] else gap
                 cutting = bool(names & set(header.get(key, ())))
-        kept, gap = kept if cutting else [*kept, line], []
+        if not cutting:
+            kept.append(line)
+        gap = []
     return "\n".join(kept + gap)
 
 

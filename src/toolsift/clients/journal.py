@@ -73,13 +73,12 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
         file = start = reading.read(place) if place.path.exists() else None
         for step in reversed(own):
             old = reading.read(place, folder() / step.backup)
-            untouched = file is None or _digest(file.text.encode(file.encoding)) == step.written
-            file = old if file is None or untouched else _undone(file, old, step, notes)
+            file = _undone(file, old, step, notes) if file and _digest(file.data) != step.written else old
         if file and not dry_run:
-            if start and start.text != file.text and _digest(start.text.encode(start.encoding)) != own[-1].written:
+            if start and start.text != file.text and _digest(start.data) != own[-1].written:
                 notes.append(f"Whatever you had added to toolsift's entry is in {folder() / _back_up(start)}.")
             place.path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(place.path, file.text.encode(file.encoding))
+            write_atomically(place.path, file.data)
             _save([step for step in steps() if step not in own])
     return start.text if start else "", file.text if file else "", notes
 
@@ -107,7 +106,7 @@ def _back_up(file: ClientFile) -> str:
     stem = f"{file.place.client.id}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (f"{stem}-{number}{file.place.path.suffix}" for number in count(1))
     name = next(name for name in names if not (folder() / name).exists())
-    write_atomically(folder() / name, file.text.encode(file.encoding), private=True)
+    write_atomically(folder() / name, file.data, private=True)
     return name
 
 

@@ -1,6 +1,5 @@
 """Add a client's servers to our config: once each, and never over one that is there."""
 
-import os
 import re
 from dataclasses import dataclass
 from itertools import chain, count
@@ -9,9 +8,8 @@ from pydantic import ValidationError
 
 from toolsift.clients.known import Client
 from toolsift.clients.translate import Entry, Found
-from toolsift.config import secrets, workflows
+from toolsift.config import workflows
 from toolsift.config.edit import Draft
-from toolsift.config.load import Config
 from toolsift.config.settings import ServerSettings
 from toolsift.text import compact_json
 
@@ -29,7 +27,7 @@ class Merged:
 class Merger:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        config: Config = draft.config()
+        config = draft.config()
         self._taken = {name.casefold() for name in (*config.servers, workflows.SERVER)}
         self._known = {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
         self._added_off: set[str] = set()
@@ -59,7 +57,8 @@ class Merger:
         self._draft.set(name, value=found.entry)
         self._known[_identity(settings)] = name
         self._taken.add(name.casefold())
-        self._added_off |= {name} if settings.disabled else set()
+        if settings.disabled:
+            self._added_off.add(name)
         return Merged(name, is_new=True)
 
     def namesakes(self, theirs: str, client: Client) -> set[str]:
@@ -83,22 +82,6 @@ class Merger:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
-
-
-def variables_in(entry: Entry) -> dict[str, bool]:
-    """The environment variables that an entry of ours refers to, and whether each has a default."""
-    found = re.findall(r"\$\{(env:)?([A-Za-z_]\w*)(:-|\})", compact_json(entry))
-    built_in = ("workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator")
-    return {name: end == ":-" for prefix, name, end in found if prefix or name not in built_in}
-
-
-def unresolved(entry: Entry) -> list[str]:
-    """What it refers to that has no value here, each with its fix."""
-    text = compact_json(entry)
-    unset = [name for name in variables_in(entry) if name not in os.environ and not re.search(rf"{name}:-[^}}]", text)]
-    lacking = sorted(set(re.findall(r"\$\{secret:([\w.-]+)\}", text)) - set(secrets.places()))
-    notes = [f"The variable {name} is not set here. Set it where toolsift starts." for name in unset]
-    return notes + [f"It needs a secret. Run `toolsift secret set {name}`." for name in lacking]
 
 
 def _identity(settings: ServerSettings) -> str:

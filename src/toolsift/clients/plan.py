@@ -37,6 +37,9 @@ class Move:
         """`problems` goes by our names."""
         self.stays |= {theirs: problems[ours] for theirs, ours in self.moved.items() if problems.get(ours)}
 
+    def keep_all(self, reason: str) -> None:
+        self.stays |= dict.fromkeys(self.moved, reason)
+
     def keep_restricted(self, tools: Mapping[str, Iterable[str]]) -> None:
         """`tools` has the names of each server's tools, under our name for the server."""
         for theirs, ours in self.moved.items():
@@ -67,27 +70,31 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
             else:
                 move.names[name] = merged.name
                 move.namesakes |= merger.namesakes(name, client) - {merged.name}
-                new |= {merged.name} if merged.is_new else set()
+                if merged.is_new:
+                    new.add(merged.name)
                 if reason := "it is switched off" if (server.entry or {}).get("disabled") else server.stays:
                     move.stays[name] = reason
         moves.append(move)
 
     config = draft.config()
     for move in moves:
-        existing = move.file.entries.get(move.entry_name)
-        if existing is not None and not our_entry.is_replaceable(move.file.place, existing, config):
-            reason = "the toolsift entry here has options of your own. Remove it, or move this server by hand"
-            move.keep(dict.fromkeys(move.names.values(), reason))
-        hidden = switches.why_hidden(move.file.place, move.file.document, move.entry_name, existing)
-        move.keep(dict.fromkeys(move.names.values(), hidden))
-        off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
-        move.keep({n: off[n] if entry.settings.disabled else entry.problem for n, entry in config.servers.items()})
-        try:
-            if move.moved:
-                move.text_after(config)
-        except ConfigError as error:
-            move.keep(dict.fromkeys(move.names.values(), str(error)))
+        _keep_what_would_break(move, config)
     return moves, new
+
+
+def _keep_what_would_break(move: Move, config: Config) -> None:
+    place, existing = move.file.place, move.file.entries.get(move.entry_name)
+    if existing is not None and not our_entry.is_replaceable(place, existing, config):
+        move.keep_all("the toolsift entry here has options of your own. Remove it, or move this server by hand")
+    if hidden := switches.why_hidden(place, move.file.document, move.entry_name, existing):
+        move.keep_all(hidden)
+    off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
+    move.keep({name: off[name] if own.settings.disabled else own.problem for name, own in config.servers.items()})
+    try:
+        if move.moved:
+            move.text_after(config)
+    except ConfigError as error:
+        move.keep_all(str(error))
 
 
 def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Sequence[ClientFile]) -> None:

@@ -43,6 +43,10 @@ class ClientFile:
             raise ConfigError(f"{self.place.path}: {quoted(self.root[-1])} should hold servers. Correct the file.")
         return by_name(servers)
 
+    @property
+    def data(self) -> bytes:
+        return self.text.encode(self.encoding)
+
     def edited(self, changes: dict[str, Any]) -> str:
         return formats.edited(self.text, self.place.path, self.root, changes, as_list=self.place.client.is_list)
 

@@ -141,7 +141,8 @@ def _rules(client: Client, rest: Entry) -> Entry:
         off = [name for name, own in tools.items() if at(own, ["enabled"]) is False]
         ours["exclude"] = [*ours.get("exclude", ()), *off]
         rest["tools"] = any(set(_mapping(own, "tools")) - {"approval_mode", "enabled"} for own in tools.values())
-    if rest.get("default_tools_approval_mode") == "prompt" and rest.pop("default_tools_approval_mode"):
+    if rest.get("default_tools_approval_mode") == "prompt":
+        del rest["default_tools_approval_mode"]
         ours["confirm"] = ["*"]
     for theirs, (key, per_second) in client.timeouts.items():
         if re.fullmatch(r"[1-9][0-9]{0,11}(\.[0-9]+)?|0\.[0-9]*[1-9]", str(rest.get(theirs))):  # quoted or not

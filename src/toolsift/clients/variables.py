@@ -9,7 +9,7 @@ from toolsift.errors import ConfigError
 _NAME = r"[A-Za-z_]\w{0,199}"
 _BRACED = rf"\$\{{(?P<env>{_NAME})(?::-(?P<default>[^}}]{{0,2000}}))?\}}"
 _ENV = rf"\$\{{env:(?P<env>{_NAME})\}}"
-_OURS = ("workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator", "/")
+BUILT_IN = ("workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator", "/")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Dialect:
             if remote and re.fullmatch(self.withheld, name):
                 raise ConfigError(f"it would send {name}, which the client withholds from remote servers")
             default = parts.get("default", "" if self.unset_is_empty else None)
-            return "${" + "env:" * (name in _OURS) + name + ("" if default is None else f":-{default}") + "}"
+            return "${" + "env:" * (name in BUILT_IN) + name + ("" if default is None else f":-{default}") + "}"
         if name := parts.get("secret"):
             return secret(name)
         if path := parts.get("file"):
@@ -61,7 +61,7 @@ CLAUDE_CODE = Dialect(
 CLINE = Dialect(_ENV, "${env:NAME}")
 WINDSURF = Dialect(rf"{_ENV}|\$\{{file:(?P<file>[^}}]{{1,2000}})\}}", "${env:NAME}")
 EDITOR = Dialect(
-    rf"{_ENV}|\$\{{input:(?P<secret>[^}}]{{1,200}})\}}|\$\{{(?P<same>{'|'.join(_OURS)})\}}"
+    rf"{_ENV}|\$\{{input:(?P<secret>[^}}]{{1,200}})\}}|\$\{{(?P<same>{'|'.join(BUILT_IN)})\}}"
     r"|\$\{(?P<foreign>[a-z]\w{0,40}(?::[^}]{0,200})?)\}",
     "${env:NAME}",
 )
@@ -70,5 +70,7 @@ GEMINI = Dialect(
     "${NAME}",
     unset_is_empty=True,
 )
-OPENCODE = Dialect(rf"\{{env:(?P<env>{_NAME})\}}|\{{file:(?P<file>[^}}]{{1,2000}})\}}", "{env:NAME}", True)
+OPENCODE = Dialect(
+    rf"\{{env:(?P<env>{_NAME})\}}|\{{file:(?P<file>[^}}]{{1,2000}})\}}", "{env:NAME}", unset_is_empty=True
+)
 CONTINUE = Dialect(r"\$\{\{ {0,9}(?:secrets|inputs)\.(?P<secret>[\w.-]{1,200}) {0,9}\}\}")
