@@ -134,10 +134,8 @@ class ToolIndex:
                 }
                 vectors = [entry.vector for entry in entries.values() if entry.vector is not None]
                 ranker = Ranker(list(entries), self._snapshot.ranker)
-                self._snapshot, self._changed = (
-                    _Snapshot(ranker, entries, np.array(vectors) if vectors else None),
-                    False,
-                )
+                self._snapshot = _Snapshot(ranker, entries, np.array(vectors) if vectors else None)
+                self._changed = False
             return self._snapshot
 
 

@@ -57,8 +57,9 @@ async def tour(say: Say) -> None:
 
 async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError | None:
     async def step(title: str, tool: str, arguments: Json) -> str:
-        shown = textwrap.indent(arguments["code"], "   | ") if "code" in arguments else json.dumps(arguments)
-        say(f"\n{title}\n   > {tool}{chr(10) if 'code' in arguments else ' '}{shown.rstrip()}")
+        code = textwrap.indent(arguments.get("code", ""), "   | ").rstrip()
+        shown = f"{tool}\n{code}" if code else f"{tool} {json.dumps(arguments)}"
+        say(f"\n{title}\n   > {shown}")
         result = await client.call_tool(tool, arguments)
         text = text_of(result.model_dump())
         say(textwrap.indent(text, "   "))

@@ -56,10 +56,7 @@ def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
             own = (
                 definition_text({**listed.definitions[name], "name": tool.name}) for name, tool in listed.direct.items()
             )
-            current = (mode, detail if listed.direct else view.exposure.detail) == (
-                view.exposure.mode,
-                view.exposure.detail,
-            )
+            current = mode == view.exposure.mode and (detail == view.exposure.detail or not listed.direct)
             rows.append(
                 {
                     "mode": mode,
@@ -118,11 +115,8 @@ def _usage_advice(view: View, calls: dict[str, int]) -> list[Json]:
         idle_tools = count(sum(tool.id not in calls for tool in view.tools), "tool")
         advice.append(_advice(f"Never used in the {total:,} calls of the log: {idle_tools}.", {"mcpServers": unused}))
     if favourites and view.exposure.mode == "search":
-        advice.append(
-            _advice(
-                "Each of these takes a tenth of the calls. Pinned, they need no search.", {"mcpServers": favourites}
-            )
-        )
+        text = "Each of these takes a tenth of the calls. Pinned, they need no search."
+        advice.append(_advice(text, {"mcpServers": favourites}))
     return advice
 
 
@@ -134,8 +128,6 @@ def _wording_advice(view: View, tokens: Counter) -> list[Json]:
         if costs[tool] > _WORDY_TOKENS:
             shorter = {"description": first_sentence(tool.description, 200)}
             servers.setdefault(tool.server, {"tools": {}})["tools"][tool.name] = shorter
-    return (
-        [_advice("These descriptions are long. Replace them with your own.", {"mcpServers": servers})]
-        if servers
-        else []
-    )
+    if not servers:
+        return []
+    return [_advice("These descriptions are long. Replace them with your own.", {"mcpServers": servers})]

@@ -37,13 +37,10 @@ def measure(
             counts[label] = _prompt_tokens(response, label, warnings)
 
     for label, cost in expected.items():
-        if (
-            (measured := counts[label]) is not None
-            and counts["none"] is not None
-            and measured - counts["none"] < cost * _PLAUSIBLE
-        ):
+        measured, bare = counts[label], counts["none"]
+        if measured is not None and bare is not None and measured - bare < cost * _PLAUSIBLE:
             warnings.append(
-                f'"{label}" added {measured - counts["none"]:,} tokens where about {cost:,} were expected. The server '
+                f'"{label}" added {measured - bare:,} tokens where about {cost:,} were expected. The server '
                 "may leave cached tokens out of its count, cut the prompt to its context size, or ignore tools."
             )
     return {"model": model, "promptTokens": counts, "warnings": warnings}
@@ -91,9 +88,8 @@ def _prompt_tokens(response: httpx2.Response, label: str, warnings: list[str]) -
     if type(counted := usage.get("prompt_tokens")) is not int or counted <= 0:
         warnings.append(f'The answer for "{label}" has no usage.prompt_tokens, so it could not be measured.')
         return None
-    cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or as_object(answer.get("timings")).get(
-        "cache_n"
-    )
+    details, timings = as_object(usage.get("prompt_tokens_details")), as_object(answer.get("timings"))
+    cached = details.get("cached_tokens") or timings.get("cache_n")
     if isinstance(cached, int) and cached > 0:
         warnings.append(
             f'"{label}" had {cached:,} tokens cached. Some servers leave those out of the count: restart it to be sure.'

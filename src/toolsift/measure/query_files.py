@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from toolsift import limits
@@ -71,7 +72,7 @@ def _from_csv(text: str, path: Path) -> Iterator[Question]:
     """The header decides the delimiter: it is the one that makes the right columns appear."""
     for delimiter in _DELIMITERS:
         rows = _rows(text, delimiter, path)
-        for _, (_, row) in zip(range(_HEADER_ROWS), rows, strict=False):
+        for _, row in islice(rows, _HEADER_ROWS):
             header = list(map(squashed, row))
             query_at = next((at for at, name in enumerate(header) if name in _QUERY_COLUMNS), None)
             expected_at = _expected_among(header)

@@ -21,9 +21,10 @@ _MARGIN = 0.7
 
 def preview(result: Json, result_id: str, budget: int) -> Json:
     text, value = text_of(result), json_of(result)
+    length = count(text.count("\n") + 1, "line")
     lines = [
         f"[toolsift] This result is large, so it was stored as {result_id}: {len(text):,} characters, "
-        f"{count(text.count(chr(10)) + 1, 'line')}, about {tokens.estimate(text):,} tokens."
+        f"{length}, about {tokens.estimate(text):,} tokens."
     ]
     if isinstance(value, dict | list):
         shapes = (_shape(value, depth) for depth in (4, 3, 2, 1, 0))
@@ -53,20 +54,20 @@ def _in_place_of(result: Json, *texts: str) -> Json:
 
 def _shape(value: Any, depth: int) -> str:
     if isinstance(value, list):
+        if not value or depth <= 0:
+            return f"[{len(value):,} items]"
         items = value[:_SAMPLED_ITEMS]
         # Fields that only some items have, or that are null in the first, still belong in the shape.
         objects = [item for item in items if isinstance(item, dict)]
         merged: Json = {}
         for item in objects:
             merged |= {key: part for key, part in item.items() if merged.get(key) is None}
-        return (
-            f"[{len(value):,} × {_shape(merged if objects else items[0], depth - 1)}]"
-            if items and depth > 0
-            else f"[{len(value):,} items]"
-        )
+        return f"[{len(value):,} × {_shape(merged if objects else items[0], depth - 1)}]"
     if isinstance(value, dict):
         if depth <= 0:
             return f"{{{OMITTED}}}"
         fields = [f"{display_name(key)}: {_shape(value[key], depth - 1)}" for key in list(value)[:_FIELDS]]
-        return "{" + ", ".join(fields + [f"{OMITTED}{len(value) - _FIELDS:,} more"] * (len(value) > _FIELDS)) + "}"
+        if len(value) > _FIELDS:
+            fields.append(f"{OMITTED}{len(value) - _FIELDS:,} more")
+        return "{" + ", ".join(fields) + "}"
     return {str: "str", bool: "bool", int: "int", float: "num"}.get(type(value), "null")

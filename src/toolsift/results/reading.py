@@ -21,9 +21,8 @@ def page(text: str, offset: int, budget: int) -> tuple[str, str]:
         raise RequestError(f"The offset is past the end: there are {len(text)} characters.")
     content = tokens.prefix(text, budget, offset)
     end = offset + len(content)
-    return content, f"Characters {offset} to {end} of {len(text)}. " + (
-        f"Next: offset={end}" if end < len(text) else "End."
-    )
+    onward = f"Next: offset={end}" if end < len(text) else "End."
+    return content, f"Characters {offset} to {end} of {len(text)}. {onward}"
 
 
 def grep(text: str, pattern: str, offset: int, budget: int) -> tuple[str, str]:
@@ -56,7 +55,8 @@ def _matches(
         if match.end() <= end:  # the last entry shows it already
             continue
         start, end = _context(text, match.start(), min(match.end(), match.start() + _SHOWN_MATCH_CHARS))
-        entry = f"[at {start}] {OMITTED * (start > 0 and text[start - 1] != chr(10))}{text[start:end]}"
+        mark = OMITTED if start > 0 and text[start - 1] != "\n" else ""
+        entry = f"[at {start}] {mark}{text[start:end]}"
         budget -= tokens.estimate(entry)
         if entries and (budget < 0 or len(entries) == _MOST_MATCHES):
             return "\n--\n".join(entries), f"More matches: offset={match.start()}"

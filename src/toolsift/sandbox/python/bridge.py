@@ -67,10 +67,9 @@ class Bridge:
         return guarded
 
     async def _call(self, name: object, arguments: object) -> str:
-        plain = (
-            await asyncio.to_thread(to_json, [name, arguments]) if _is_nested(arguments) else to_json([name, arguments])
-        )
-        return to_text(await self._host.call(str(plain[0]), plain[1]))
+        given = [name, arguments]
+        tool, plain = await asyncio.to_thread(to_json, given) if _is_nested(arguments) else to_json(given)
+        return to_text(await self._host.call(str(tool), plain))
 
     async def _load_result(self, result_id: object) -> str:
         return to_text(await self._host.load_result(str(to_json(result_id))))
