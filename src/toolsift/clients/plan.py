@@ -37,6 +37,9 @@ class Move:
         """`problems` goes by our names."""
         self.stays |= {theirs: problems[ours] for theirs, ours in self.moved.items() if problems.get(ours)}
 
+    def keep_all(self, reason: str) -> None:
+        self.stays |= dict.fromkeys(self.moved, reason)
+
     def keep_restricted(self, tools: Mapping[str, Iterable[str]]) -> None:
         """`tools` has the names of each server's tools, under our name for the server."""
         for theirs, ours in self.moved.items():
@@ -67,35 +70,40 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
             else:
                 move.names[name] = merged.name
                 move.namesakes |= merger.namesakes(name, client) - {merged.name}
-                new |= {merged.name} if merged.is_new else set()
+                if merged.is_new:
+                    new.add(merged.name)
                 if reason := "it is switched off" if (server.entry or {}).get("disabled") else server.stays:
                     move.stays[name] = reason
         moves.append(move)
 
     config = draft.config()
     for move in moves:
-        existing = move.file.entries.get(move.entry_name)
-        if existing is not None and not our_entry.is_replaceable(move.file.place, existing, config):
-            reason = "the toolsift entry here has options of your own. Remove it, or move this server by hand"
-            move.keep(dict.fromkeys(move.names.values(), reason))
-        hidden = switches.why_hidden(move.file.place, move.file.document, move.entry_name, existing)
-        move.keep(dict.fromkeys(move.names.values(), hidden))
-        off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
-        move.keep({n: off[n] if entry.settings.disabled else entry.problem for n, entry in config.servers.items()})
-        try:
-            if move.moved:
-                move.text_after(config)
-        except ConfigError as error:
-            move.keep(dict.fromkeys(move.names.values(), str(error)))
+        _keep_what_would_break(move, config)
     return moves, new
 
 
-def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_clients: set[str]) -> None:
+def _keep_what_would_break(move: Move, config: Config) -> None:
+    place, existing = move.file.place, move.file.entries.get(move.entry_name)
+    if existing is not None and not our_entry.is_replaceable(place, existing, config):
+        move.keep_all("the toolsift entry here has options of your own. Remove it, or move this server by hand")
+    if hidden := switches.why_hidden(place, move.file.document, move.entry_name, existing):
+        move.keep_all(hidden)
+    off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
+    move.keep({name: off[name] if own.settings.disabled else own.problem for name, own in config.servers.items()})
+    try:
+        if move.moved:
+            move.text_after(config)
+    except ConfigError as error:
+        move.keep_all(str(error))
+
+
+def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Sequence[ClientFile]) -> None:
     """Profiles exclude, so that a server which the user adds later appears in every client.
 
-    `of_clients` are the servers of our config that came from some client. A profile that exists loses none of its own.
+    `files` are those of every client, moving or not. A profile that exists loses none of its own servers.
     """
     profiles, steps = draft.config().settings.profiles, journal.steps()
+    of_clients = _of_clients(draft, files, steps)
     ours = {*CLIENTS, *(step.place.profile for step in steps)} & set(profiles)
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
@@ -110,3 +118,11 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], of_client
             draft.set_setting("profiles", label, "excludeServers", value=excluded)
         if profile and (missing := sorted(name for name in own if not matches_any(name, profile.servers))):
             draft.set_setting("profiles", label, "servers", value=[*profile.servers, *missing])
+
+
+def _of_clients(draft: Draft, files: Sequence[ClientFile], steps: Sequence[journal.Step]) -> set[str]:
+    """The servers of our config that came from some client."""
+    merger = Merger(draft)
+    names = {merger.name_of(server) for file in files for server in servers_in(file, None)}
+    names |= {name for step in steps for name in step.moved.values()}
+    return {name for name in draft.config().servers if name in names}
