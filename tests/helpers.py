@@ -24,6 +24,7 @@ TOOLSIFT = [sys.executable, "-m", "toolsift"]
 DEADLINE = 60
 # Variables that would lead toolsift out of a temporary home, to this machine's own files.
 ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "APPDATA", "LOCALAPPDATA")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a thousand processes would compile toolsift again
 HELLO = {
     "jsonrpc": "2.0",
     "id": 1,

@@ -77,7 +77,10 @@ def some(items: Sequence[str], limit: int = 10) -> str:
 
 
 def matches_any(name: str, globs: Iterable[str]) -> bool:
-    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+    for glob in globs:  # noqa: SIM110 - it runs several times for each tool, and a generator takes three times as long
+        if glob == "*" or name == glob or fnmatchcase(name, glob):
+            return True
+    return False
 
 
 def closest(word: str, options: Iterable[str], cutoff: float = 0.7) -> str | None:

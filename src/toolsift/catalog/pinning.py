@@ -75,7 +75,10 @@ def review(
     names = {tool["name"] for tool in catalog.tools}
     offered, pending = {}, []
     for definition in definitions_of(catalog):
-        name, digest = definition["name"], digest_of(definition)
+        if catalog.digests.get(name := definition["name"]) in approved:
+            offered[name] = definition
+            continue
+        digest = digest_of(definition)
         earlier = [] if digest in approved else versions(name)
         if digest in approved or digest in map(digest_of, earlier):
             offered[name] = definition

@@ -16,6 +16,7 @@ _MOST_PARTS = 200
 """Subschemas read to flatten one schema."""
 _MOST_NODES = 3_000
 """Subschemas visited in one walk."""
+_BRANCHES = frozenset({"$ref", "additionalProperties", "allOf", "anyOf", "items", "oneOf", "prefixItems", "properties"})
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def walk(root: Json) -> Iterator[tuple[str, Json]]:
             continue
         seen.add(id(node))
         yield name, node
-        if len(queue) < _MOST_NODES:
+        if len(queue) < _MOST_NODES and not _BRANCHES.isdisjoint(node):  # most are leaves
             queue += _children(node, root)[: _MOST_NODES - len(queue)]
 
 

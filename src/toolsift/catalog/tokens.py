@@ -14,15 +14,16 @@ _PIECE = re.compile(
     r"|[\u0370-\u06ff]{1,3}|(?=[^\x00-\u0e7f\u1e00-\uffff])|[^ \t]"
 )
 _MOST_CHARS_PER_TOKEN = 33
-_SAMPLE_CHARS = 200_000
 
 
-def estimate(text: str) -> int:
-    sample = text[:_SAMPLE_CHARS]
+def estimate(text: str, sample_chars: int = 200_000) -> int:
+    sample = text[:sample_chars]
     return len(_PIECE.findall(sample)) * len(text) // max(len(sample), 1)
 
 
 def exceeds(text: str, budget: int) -> bool:
+    if len(text) > budget * _MOST_CHARS_PER_TOKEN:
+        return True
     return len(text) * 2 > budget and len(prefix(text, budget)) < len(text)
 
 

@@ -23,6 +23,8 @@ class Catalog:
     """False for a server that speaks only the handshake era, which then need not be probed."""
     warnings: list[str] = field(default_factory=list)
     """What was odd about the listing."""
+    digests: dict[str, str] = field(default_factory=dict, compare=False, repr=False, init=False)
+    """Each tool's, by name, if it came from the store. Hashing thousands of tools would hold up a start."""
 
 
 @dataclass(frozen=True, eq=False)

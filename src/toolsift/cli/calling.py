@@ -72,13 +72,13 @@ def run_script(file: Path, timeout: float, as_json: bool) -> None:
 @config_option
 def export_result(result_id: str, as_json: bool) -> None:
     """Print a stored result, whole."""
-    from toolsift.results.document import text_of
+    from toolsift.results.document import whole_text
 
     stored = with_gateway(replace(load_config(), servers={}), lambda gateway: gateway.shelf.load(result_id, None))
     if as_json:
         output.json_data(stored)
     else:
-        output.export(text_of(stored))
+        output.export(whole_text(stored))
 
 
 def _print_result(result: Json, as_json: bool) -> None:

@@ -12,7 +12,7 @@ from jsonschema.validators import validator_for
 
 from toolsift.catalog.tool import Json
 from toolsift.cli import waiting
-from toolsift.cli.common import config_path, load_config, open_store
+from toolsift.cli.common import config_of_store, config_path, load_config, open_store
 from toolsift.cli.signals import until_signalled
 from toolsift.clients.checkup import check_entries
 from toolsift.config.load import Config, load
@@ -20,17 +20,20 @@ from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.gateway import Gateway, open_gateway
 from toolsift.gateway.rules import effect_advice, fixed_argument_advice
 from toolsift.gateway.servers import Server
+from toolsift.gateway.status import waiting_note, why_no_model
 from toolsift.gateway.waiting_list import waiting_on
 from toolsift.search import model
 from toolsift.store.store import Store
 from toolsift.text import count, quoted, some
+
+Status = Literal["ok", "warning", "problem"]
 
 
 @dataclass(frozen=True)
 class Finding:
     check: Literal["config", "store", "model", "server", "client"]
     subject: str
-    status: Literal["ok", "warning", "problem"]
+    status: Status
     detail: str
     """Unless all is well, it ends with the fix."""
 
@@ -63,8 +66,10 @@ def _config() -> tuple[Config | None, list[Finding]]:
 
 def _store(config: Config | None) -> Finding:
     try:
-        with open_store(config or Config(config_path(), Path.cwd())) as store:
+        with open_store(config or config_of_store()) as store:
             store.check()
+    except ConfigError:
+        return Finding("store", "Store", "warning", "not checked, since the config says which it is.")
     except StoreError as error:
         return Finding("store", "Store", "problem", str(error))
     return Finding("store", "Store", "ok", f"sound and writable, in {store.where}.")
@@ -75,10 +80,7 @@ def _model(config: Config) -> Finding:
     if not config.settings.search.semantic:
         return Finding("model", subject, "ok", 'not needed, because "search.semantic" is false.')
     if not (files := model.find(source)):
-        missing = f"{source} is not downloaded. `{config.command('refresh')}` fetches it."
-        if isinstance(source, Path):
-            missing = f'there is no ONNX model in {source}. Correct "search.model".'
-        return Finding("model", subject, "warning", f"{missing} Until then, search uses keywords only.")
+        return Finding("model", subject, "warning", f"{why_no_model(config)} Until then, search uses keywords only.")
     try:
         model.Model(files)
     except ModelError as error:
@@ -105,9 +107,8 @@ def _server(gateway: Gateway, name: str, *, approvals: bool) -> Iterator[Finding
     else:
         findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server)]
         if approvals and (items := waiting_on(gateway, server)):
-            held, pending = sum(item.held for item in items), gateway.config.command("pending")
-            detail = f"Waiting for your approval: {count(len(items), 'definition')}, {held} held. Run `{pending}`."
-            findings.append(Finding("server", name, "problem" if held else "warning", detail))
+            status: Status = "problem" if any(item.held for item in items) else "warning"
+            findings.append(Finding("server", name, status, waiting_note(gateway.config, items)))
         listed = len(server.catalog.tools) if server.catalog else 0
         yield from findings or [Finding("server", name, "ok", f"lists {count(listed, 'tool')}.")]
 

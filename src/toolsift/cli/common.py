@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from toolsift import memory
 from toolsift.cli import output
 from toolsift.errors import ConfigError, ToolsiftError
 
@@ -37,6 +38,7 @@ class Toolsift(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         output.set_up()
+        memory.start_loading()
         try:
             return super().invoke(ctx)
         except ToolsiftError as error:

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import anyio
 
+from toolsift.tasks import background_tasks
+
 T = TypeVar("T")
 
 
@@ -22,7 +24,7 @@ async def until_signalled(
     if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers
         return await work()
 
-    ending: BaseException = Signalled(1)
+    ending = Signalled(1)
     ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # as under nohup
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *([] if ignored else [signal.SIGHUP])) as signals:
 
@@ -38,12 +40,7 @@ async def until_signalled(
             await wait()
             tasks.cancel_scope.cancel()
 
-        async with anyio.create_task_group() as tasks:
+        async with background_tasks() as tasks:
             tasks.start_soon(cancel_on_signal)
-            try:
-                return await work()
-            except Exception as error:  # raised again below, where no task group wraps it
-                ending = error
-            finally:
-                tasks.cancel_scope.cancel()
+            return await work()
     raise ending

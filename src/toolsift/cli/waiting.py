@@ -11,6 +11,7 @@ from toolsift.cli import output
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.servers import Server
+from toolsift.tasks import background_tasks
 from toolsift.text import some
 
 T = TypeVar("T")
@@ -26,15 +27,9 @@ async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
             await anyio.sleep(_TICK_SECONDS)
 
     with output.progress() as show:
-        async with anyio.create_task_group() as tasks:
+        async with background_tasks() as tasks:
             tasks.start_soon(tick, show)
-            try:
-                return await work
-            except Exception as error:  # raised again below, where no task group wraps it
-                failure = error
-            finally:
-                tasks.cancel_scope.cancel()
-    raise failure
+            return await work
 
 
 async def list_servers(gateway: Gateway, servers: Sequence[Server]) -> None:

@@ -20,13 +20,13 @@ class Follower:
         self._config = config
         self.problem = ""
         """Why the file on disk is not the config in force, if it is not."""
-        self._files = _files_of(config)
+        self.files = _files_of(config)
         self._had_text = any(entry.workflows is None for entry in config.servers.values())
         self._seen: object = None  # the file may have changed since it was loaded, so the first look reads it
 
     def newer_config(self) -> Config | None:
         """The config, if an edit has changed it. A broken edit, of the file or of one entry, changes nothing."""
-        if (stamps := list(map(_stamp, self._files))) == self._seen:
+        if (stamps := list(map(_stamp, self.files))) == self._seen:
             return None
         first_look, self._seen, good = self._seen is None, stamps, self._config
         try:
@@ -51,7 +51,7 @@ class Follower:
             logger.warning("%s", warning)
         if config.store_url != good.store_url:
             logger.warning('"store" has changed. That takes effect at the next start.')
-        self._config, self._files = replace(config, servers=servers, store_url=good.store_url), _files_of(config)
+        self._config, self.files = replace(config, servers=servers, store_url=good.store_url), _files_of(config)
         return None if self._config == good else self._config
 
 

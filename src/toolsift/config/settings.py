@@ -127,6 +127,8 @@ class ServerSettings(Section):
 
     def for_tool(self, name: str) -> ToolSettings:
         """Every entry of `tools` that fits, merged: later patterns over earlier ones, and the exact name over all."""
+        if not self.tools:
+            return _NO_TOOL_SETTINGS
         fitting = sorted((pattern for pattern in self.tools if matches_any(name, [pattern])), key=name.__eq__)
         chosen = {key: getattr(self.tools[p], key) for p in fitting for key in self.tools[p].model_fields_set}
         return ToolSettings.model_construct(**chosen) if chosen else _NO_TOOL_SETTINGS

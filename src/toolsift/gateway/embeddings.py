@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from toolsift import memory
 from toolsift.catalog.tool import Tool
 from toolsift.errors import ModelError, StoreError
 from toolsift.search import model
@@ -117,6 +118,7 @@ class Embeddings:
             self.problem = ""
             while batch := self._next_batch():
                 self._embed_batch(batch)
+            memory.give_back()
         except Exception as error:  # whatever went wrong, keywords still answer
             self.problem = str(error) if isinstance(error, ModelError) else f"The search model failed: {error!r}."
             logger.info("%s Search uses keywords only.", self.problem)

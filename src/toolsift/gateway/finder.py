@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from toolsift import memory
 from toolsift.catalog.tool import Tool
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.view import View
@@ -58,6 +59,7 @@ class Finder:
             if index is None:
                 self._latest = Ranker(view.tools, self._latest)
                 index = self._indexes[view] = _Index(self._latest)
+                memory.give_back()
             if embeddings:
                 embeddings.wait_if_nearly_ready(_MODEL_LOAD_SECONDS)
                 index.vectors = embeddings.matrix(view.tools)

@@ -11,6 +11,8 @@ from types import ModuleType
 import anyio
 from anyio.abc import TaskGroup
 
+from toolsift import memory
+from toolsift.config.alarm import Alarm
 from toolsift.config.follow import Follower
 from toolsift.config.load import Config
 from toolsift.errors import UpstreamError
@@ -24,6 +26,7 @@ from toolsift.gateway.store_watch import StoreWatch
 from toolsift.gateway.tool_list import mode_that_fits
 from toolsift.gateway.view import View, view_of
 from toolsift.store.store import Store
+from toolsift.tasks import background_tasks
 from toolsift.text import compact_json
 from toolsift.upstream.caller import Caller
 
@@ -105,8 +108,9 @@ class Gateway:
         self.tasks.start_soon(self.recorder.run)
         self.list_unknown(self.view(self.profile).servers)
         self.tasks.start_soon(self._keep_embedding)
-        self.tasks.start_soon(self._keep_following)
+        self.tasks.start_soon(self._keep_following, self.follower)
         self.tasks.start_soon(self.store_watch.keep_looking)
+        memory.done_loading()
 
     async def get_ready_to_search(self) -> None:
         """Where memory matters less than the wait for the first search."""
@@ -184,7 +188,12 @@ class Gateway:
     def _read_news(self) -> Callable[[], bool]:
         times = self.store.listing_times()
         news = [server.read_news(times) for server in list(self.servers.values())]
-        return lambda: all([put_in_force() for put_in_force in news])  # noqa: C419 - each has to run
+
+        def put_in_force() -> bool:
+            self.hub.stir()
+            return all([one() for one in news])  # noqa: C419 - each has to run
+
+        return put_in_force
 
     def _adopt_servers(self) -> None:
         """Only a server whose address has changed gets a new connection."""
@@ -232,11 +241,16 @@ class Gateway:
                 await anyio.to_thread.run_sync(partial(embeddings.prepare, view.tools, load=False))
             await self.hub.wait_for_change(seen)
 
-    async def _keep_following(self) -> None:
-        """So that clients hear of a change even while they ask nothing."""
-        while True:
-            await anyio.sleep(_FOLLOW_SECONDS)
-            self.catch_up()
+    async def _keep_following(self, follower: Follower) -> None:
+        """So that clients hear of a change even while they ask nothing. It polls until all is quiet, then sleeps."""
+        await anyio.sleep(_FOLLOW_SECONDS)
+        with Alarm() as alarm:
+            while True:
+                quiet = alarm.set([*follower.files, *self.store.files])
+                self.catch_up()
+                if quiet and not self.store_watch.problem:
+                    await alarm.rung()
+                await anyio.sleep(_FOLLOW_SECONDS)
 
 
 def _finder(config: Config, store: Store) -> Finder:
@@ -252,16 +266,10 @@ async def _close(finder: Finder) -> None:
 @asynccontextmanager
 async def open_gateway(config: Config, store: Store) -> AsyncIterator[Gateway]:
     """On leaving, every server has been stopped. No server is started on entering."""
-    failure: Exception | None = None
-    async with anyio.create_task_group() as tasks:
+    async with background_tasks() as tasks:
         gateway = Gateway(config, store, tasks)
         try:
             yield gateway
-        except Exception as error:  # raised again below, where no task group wraps it
-            failure = error
         finally:
             with anyio.CancelScope(shield=True):
                 await gateway.close()
-            tasks.cancel_scope.cancel()
-    if failure:
-        raise failure

@@ -24,16 +24,20 @@ class Hub:
         self.roots: Callable[[], Awaitable[Json]] = _no_roots
         self.links: dict[str, str] = {}
         """Which server recently linked to each resource. Such a resource need not be in any list."""
-        self._changed = anyio.Event()
+        self.stirred = anyio.Event()
+        """Set at each change, and also when only the tokens may have changed."""
 
     def changed(self) -> None:
         self.changes += 1
-        self._changed.set()
-        self._changed = anyio.Event()
+        self.stir()
+
+    def stir(self) -> None:
+        self.stirred.set()
+        self.stirred = anyio.Event()
 
     async def wait_for_change(self, since: int) -> None:
-        if self.changes == since:
-            await self._changed.wait()
+        while self.changes == since:
+            await self.stirred.wait()
 
     async def notify(self, server: str, owner: str | None, method: str, params: Json) -> None:
         for listener in list(self.listeners):

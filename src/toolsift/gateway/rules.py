@@ -32,7 +32,7 @@ def tool_of(entry: ServerEntry, definition: Json) -> Tool:
         effect=own.effect,
         needs_confirmation=matches_any(definition["name"], settings.confirm),
         pinned=matches_any(definition["name"], settings.pin),
-        fixed_arguments=_fixed_arguments(settings, definition),
+        fixed_arguments=_fixed_arguments(settings, definition) if settings.tools else {},
     )
 
 

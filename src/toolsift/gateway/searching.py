@@ -71,8 +71,8 @@ def _ranked(finder: Finder, view: View, servers: list[ServerView], request: Sear
 
     def spelt(render: Callable[[Tool], str], always: bool = False) -> Callable[[Tool], str]:
         """Where scripts are the only way to call, every hit says how. Elsewhere the best one is example enough."""
-        wanted = always or view.exposure.mode == "code"
-        return lambda tool: rendering.with_spelling(render(tool), view.script_spelling(tool) if wanted else None)
+        shown = always or view.exposure.mode == "code"
+        return lambda tool: rendering.with_spelling(render(tool), view.script_spelling(tool) if shown else None)
 
     best = spelt(rendering.detailed, always=True)(tools[0])
     lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]

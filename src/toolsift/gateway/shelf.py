@@ -52,10 +52,11 @@ class Shelf:
 
         if max(len(path), len(grep)) > limits.QUERY_CHARS:
             raise RequestError(f'"path" and "grep" may have {limits.QUERY_CHARS:,} characters each. Shorten it.')
-        await self._check(result_id, owner)
-        if (text := self._open.get((result_id, path))) is None:
+        if (text := self._open.get((result_id, path))) is not None:
+            await self._check(result_id, owner)
+        else:
             result = await self.load(result_id, owner)
-            text = await (self._select(result, path) if path else anyio.to_thread.run_sync(document.text_of, result))
+            text = await (self._select(result, path) if path else anyio.to_thread.run_sync(document.whole_text, result))
             self._open = {(result_id, path): text}
             self._tasks.start_soon(self._close_later, (result_id, path))
         if path and not text:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from toolsift.catalog.pinning import Pending
 from toolsift.catalog.tool import Json
 from toolsift.config.address import Command
-from toolsift.config.load import ServerEntry
+from toolsift.config.load import Config, ServerEntry
 from toolsift.errors import UpstreamError
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.rules import effect_advice, fixed_argument_advice
@@ -28,14 +29,23 @@ def of_search(gateway: Gateway) -> Json:
     if not embeddings:
         why = 'because "search.semantic" is false.'
     elif not model.find(source):
-        why = f"until the model {source} is downloaded. `toolsift refresh` fetches it."
-        if isinstance(source, Path):
-            why = f'because there is no ONNX model in {source}. Correct "search.model".'
+        why = f"for now: {why_no_model(gateway.config)}"
     elif missing := embeddings.left_to_embed(gateway.view(None).tools):
         why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
     else:
         return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}
     return {"mode": "keywords", "detail": f"keywords only, {why}"}
+
+
+def why_no_model(config: Config) -> str:
+    if isinstance(config.model, Path):
+        return f'there is no ONNX model in {config.model}. Correct "search.model".'
+    return f"{config.model} is not downloaded. `{config.command('refresh')}` fetches it."
+
+
+def waiting_note(config: Config, waiting: list[Pending]) -> str:
+    what = f"{count(len(waiting), 'definition')}, {sum(item.held for item in waiting)} held"
+    return f"Waiting for your approval: {what}. Run `{config.command('pending')}`."
 
 
 def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
@@ -45,9 +55,7 @@ def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
     notes = (
         [*catalog.warnings, *effect_advice(entry, catalog), *fixed_argument_advice(entry, catalog)] if catalog else []
     )
-    if waiting:
-        pending = gateway.config.command("pending")
-        notes.append(f"Waiting for your approval: {count(len(waiting), 'definition')}, {held} held. Run `{pending}`.")
+    notes += [waiting_note(gateway.config, waiting)] if waiting else []
     return {
         "name": entry.name,
         "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",

@@ -139,7 +139,9 @@ def view_of(
 
 def _server_view(entry: ServerEntry, review: Review | None, profile: ProfileSettings) -> ServerView:
     settings, known = entry.settings, review.catalog if review else Catalog()
-    tools = filter(None, (within_profile(tool_of(entry, definition), profile) for definition in known.tools))
+    tools: Iterable[Tool] = (tool_of(entry, definition) for definition in known.tools)
+    if profile.model_fields_set - {"servers", "exclude_servers"}:
+        tools = filter(None, (within_profile(tool, profile) for tool in tools))
     held = (item for item in (review.pending if review else ()) if item.held and item.name != INSTRUCTIONS)
     return ServerView(
         name=entry.name,

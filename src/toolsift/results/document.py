@@ -43,7 +43,7 @@ def json_of(result: Json) -> Any:
     return (found[0] if len(found) == 1 else found) if found else value
 
 
-def text_of(result: Json) -> str:
+def whole_text(result: Json) -> str:
     """Its text, followed by its structured content unless that only repeats the text."""
     texts, structured = _texts(result), result.get("structuredContent")
     if structured is None:

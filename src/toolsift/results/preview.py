@@ -7,11 +7,12 @@ from toolsift.catalog import tokens
 from toolsift.catalog.results import text_block
 from toolsift.catalog.signature import OMITTED, display_name
 from toolsift.catalog.tool import Json
-from toolsift.results.document import is_media, json_of, text_of
+from toolsift.results.document import is_media, json_of, whole_text
 from toolsift.text import count
 
 _SAMPLE_CHARS = 1_600
 """The estimate is made for English and JSON. This holds the preview down in other languages too."""
+_COUNTED_CHARS = 20_000
 _SHAPE_CHARS = 600
 _FIELDS = 20
 _SAMPLED_ITEMS = 50
@@ -20,11 +21,11 @@ _MARGIN = 0.7
 
 
 def preview(result: Json, result_id: str, budget: int) -> Json:
-    text, value = text_of(result), json_of(result)
+    text, value = whole_text(result), json_of(result)
     length = count(text.count("\n") + 1, "line")
     lines = [
         f"[toolsift] This result is large, so it was stored as {result_id}: {len(text):,} characters, "
-        f"{length}, about {tokens.estimate(text):,} tokens."
+        f"{length}, about {tokens.estimate(text, _COUNTED_CHARS):,} tokens."
     ]
     if isinstance(value, dict | list):
         shapes = (_shape(value, depth) for depth in (4, 3, 2, 1, 0))
@@ -37,7 +38,7 @@ def preview(result: Json, result_id: str, budget: int) -> Json:
 
 def beginning(result: Json, budget: int) -> Json:
     """For when the whole could not be stored."""
-    text = text_of(result)
+    text = whole_text(result)
     kept = tokens.prefix(text, max(int(budget * 0.9) - 60, 20))
     outcome = "ran" if result.get("isError") else "succeeded"
     note = (

@@ -1,7 +1,8 @@
 """BM25F: keyword scores, where a word counts for more in a tool's name than in a parameter's description."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +22,12 @@ class _ServerTerms:
     """The slow part of indexing, kept per server so that a change to one does not cost the others."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
-        vocabulary: dict[str, int] = {}
+        vocabulary: dict[str, int] = defaultdict(count().__next__)
         ids: list[int] = []
         self.lengths = np.zeros((len(tools), len(WEIGHTS)), np.int64)
         for row, fields in enumerate(fields_of(tools)):
             for column, found in enumerate(map(terms, fields)):
-                ids += [vocabulary.setdefault(term, len(vocabulary)) for term in found]
+                ids += map(vocabulary.__getitem__, found)
                 self.lengths[row, column] = len(found)
         self.occurrences = np.array(ids, np.int32)
         self.vocabulary = list(vocabulary)

@@ -114,6 +114,7 @@ class Model:
             # One thread is quickest on short texts, leaves the other cores to the user, and never spins when idle.
             options.intra_op_num_threads = options.inter_op_num_threads = 1
             options.log_severity_level = 3
+            options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they keep memory, and save no time here
             self._session = onnxruntime.InferenceSession(files.weights, options, providers=["CPUExecutionProvider"])
             self._inputs = [spec.name for spec in self._session.get_inputs()]
             self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()

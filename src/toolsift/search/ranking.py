@@ -50,10 +50,13 @@ class Ranker:
         self.rows = {tool: row for row, tool in enumerate(tools)}
         self.server_of = np.unique([tool.server for tool in tools], return_inverse=True)[1]
         self.server_sizes = np.bincount(self.server_of)
-        self.named: dict[str | frozenset[str], list[int]] = defaultdict(list)
+        self.named: dict[str | tuple[str, ...], list[int]] = defaultdict(list)
         for row, tool in enumerate(tools):
             for key in {
-                key for name in (tool.name, tool.id) for key in (squashed(name) or name, frozenset(terms(name))) if key
+                key
+                for name in (tool.name, tool.id)
+                for key in (squashed(name) or name, _in_any_order(terms(name)))
+                if key
             }:
                 self.named[key].append(row)
 
@@ -146,7 +149,7 @@ class Ranking:
         # An identifier with a slip, a wrong plural or its words in another order still names a tool.
         exact, nearly = named.get(squashed(text) or text, []), []
         if not exact and " " not in text:
-            nearly = named.get(frozenset(self._query.words), [])
+            nearly = named.get(_in_any_order(self._query.words), [])
             if not nearly and " " in split_identifier(text):
                 wanted = squashed(text)
                 slips = (key for key in named if isinstance(key, str) and _one_slip_apart(key, wanted))
@@ -155,6 +158,10 @@ class Ranking:
         for row in bonuses:  # among look-alikes, the very same spelling goes first
             bonuses[row] += _NAMED * (text in (self._ranker.tools[row].id, self._ranker.tools[row].name))
         return bonuses
+
+
+def _in_any_order(words: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(words)))
 
 
 def _share_of_words(query: Query, matches: Collection[str]) -> float:

@@ -3,6 +3,7 @@
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 import regex
 import Stemmer
@@ -12,6 +13,7 @@ _RUN = regex.compile(rf"[{_UNSPACED}]+|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+
 _UNSPACED_RUN = regex.compile(rf"[{_UNSPACED}]")
 _CASE_CHANGE = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}(?!s\b)\p{Ll})")
 _LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
+_ASCII_GAPS = {code: " " for code in range(128) if not chr(code).isalnum()}
 STOP_WORDS = frozenset(
     """a about all also am an and any are as at be been being but by can could did do does for from had has have he her
     here him his how i if in into is it its just let may me might must my of on or our please s shall she should so
@@ -30,11 +32,13 @@ def split_identifier(name: str) -> str:
 
 def runs(text: str) -> list[str]:
     """The words as they are written."""
+    if text.isascii():  # most text is, and this is ten times as quick
+        return text.translate(_ASCII_GAPS).split()
     return _RUN.findall(unicodedata.normalize("NFKC", text))
 
 
 def terms(text: str) -> list[str]:
-    return [term for run in runs(text) for term in terms_of_run(run)]
+    return list(chain.from_iterable(map(terms_of_run, runs(text))))
 
 
 @lru_cache(maxsize=20_000)

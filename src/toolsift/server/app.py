@@ -57,7 +57,8 @@ class App(Server[Any]):
         self.instructions = listed.instructions
         if len(listed.definitions) > MANY_TOOLS:
             logger.warning(
-                '%d tools are listed. Some clients take only 100 in all, their own included. Pin fewer, or use "mode": "search".',
+                "%d tools are listed. Some clients take only 100 in all, their own included. "
+                'Pin fewer, or use "mode": "search".',
                 len(listed.definitions),
             )
         self.middleware[:] = [self._around]  # in place of the SDK's tracing, which costs time on every call
@@ -84,7 +85,8 @@ class App(Server[Any]):
             yield
 
     async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        self._gateway.catch_up()
+        if ctx.request is None:  # over HTTP, the routing has done it
+            self._gateway.catch_up()
         try:
             return await call_next(ctx)
         except RpcError as error:

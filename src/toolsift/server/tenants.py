@@ -1,5 +1,8 @@
 """An MCP server for each token and profile, so that no session, question or subscription can pass between them."""
 
+import math
+import time
+
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -82,7 +85,9 @@ class Tenants:
     async def keep_evicting(self) -> None:
         """What a token has under way ends with the token, or with its profile."""
         while True:
-            await anyio.sleep(0.5)
+            ends = [token.expires_at for token in self._gateway.store_watch.tokens.values() if token.in_force]
+            with anyio.move_on_after(min(filter(None, ends), default=math.inf) - time.time()):
+                await self._gateway.hub.stirred.wait()
             tokens, profiles = self._gateway.store_watch.tokens, [None, *self._gateway.config.settings.profiles]
             for key in list(self._open):
                 if (owner := key[0]) and not (

@@ -55,7 +55,10 @@ class Log:
 
     def calls_by_tool(self, config: str) -> dict[str, int]:
         return dict(
-            self._db.rows("SELECT tool, count(*) FROM log WHERE kind = 'call' AND config = ? GROUP BY tool", [config])
+            self._db.rows(
+                "SELECT tool, count(*) FROM log WHERE kind = 'call' AND outcome != 'refused' AND config = ? GROUP BY tool",
+                [config],
+            )
         )
 
     def last_id(self) -> int:

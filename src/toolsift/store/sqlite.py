@@ -61,6 +61,7 @@ class Sqlite:
                 connection = self._idle.pop()
             except IndexError:
                 connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                connection.execute("PRAGMA cache_size = -256")  # in KiB: the system has the file cached already
             yield connection
         except sqlite3.Error as error:
             raise self._explain(error) from error

@@ -1,11 +1,13 @@
 """The store's interface. Its methods block, so async code calls those that write from a thread."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic_core import from_json
+
+from toolsift.catalog.pinning import digest_of
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
 from toolsift.store.approvals import Approvals
@@ -30,6 +32,7 @@ class Store:
     def __init__(self, place: Path | str) -> None:
         """A folder, or a PostgreSQL URL."""
         self._db = Sqlite(place / "toolsift.db") if isinstance(place, Path) else _postgres(place)
+        self.files = [place / "toolsift.db"] if isinstance(place, Path) else []
         self.where = self._db.where
         self.is_remote = not isinstance(place, Path)
         self.approvals = Approvals(self._db)
@@ -59,14 +62,14 @@ class Store:
     def catalog(self, key: str, newer_than: float = 0) -> CachedCatalog | None:
         query = "SELECT body, listed_at FROM catalogs WHERE key = ? AND listed_at > ?"
         for body, listed_at in self._db.rows(query, [key, newer_than]):
-            parts = json.loads(body)
-            return CachedCatalog(
-                Catalog(**{f.name: parts[f.name] for f in fields(Catalog) if f.name in parts}), listed_at
-            )
+            parts = from_json(body)  # quicker than `json`, and it keeps one copy of each short string
+            catalog = Catalog(**{f.name: parts[f.name] for f in fields(Catalog) if f.init and f.name in parts})
+            catalog.digests.update(parts.get("digests", {}))
+            return CachedCatalog(catalog, listed_at)
         return None
 
     def save_catalog(self, key: str, catalog: Catalog, now: float) -> None:
-        body = compact_json(vars(catalog))
+        body = compact_json(vars(catalog) | {"digests": {tool["name"]: digest_of(tool) for tool in catalog.tools}})
         with self._db.transaction() as db:
             # Each edit of a server's settings leaves a catalog behind under the old key.
             db.execute("DELETE FROM catalogs WHERE key = ? OR listed_at < ?", [key, now - _UNUSED_CATALOG_SECONDS])

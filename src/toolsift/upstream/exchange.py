@@ -57,7 +57,7 @@ class Exchange:
             method = request.get("method")
             if method == "roots/list":
                 answers[key] = await self._roots()
-            elif self.caller.can_answer(request) and (self._settings.sampling or method == "elicitation/create"):
+            elif self._may_pass_on(request):
                 for_caller[key] = request
             elif method == "elicitation/create":
                 answers[key] = DECLINED

@@ -127,7 +127,11 @@ class Session:
 
     def _switch_era_if_needed(self, error: str) -> None:
         """The Python SDK speaks both eras, but a tool written with `ctx.elicit()` works only in the older."""
-        if "no back-channel" in error and self.connection.modern and self._upstream.settings.protocol == "auto":
+        if (
+            "transport context has no back-channel" in error[:500]
+            and self.connection.modern
+            and self._upstream.settings.protocol == "auto"
+        ):
             self._upstream.probe = False
             self.end(after_calls=True)
             reason = (

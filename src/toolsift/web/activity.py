@@ -85,7 +85,7 @@ def _led_to_no_call(entries: Sequence[Entry]) -> list[Entry]:
 
 def _is_search(entry: Entry) -> bool:
     """Not browsing, and not refused: only then could keywords have helped."""
-    return bool(entry.query) and entry.outcome != "refused"
+    return entry.query not in ("", "*") and entry.outcome != "refused"
 
 
 def _went_wrong(call: Entry) -> bool:

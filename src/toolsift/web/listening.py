@@ -36,12 +36,18 @@ def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lamb
 
 class WebServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
-        quiet: Any = {"log_config": None, "access_log": False}
+        quiet: Any = {"log_config": None, "access_log": False, "date_header": False}
         super().__init__(uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
+        self._ended = anyio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look for its end and to refresh the Date header."""
+        await self.on_tick(0)
+        await self._ended.wait()
 
     async def serve_until_cancelled(self, listener: socket.socket) -> None:
         async def run() -> None:
-            with anyio.CancelScope(shield=True):  # it ends by `should_exit`, closing its connections
+            with anyio.CancelScope(shield=True):  # it ends by itself, closing its connections
                 await self.serve([listener])
 
         self._listener = listener
@@ -50,7 +56,7 @@ class WebServer(uvicorn.Server):
             try:
                 await anyio.sleep_forever()
             finally:
-                self.should_exit = True
+                self._ended.set()
                 logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it reports each stream that is cut short
 
     async def stop_accepting(self) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import anyio
 
 from toolsift.catalog import tokens
+from toolsift.catalog.names import listed_names
 from toolsift.catalog.schema import description_of, parameters
 from toolsift.catalog.signature import type_name
 from toolsift.catalog.tool import Json, Tool
@@ -101,9 +102,8 @@ def _page_of(visit: Visit) -> Json:
     server = visit.server()
     row = _row(visit, server.name, visit.asked.get("name", ""))
     schema, hit = row.tool.input_schema, rendering.detailed(row.tool)
-    pinned = as_listed(
-        visit.view, visit.view.exposure, row.tool.id.replace(".", "__", 1), replace(row.tool, pinned=True)
-    )
+    name = listed_names([(server.name, row.tool.name, row.tool.prefix)])[0]
+    pinned = as_listed(visit.view, visit.view.exposure, name, replace(row.tool, pinned=True))
     return {
         "row": row,
         "pin_cost": tokens.exact([compact_json(pinned)])[0],
