@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean, median
@@ -23,7 +23,7 @@ from toolsift.text import compact_json
 HERE = Path(__file__).resolve().parent
 SMALL = ("list_issues", {"owner": "acme", "repo": "shop"})
 LARGE = ("get_me", {})
-STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS = 7, 7, 16, 10
+STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 7, 7, 16, 10, 15
 COLUMNS = {
     "list": ("List, tokens", ",.0f"),
     "callable": ("Until a tool can be called, tokens", ",.0f"),
@@ -109,8 +109,14 @@ def sample(wire, request, seconds):
 
 
 def measure_rounds(wires, measure):
-    rounds = [{name: measure(wire, CALLS[name]) for name, wire in wires.items()} for _ in range(ROUNDS)]
-    return {name: median(one[name] for one in rounds) for name in wires}
+    """A gateway that takes seconds for a call gets fewer rounds."""
+    results, spent = defaultdict(list), Counter()
+    for _ in range(ROUNDS):
+        for name in (name for name in wires if spent[name] < PATIENCE_SECONDS):
+            started = time.perf_counter()
+            results[name].append(measure(wires[name], CALLS[name]))
+            spent[name] += time.perf_counter() - started
+    return {name: median(own) for name, own in results.items()}
 
 
 def measure_calls(rows, wires):
@@ -133,14 +139,14 @@ def measure_large(rows, wires, config):
     config.write_text(usual)
 
 
-def measure_tokens(rows, wires, files):
+def measure_tokens(rows, wires, files, copies):
     def look_up(name, query):
         if name != "mcp-compressor":
             return [call("search_tools", query=query["query"])]
         server, _, tool = query["expected"][0].partition("/")  # it has no search, so it is told the server
         return [call(f"{server}_list_tools"), call(f"{server}_get_tool_schema", tool_name=tool)]
 
-    queries = [query for query in search_sets.load(["real"])[0].queries["real"] if query["kind"] == "agent"]
+    queries = [query for query in search_sets.load(["real"])[0].queries["real"] if query["kind"] == "agent"][::copies]
     for name, wire in wires.items():
         listed, answers = sum(tokens.exact([compact_json(wire.tools), wire.instructions])), [0]
         if name == "direct":
@@ -172,7 +178,7 @@ def run(copies, only):
         measure_starts(rows, gateways, env, files)
         wires = {name: stack.enter_context(Wire(command, env)) for name, command in gateways.items()}
         measure_calls(rows, wires | ({"fastmcp, by name": wires["fastmcp"]} if "fastmcp" in wires else {}))
-        measure_tokens(rows, wires, files)
+        measure_tokens(rows, wires, files, copies)
         measure_large(rows, wires, folder / "config.json")
         measure_idling(rows, wires)
     return {name: row for name, row in rows.items() if row}

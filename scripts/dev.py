@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 NODE_PACKAGES = ROOT / "tests" / "node"
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(CORES + 1, 8)  # one more than the cores, since tests often wait
 
 
 def run(*command, cwd=ROOT):
@@ -62,7 +64,7 @@ def main(task="", *options):
         run(BIN / "toolsift", "demo")
     elif task == "test":
         install_node_packages()
-        run(BIN / "python", "-m", "pytest", "--numprocesses=auto", "--dist=worksteal", *options)
+        run(BIN / "python", "-m", "pytest", f"--numprocesses={WORKERS}", "--dist=worksteal", *options)
     else:
         run(BIN / "ruff", "check", ".")
         run(BIN / "ruff", "format", "--check", ".")

@@ -1,8 +1,11 @@
 import json
 import os
+import subprocess
+import sys
+import tempfile
 
 import pytest
-from helpers import Home, require, shared
+from helpers import ROOT, Home, require, shared
 from hypothesis import HealthCheck, settings
 from services import Postgres
 
@@ -22,6 +25,19 @@ def home(tmp_path, request):
     """With the parameter "postgres", its configs use a new PostgreSQL database."""
     on_postgres = getattr(request, "param", None) == "postgres"
     return Home(tmp_path, request.getfixturevalue("postgres").new_database() if on_postgres else None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_start():
+    if sys.platform != "linux":  # elsewhere a fork is missing or unsafe
+        yield
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        program = [str(ROOT / "tests" / "warm.py"), f"{folder}/socket"]
+        with subprocess.Popen([sys.executable, "-P", *program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
+            assert warm.stdout.readline()
+            Home.warm_start = [sys.executable, "-S", *program]
+            yield
 
 
 @pytest.fixture(scope="session")

@@ -158,6 +158,9 @@ def listening(command, port, **options):
 
 
 class Home:
+    warm_start = None
+    """A quicker way to start toolsift: see warm.py."""
+
     def __init__(self, folder, store=None):
         self.store = store
         self.gateways = {}
@@ -174,6 +177,19 @@ class Home:
             "HF_HUB_CACHE": str(folder / "hub"),
             "HF_HUB_OFFLINE": "1",
         }
+
+    @property
+    def toolsift(self):
+        def read_by_python(variables):
+            return {
+                k: v
+                for k, v in variables.items()
+                if k.startswith(("PYTHON", "LC_", "LANG", "TZ")) and "KEYRING" not in k
+            }
+
+        return (
+            self.warm_start if self.warm_start and read_by_python(self.env) == read_by_python(os.environ) else TOOLSIFT
+        )
 
     def configure(self, servers, **settings):
         store = {"store": self.store} if self.store else {}
@@ -201,7 +217,7 @@ class Home:
 
     def run(self, *arguments, code=0, cwd=None, stdin=""):
         done = subprocess.run(
-            [*TOOLSIFT, *map(str, arguments)],
+            [*self.toolsift, *map(str, arguments)],
             env=self.env,
             cwd=cwd or self.folder,
             input=stdin,
@@ -225,7 +241,7 @@ class Home:
         """`toolsift serve --http`, for as long as the block runs. Gives the URL of its MCP route."""
         port = free_port()
         with (self.folder / "gateway.log").open("a") as log:
-            command = [*TOOLSIFT, "serve", "--http", str(port), *arguments]
+            command = [*TOOLSIFT, "serve", "--http", str(port), "--drain", "4", *arguments]
             with listening(command, port, env=self.env, cwd=self.folder, stderr=log) as process:
                 self.gateways[url := f"http://127.0.0.1:{port}/mcp"] = process
                 yield url
@@ -235,7 +251,7 @@ class Home:
     @asynccontextmanager
     async def client(self, *arguments, **options):
         """The SDK's client, talking to `toolsift serve` in a subprocess."""
-        command, *args = [*TOOLSIFT, "serve", *map(str, arguments)]
+        command, *args = [*self.toolsift, "serve", *map(str, arguments)]
         server = StdioServerParameters(command=command, args=args, env=self.env, cwd=self.folder)
         with (self.folder / "gateway.log").open("a") as log, ungrouped():
             async with Client(stdio_client(server, errlog=log), cache=None, **options) as client:

@@ -54,7 +54,7 @@ def test_every_required_server_scenario_passes(home, suite, revision, era, count
     home.run("refresh")
 
     port, results = free_port(), home.folder / "results"
-    gateway = [*TOOLSIFT, "serve", "--http", f"127.0.0.1:{port}"]
+    gateway = [*TOOLSIFT, "serve", "--drain", "0", "--http", f"127.0.0.1:{port}"]
     options = ["--url", f"http://127.0.0.1:{port}/mcp", "--requirements", revision, "--output-dir", results]
     place = {"env": home.env, "cwd": home.folder}
     with (home.folder / "gateway.log").open("w") as log, listening(gateway, port, stderr=log, **place):

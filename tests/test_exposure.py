@@ -181,3 +181,15 @@ def test_lean_changes_no_validation_outcome(schema, samples):
     trimmed = lean({"description": "", "inputSchema": full})["inputSchema"]
     before, after = jsonschema.Draft202012Validator(full), jsonschema.Draft202012Validator(trimmed)
     assert list(map(before.is_valid, samples)) == list(map(after.is_valid, samples))
+
+
+async def test_the_list_is_the_same_bytes_in_every_process(home):
+    tools = [tool(f"t{n}", "A tool", {f"p{k}": {"type": ["string", "null"]} for k in range(9)}) for n in range(9)]
+    servers, lists = {name: home.replay(name, tools) | {"pin": ["t[1-5]"]} for name in "abc"}, set()
+    for seed, order in enumerate(("abc", "cba")):
+        home.env["PYTHONHASHSEED"] = str(seed + 1)
+        home.configure({name: servers[name] for name in order})
+        home.run("refresh")
+        async with home.client() as client:
+            lists.add((await client.list_tools()).model_dump_json())
+    assert len(lists) == 1

@@ -1,9 +1,13 @@
 """Edits to the config take effect in a running gateway."""
 
+import sys
+
 import anyio
 import psutil
 import pytest
 from helpers import ask, eventually, hit_ids, refusal, tool
+
+from toolsift.config.alarm import Alarm
 
 pytestmark = pytest.mark.anyio
 
@@ -63,3 +67,16 @@ async def test_an_idle_client_hears_of_an_edit_and_a_call_in_flight_survives_it(
             await eventually(lambda: "ToolListChangedNotification" in heard)
             release.set()
         assert (await client.list_tools()).tools[0].description.endswith("renamed")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+async def test_a_sleeping_gateway_is_woken_by_a_file_that_appears_or_is_edited_through_a_link(tmp_path):
+    later, link, target = tmp_path / "new" / "config.json", tmp_path / "link", tmp_path / "dotfiles" / "env"
+    target.parent.mkdir()
+    link.symlink_to(target)
+    with Alarm() as alarm:
+        for change in (later.parent.mkdir, later.touch, target.touch, lambda: target.write_text("A=1")):
+            assert alarm.set([later, link])
+            change()
+            await alarm.rung()
+            assert not alarm.set([later, link])

@@ -1,5 +1,6 @@
 """Nudges to the collector and the allocator, around the steps that load a great deal at once."""
 
+import atexit
 import gc
 import sys
 from contextlib import suppress
@@ -10,6 +11,7 @@ _M_ARENA_MAX = -8
 def start_loading() -> None:
     """Modules and catalogs last, so the collector would walk them again and again and find nothing."""
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # and once more at the end
 
 
 def done_loading() -> None:

@@ -52,7 +52,7 @@ class App(Server[Any]):
         self._profile, self._token, self._traffic = profile, token, traffic
         self._owner = token.digest if token else ""
         self._notices = Notices(gateway, profile, self._owner)
-        self._rounds = Rounds(gateway.tasks)
+        self.rounds = Rounds(gateway.tasks)
         listed = tool_list(gateway.view(profile))
         self.instructions = listed.instructions
         if len(listed.definitions) > MANY_TOOLS:
@@ -137,7 +137,7 @@ class App(Server[Any]):
         elif context.method == "completion/complete":  # the one request that cannot be answered with a question
             result = await work(Caller(profile=self._profile, owner=self._owner))
         else:
-            result = await self._rounds.run(context, details, work)
+            result = await self.rounds.run(context, details, work)
         if needs_input(result):
             return eras.without_server_info(result)
         return eras.result_for(context.protocol_version, context.method, result)

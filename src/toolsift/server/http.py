@@ -91,13 +91,15 @@ class _Service:
             with anyio.move_on_after(seconds / 2):
                 await _until(lambda: not running & self._traffic.in_flight())
             await self.web.stop_accepting()
-            # A request that has just come in may not be a call yet.
             self._last_request = anyio.current_time()
-            await _until(
-                lambda: not self._traffic.in_flight() and anyio.current_time() > self._last_request + _QUIET_SECONDS
-            )
+            await _until(self._is_done)
         self._traffic.end("The gateway is shutting down.")
         await self.tenants.close()
+
+    def _is_done(self) -> bool:
+        """A request that has just come in may not be a call yet, and a parked call can no longer get its answer."""
+        quiet = anyio.current_time() > self._last_request + _QUIET_SECONDS
+        return quiet and len(self._traffic.in_flight()) <= self.tenants.parked
 
     async def _choose(self, scope: Scope) -> ASGIApp:
         self._gateway.catch_up()

@@ -57,6 +57,10 @@ class Rounds:
         self._tasks = tasks
         self._parked: dict[str, _Parkable] = {}
 
+    @property
+    def parked(self) -> int:
+        return len(self._parked)
+
     async def run(self, context: Context, details: Json, work: Work) -> Json:
         params = dict(context.params or {})
         rounds = {key: params[key] for key in ("inputResponses", "requestState") if params.get(key) is not None}

@@ -28,6 +28,7 @@ class Tenant:
         self._sessions = StreamableHTTPSessionManager(
             app, max_request_body_size=limits.MESSAGE_BYTES, max_sessions=limits.SESSIONS_PER_TOKEN
         )
+        self.rounds = app.rounds
         self._life = anyio.CancelScope()
         self._requests: set[anyio.CancelScope] = set()
 
@@ -73,6 +74,11 @@ class Tenants:
         self._tasks = tasks
         self._open: dict[tuple[str, str | None], Tenant] = {}
         self._opening = anyio.Lock(fast_acquire=True)
+
+    @property
+    def parked(self) -> int:
+        """The calls that wait for a client's next request."""
+        return sum(tenant.rounds.parked for tenant in self._open.values())
 
     async def of(self, token: Token | None, profile: str | None) -> Tenant:
         if (key := (token.digest if token else "", profile)) not in self._open:

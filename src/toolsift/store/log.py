@@ -54,12 +54,8 @@ class Log:
         return [Entry(*row) for row in self._db.rows(query, [config, start])]
 
     def calls_by_tool(self, config: str) -> dict[str, int]:
-        return dict(
-            self._db.rows(
-                "SELECT tool, count(*) FROM log WHERE kind = 'call' AND outcome != 'refused' AND config = ? GROUP BY tool",
-                [config],
-            )
-        )
+        sent = "kind = 'call' AND outcome != 'refused' AND config = ?"
+        return dict(self._db.rows(f"SELECT tool, count(*) FROM log WHERE {sent} GROUP BY tool", [config]))
 
     def last_id(self) -> int:
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM log")[0][0])
