@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,13 +24,14 @@ from toolsift.text import compact_json
 HERE = Path(__file__).resolve().parent
 SMALL = ("list_issues", {"owner": "acme", "repo": "shop"})
 LARGE = ("get_me", {})
-STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 7, 7, 16, 10, 15
+STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 9, 7, 16, 10, 15
 COLUMNS = {
     "list": ("List, tokens", ",.0f"),
-    "callable": ("Until a tool can be called, tokens", ",.0f"),
+    "callable": ("List and look-up, tokens", ",.0f"),
+    "found": ("Tool found, %", ".0f"),
     "start": ("First list, ms", ",.0f"),
     "added": ("Added per call, ms", ",.2f"),
-    "rate": ("Calls/s", ",.0f"),
+    "rate": ("Calls/s", ",.1f"),
     "large": ("1 MB result, ms", ",.0f"),
     "memory": ("MiB", ",.0f"),
     "searched": ("MiB after searching", ",.0f"),
@@ -76,18 +78,22 @@ def commands(folder, files):
     }
 
 
-def milliseconds_of(*command):
+def milliseconds_to_output(*command):
+    """Like a first list, this leaves out the time that Python takes to exit."""
     started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return (time.perf_counter() - started) * 1_000
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        taken = time.perf_counter() - started
+        process.communicate()
+    return taken * 1_000
 
 
 def measure_starts(rows, gateways, env, files):
     """In turns, so that a slow minute is slow for all."""
     times = defaultdict(list)
     for _ in range(STARTS):
-        times["import mcp"].append(milliseconds_of(sys.executable, "-c", "import mcp"))
-        times["toolsift --help"].append(milliseconds_of(*TOOLSIFT, "--help"))
+        times["import mcp"].append(milliseconds_to_output(sys.executable, "-c", "import mcp; print(flush=True)"))
+        times["toolsift --help"].append(milliseconds_to_output(*TOOLSIFT, "--help"))
         for name, command in gateways.items():
             with Wire(command, env) as wire:
                 times[name].append(wire.seconds_to_list * 1_000)
@@ -139,6 +145,16 @@ def measure_large(rows, wires, config):
     config.write_text(usual)
 
 
+def names_the_tool(answer, query):
+    """Any copy of an expected tool counts, on any server, since the gateways spell ids in different ways."""
+    names = "|".join(re.escape(expected.partition("/")[2]) for expected in query["expected"])
+    return bool(re.search(rf"(?:{names})(?:_\d+)?[(\"<:]", answer))
+
+
+def has_model(wire):
+    return "onnxruntime" in Path(f"/proc/{wire.process.pid}/maps").read_text()
+
+
 def measure_tokens(rows, wires, files, copies):
     def look_up(name, query):
         if name != "mcp-compressor":
@@ -152,7 +168,8 @@ def measure_tokens(rows, wires, files, copies):
         if name == "direct":
             listed = sum(tokens.exact(compact_json(json.loads(file.read_text())["tools"]) for file in files.values()))
         elif name != "SDK proxy":
-            answers = [sum(tokens.exact(map(wire.text_of, look_up(name, query)))) for query in queries]
+            texts = ["\n".join(map(wire.text_of, look_up(name, query))) for query in queries]
+            answers, rows[name]["found"] = tokens.exact(texts), 100 * fmean(map(names_the_tool, texts, queries))
             rows[name]["searched"] = wire.mebibytes()
         rows[name] |= {"list": listed, "callable": listed + fmean(answers)}
 
@@ -169,16 +186,18 @@ def measure_idling(rows, wires):
         rows[name]["idle"] = sum(now - before[name].get(thread, 0) for thread, now in used(wire).items())
 
 
-def run(copies, only):
+def run(copies):
     rows = defaultdict(dict, {name: {} for name in CALLS})
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         files = write_catalogs(folder := Path(scratch), copies)
         env = toolsift_home(folder, files)
-        gateways = {name: command for name, command in commands(folder, files).items() if name in only}
+        gateways = commands(folder, files)
         measure_starts(rows, gateways, env, files)
         wires = {name: stack.enter_context(Wire(command, env)) for name, command in gateways.items()}
-        measure_calls(rows, wires | ({"fastmcp, by name": wires["fastmcp"]} if "fastmcp" in wires else {}))
+        measure_calls(rows, wires | {"fastmcp, by name": wires["fastmcp"]})
+        early = has_model(wires["toolsift"])
         measure_tokens(rows, wires, files, copies)
+        print(f"toolsift had its model before a search: {early}; after it: {has_model(wires['toolsift'])}")
         measure_large(rows, wires, folder / "config.json")
         measure_idling(rows, wires)
     return {name: row for name, row in rows.items() if row}
@@ -195,6 +214,7 @@ def report(rows):
     ratios = [
         ("List and one search, to the best peer's", 0.8, ours["callable"] / fewest),
         ("Added per call, to the SDK proxy's", 1.2, ours["added"] / proxy["added"]),
+        ("Added per call, to fastmcp's best", 1, ours["added"] / rows["fastmcp, by name"]["added"]),
         ("First list with the servers hung, to `import mcp`", 1.25, rows["toolsift, servers hung"]["start"] / bare),
         ("Memory before a search, to the SDK proxy's", 1.3, ours["memory"] / proxy["memory"]),
         ("`--help`, to `import mcp`", 0.25, rows["toolsift --help"]["start"] / bare),
@@ -205,10 +225,9 @@ def report(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10], help="how many times the tools")
-    parser.add_argument("--quick", action="store_true", help="leave out fastmcp and mcp-compressor")
     options = parser.parse_args()
     os.environ.update(QUIET)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles the peers, so toolsift must not go without
     for copies in options.copies:
         print(f"\n{copies} times the tools")
-        report(run(copies, ["direct", "SDK proxy", "toolsift"] if options.quick else CALLS))
+        report(run(copies))

@@ -159,7 +159,7 @@ def listening(command, port, **options):
 
 class Home:
     warm_start = None
-    """A quicker way to start toolsift: see warm.py."""
+    """A quicker way to start toolsift: see warm.py. A test that watches or kills the process sets it to None."""
 
     def __init__(self, folder, store=None):
         self.store = store

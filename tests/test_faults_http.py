@@ -33,6 +33,7 @@ async def client(home, spare_port):
         servers[name] = remote_server(home, name, port, endpoint)
         servers[f"hasty_{name}"] = remote_server(home, f"hasty_{name}", port, endpoint) | {"timeout": 0.5}
         servers[f"restarts_{name}"] = remote_server(home, f"restarts_{name}", spare_port, endpoint)
+    home.warm_start = None
     home.configure({name: {"timeout": 20} | server for name, server in servers.items()}, results={"maxTokens": 0})
     with remote_host(home, port):
         async with home.client() as client:

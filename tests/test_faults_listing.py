@@ -38,6 +38,7 @@ async def client(home, notices):
         "racing": {"add_while_listing": "second"},
         "noisy": {},
     }
+    home.warm_start = None
     home.configure(
         {name: stdio_server(home, name, **own) for name, own in quirks.items()},
         mode="direct",

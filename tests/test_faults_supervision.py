@@ -40,6 +40,7 @@ async def client(home):
     servers = {name: stdio_server(home, name) | more for name, more in settings.items()}
     servers |= {f"probe_{how}": stdio_server(home, f"probe_{how}", probe=how) for how in PROBE_REACTIONS}
     set_quirks(home, "late", gated=True, stderr="warming the cache\n")
+    home.warm_start = None
     home.configure(servers)
     async with home.client() as client:
         yield client

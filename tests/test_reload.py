@@ -75,8 +75,10 @@ async def test_a_sleeping_gateway_is_woken_by_a_file_that_appears_or_is_edited_t
     target.parent.mkdir()
     link.symlink_to(target)
     with Alarm() as alarm:
-        for change in (later.parent.mkdir, later.touch, target.touch, lambda: target.write_text("A=1")):
+        moves = (lambda: later.parent.rename(tmp_path / "old"), later.parent.mkdir, later.touch)
+        for change in (later.parent.mkdir, later.touch, target.touch, lambda: target.write_text("A=1"), *moves):
             assert alarm.set([later, link])
             change()
-            await alarm.rung()
+            with anyio.fail_after(30):
+                await alarm.rung()
             assert not alarm.set([later, link])

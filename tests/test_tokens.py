@@ -140,6 +140,7 @@ async def test_an_unshared_server_runs_once_for_each_token_until_it_is_idle(home
             configure([tool("go")], idleTimeout=0.1)
             await eventually(lambda: not running())
             await ask(second, "s.go")
+            assert "held" not in (await ask(second, "search_tools")).lower()
 
 
 async def test_sigterm_lets_calls_finish_and_every_log_line_is_json(home):

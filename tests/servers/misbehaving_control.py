@@ -58,6 +58,7 @@ def survivors(home, *names):
 
 
 def gateway_process(home):
+    assert not home.warm_start, "this would find the stand-in, not the gateway"
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if child.environ().get("TOOLSIFT_HOME") == home.env["TOOLSIFT_HOME"]:

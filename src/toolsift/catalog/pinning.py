@@ -75,7 +75,8 @@ def review(
     names = {tool["name"] for tool in catalog.tools}
     offered, pending = {}, []
     for definition in definitions_of(catalog):
-        if catalog.digests.get(name := definition["name"]) in approved:
+        stored = catalog.digests.get(name := definition["name"], "")
+        if stored in approved and stored.startswith(f"{_FORMULA}:"):
             offered[name] = definition
             continue
         digest = digest_of(definition)

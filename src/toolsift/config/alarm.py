@@ -8,6 +8,8 @@ from typing import Any, Self
 
 import anyio
 
+_LONGEST_SLEEP_SECONDS = 60
+
 
 class Alarm:
     def __init__(self) -> None:
@@ -16,6 +18,7 @@ class Alarm:
             from inotify_simple import INotify, flags
 
             self._events = flags.MODIFY | flags.ATTRIB | flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+            self._events |= flags.MOVE_SELF | flags.DELETE_SELF
             with suppress(OSError):  # a user may have only so many
                 self._inotify = INotify()
 
@@ -32,13 +35,18 @@ class Alarm:
             return False
         try:
             # Folders, since a file is often saved by replacing it, and may not be there yet.
-            for path in {form for file in files for form in (file, file.resolve())}:
-                self._inotify.add_watch(
-                    next(folder for folder in (path, *path.parents) if folder.is_dir()), self._events
-                )
+            for path in {form for file in files for form in _ways_to(file)}:
+                self._inotify.add_watch(next(up for up in (path, *path.parents) if up.is_dir()), self._events)
             return not self._inotify.read(timeout=0)
         except (OSError, RuntimeError):
             return False
 
     async def rung(self) -> None:
-        await anyio.wait_readable(self._inotify.fileno())
+        """Or a while has passed, since a network drive, for one, never rings."""
+        with anyio.move_on_after(_LONGEST_SLEEP_SECONDS):
+            await anyio.wait_readable(self._inotify.fileno())
+
+
+def _ways_to(file: Path) -> list[Path]:
+    """With the folders of the links on the way, where one may be pointed elsewhere."""
+    return [file, file.resolve(), *(link.parent for link in file.parents if link.is_symlink())]

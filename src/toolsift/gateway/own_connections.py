@@ -29,18 +29,19 @@ class OwnConnection:
         self._server = server
         self._owner = owner
         self._hub = hub
-        self._tools: dict[str, Json] = {}
+        self.tools: dict[str, Json] = {}
         self._agreed_with: Catalog | None = None
 
     async def listed(self, catalog: Catalog) -> None:
-        self._tools, self._agreed_with = {tool["name"]: tool for tool in catalog.tools}, None
+        self.tools, self._agreed_with = {tool["name"]: tool for tool in catalog.tools}, None
         await self.put_in_force()
 
     async def put_in_force(self) -> None:
-        """Before a call, so that it is checked against this connection's definitions. Other tools stay as they are."""
+        """Before a call, so that it is checked against this connection's definitions. Other copies' tools stay."""
         if (known := self._server.catalog or Catalog()) is self._agreed_with:
             return
-        merged = list(({tool["name"]: tool for tool in known.tools} | self._tools).values())
+        offered = {name for own in self._server.own_connections.values() for name in own.tools}
+        merged = list(({tool["name"]: tool for tool in known.tools if tool["name"] in offered} | self.tools).values())
         if merged == known.tools:
             self._agreed_with, self._server.failure = known, ""
         else:

@@ -45,7 +45,7 @@ class Server:
         self._store = store
         self._hub = hub
         self._tasks = tasks
-        self._own: dict[str, OwnConnection] = {}
+        self.own_connections: dict[str, OwnConnection] = {}
         self._unsaved: Callable[[], None] | None = None
         """A write that the store did not take."""
         self._upstream = Upstream(self.name, entry.address, entry.settings, tasks, self) if entry.address else None
@@ -69,26 +69,27 @@ class Server:
 
     @property
     def upstreams(self) -> list[Upstream]:
-        return [self._upstream, *(own.upstream for own in self._own.values())] if self._upstream else []
+        return [self._upstream, *(own.upstream for own in self.own_connections.values())] if self._upstream else []
 
     def upstream_of(self, owner: str) -> Upstream:
         """The connection that a token uses."""
         if not owner or self.entry.settings.shared or not self.usable:
             return self.upstream
-        if owner not in self._own:
-            self._own[owner] = OwnConnection(self, owner, self._tasks, self._hub)
-        return self._own[owner].upstream
+        if owner not in self.own_connections:
+            self.own_connections[owner] = OwnConnection(self, owner, self._tasks, self._hub)
+        return self.own_connections[owner].upstream
 
     async def start(self, owner: str) -> "Session":
         """When it returns, `review` is about what that session has listed."""
         session = await self.upstream_of(owner).start()
-        if own := self._own.get(owner):
+        if own := self.own_connections.get(owner):
             await own.put_in_force()
         return session
 
     def close_connection_of(self, owner: str) -> None:
-        if own := self._own.get(owner):
+        if own := self.own_connections.get(owner):
             own.upstream.stop()
+            own.tools = {}
 
     def read_news(self, listing_times: Mapping[str, float]) -> Callable[[], bool]:
         """Read what other processes have stored: a newer listing, or approvals. This blocks, and changes nothing.

@@ -59,7 +59,7 @@ class Rounds:
 
     @property
     def parked(self) -> int:
-        return len(self._parked)
+        return sum(caller.outcome is None and bool(caller.questions) for caller in self._parked.values())
 
     async def run(self, context: Context, details: Json, work: Work) -> Json:
         params = dict(context.params or {})

@@ -86,13 +86,16 @@ class Tenants:
                 if key not in self._open:
                     await self._tasks.start((tenant := Tenant(App(self._gateway, profile, token, self._traffic))).run)
                     self._open[key] = tenant
+                    self._gateway.hub.stir()  # its token may have ended meanwhile
         return self._open[key]
 
     async def keep_evicting(self) -> None:
         """What a token has under way ends with the token, or with its profile."""
         while True:
             ends = [token.expires_at for token in self._gateway.store_watch.tokens.values() if token.in_force]
-            with anyio.move_on_after(min(filter(None, ends), default=math.inf) - time.time()):
+            # In short steps, because the event loop's clock stops while a machine sleeps.
+            waits = (min(end - time.time(), 60) for end in ends if end)
+            with anyio.move_on_after(min(waits, default=math.inf)):
                 await self._gateway.hub.stirred.wait()
             tokens, profiles = self._gateway.store_watch.tokens, [None, *self._gateway.config.settings.profiles]
             for key in list(self._open):

@@ -12,6 +12,7 @@ from toolsift.text import compact_json
 Whose = tuple[str, str]
 """A config's id and a server's name."""
 _OF_SERVER = "WHERE config = ? AND server = ?"
+_ROWS_AT_ONCE = 1_000
 
 
 class Approvals:
@@ -25,15 +26,17 @@ class Approvals:
 
     def take_baseline(self, whose: Whose, definitions: Iterable[Json]) -> None:
         """Of several processes that try, only the first counts."""
+        rows = _rows(whose, definitions)
         with self._db.transaction() as db:
             if db.execute(
                 "INSERT INTO baselines (config, server) VALUES (?, ?) ON CONFLICT DO NOTHING", whose
             ).rowcount:
-                _approve(db, whose, definitions)
+                _approve(db, rows)
 
     def approve(self, whose: Whose, definitions: Iterable[Json]) -> None:
+        rows = _rows(whose, definitions)
         with self._db.transaction() as db:
-            _approve(db, whose, definitions)
+            _approve(db, rows)
 
     def digests(self, whose: Whose) -> frozenset[str]:
         rows = self._db.rows(f"SELECT digest FROM approvals {_OF_SERVER}", whose)
@@ -70,12 +73,21 @@ class Approvals:
             )
 
 
-def _approve(db: Transaction, whose: Whose, definitions: Iterable[Json]) -> None:
-    for definition in definitions:
+def _rows(whose: Whose, definitions: Iterable[Json]) -> list[tuple[object, ...]]:
+    """Made before the transaction, since other writers wait for as long as that lasts."""
+    return [(*whose, d["name"], digest_of(d), compact_json(pinned(d)), time.time()) for d in definitions]
+
+
+def _approve(db: Transaction, rows: list[tuple[object, ...]]) -> None:
+    # Many rows to a statement: after each one, a thread has to wait its turn for the interpreter.
+    for batch in (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)):
         db.execute(
-            "INSERT INTO approvals (config, server, name, digest, body, approved_at) VALUES (?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING",
-            [*whose, definition["name"], digest_of(definition), compact_json(pinned(definition)), time.time()],
+            "INSERT INTO approvals (config, server, name, digest, body, approved_at) "
+            f"VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * len(batch))} ON CONFLICT DO NOTHING",
+            [value for row in batch for value in row],
         )
-        db.execute(f"DELETE FROM shown {_OF_SERVER} AND name = ?", [*whose, definition["name"]])
+        names = [row[2] for row in batch]
+        db.execute(
+            f"DELETE FROM shown {_OF_SERVER} AND name IN ({', '.join('?' * len(names))})", [*batch[0][:2], *names]
+        )
     announce(db)

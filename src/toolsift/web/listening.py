@@ -6,11 +6,12 @@ import selectors
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from email.utils import formatdate
 from typing import Any
 
 import anyio
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolsift.errors import ConfigError
 
@@ -36,8 +37,16 @@ def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lamb
 
 class WebServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
+        async def dated(scope: Scope, receive: Receive, send: Send) -> None:
+            async def send_dated(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    message["headers"] = [*message.get("headers", ()), (b"date", formatdate(usegmt=True).encode())]
+                await send(message)
+
+            await app(scope, receive, send_dated)
+
         quiet: Any = {"log_config": None, "access_log": False, "date_header": False}
-        super().__init__(uvicorn.Config(app, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
+        super().__init__(uvicorn.Config(dated, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
         self._ended = anyio.Event()
 
     async def main_loop(self) -> None:
