@@ -24,7 +24,7 @@ from toolsift.text import compact_json
 HERE = Path(__file__).resolve().parent
 SMALL = ("list_issues", {"owner": "acme", "repo": "shop"})
 LARGE = ("get_me", {})
-STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 9, 7, 16, 10, 15
+STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 21, 7, 16, 10, 8
 COLUMNS = {
     "list": ("List, tokens", ",.0f"),
     "callable": ("List and look-up, tokens", ",.0f"),
@@ -91,12 +91,13 @@ def milliseconds_to_output(*command):
 def measure_starts(rows, gateways, env, files):
     """In turns, so that a slow minute is slow for all."""
     times = defaultdict(list)
-    for _ in range(STARTS):
+    for turn in range(STARTS):
         times["import mcp"].append(milliseconds_to_output(sys.executable, "-c", "import mcp; print(flush=True)"))
         times["toolsift --help"].append(milliseconds_to_output(*TOOLSIFT, "--help"))
         for name, command in gateways.items():
-            with Wire(command, env) as wire:
-                times[name].append(wire.seconds_to_list * 1_000)
+            if name == "toolsift" or turn % 7 == 0:  # the peers take seconds, and no ratio rests on their starts
+                with Wire(command, env) as wire:
+                    times[name].append(wire.seconds_to_list * 1_000)
         with ExitStack() as restore:
             for file in files.values():
                 restore.callback(file.write_text, file.read_text())
@@ -211,11 +212,12 @@ def report(rows):
     search_sets.print_table(["", *(title for title, _ in COLUMNS.values())], cells)
     ours, proxy, bare = rows["toolsift"], rows["SDK proxy"], rows["import mcp"]["start"]
     fewest = min(row["callable"] for name, row in rows.items() if "callable" in row and row is not ours)
+    slower_start = max(ours["start"], rows["toolsift, servers hung"]["start"])
     ratios = [
         ("List and one search, to the best peer's", 0.8, ours["callable"] / fewest),
         ("Added per call, to the SDK proxy's", 1.2, ours["added"] / proxy["added"]),
         ("Added per call, to fastmcp's best", 1, ours["added"] / rows["fastmcp, by name"]["added"]),
-        ("First list with the servers hung, to `import mcp`", 1.25, rows["toolsift, servers hung"]["start"] / bare),
+        ("First list, the slower of the two, to `import mcp`", 1.25, slower_start / bare),
         ("Memory before a search, to the SDK proxy's", 1.3, ours["memory"] / proxy["memory"]),
         ("`--help`, to `import mcp`", 0.25, rows["toolsift --help"]["start"] / bare),
     ]

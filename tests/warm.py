@@ -14,7 +14,7 @@ import sys
 
 # Not huggingface_hub, which reads its variables on import.
 MODULES = """filelock numpy rich.cells ruamel.yaml tomlkit toolsift.cli toolsift.search.ranking toolsift.server.stdio
-toolsift.upstream.dial toolsift.upstream.session"""
+toolsift.gateway.dispatch toolsift.upstream.dial toolsift.upstream.session"""
 
 
 def stand_in(address, arguments):

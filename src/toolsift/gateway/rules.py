@@ -74,7 +74,7 @@ def is_included(name: str, settings: ServerSettings) -> bool:
 
 
 def is_allowed(tool: Tool, settings: ServerSettings) -> bool:
-    return is_included(tool.name, settings) and (tool.read_only or not settings.read_only)
+    return is_included(tool.definition["name"], settings) and (not settings.read_only or tool.read_only)
 
 
 def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:

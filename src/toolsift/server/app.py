@@ -17,7 +17,6 @@ from toolsift.catalog.results import error_result, needs_input
 from toolsift.catalog.tool import Json, as_list
 from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway import relay
-from toolsift.gateway.dispatch import dispatch
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.tool_list import MANY_TOOLS, tool_list
 from toolsift.masking import masked, masked_json
@@ -111,6 +110,8 @@ class App(Server[Any]):
         return eras.listing_for(context.protocol_version, context.method, entries)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
+        from toolsift.gateway.dispatch import dispatch  # with the validator, which the first list need not wait for
+
         async def work(caller: Caller) -> Json:
             """Failures come back as results, which a model can act on. Only those meant for the client are raised."""
             try:
