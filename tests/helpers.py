@@ -241,7 +241,7 @@ class Home:
         """`toolsift serve --http`, for as long as the block runs. Gives the URL of its MCP route."""
         port = free_port()
         with (self.folder / "gateway.log").open("a") as log:
-            command = [*TOOLSIFT, "serve", "--http", str(port), "--drain", "4", *arguments]
+            command = [*self.toolsift, "serve", "--http", str(port), "--drain", "4", *arguments]
             with listening(command, port, env=self.env, cwd=self.folder, stderr=log) as process:
                 self.gateways[url := f"http://127.0.0.1:{port}/mcp"] = process
                 yield url

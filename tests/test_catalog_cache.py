@@ -7,7 +7,7 @@ from contextlib import closing
 
 import anyio
 import pytest
-from helpers import TOOLSIFT, ask, eventually, hit_ids, refusal, tool
+from helpers import ask, eventually, hit_ids, refusal, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -116,7 +116,7 @@ async def test_a_broken_server_is_named_and_costs_the_others_nothing(home):
 
 def test_several_processes_can_create_the_store_at_once(home):
     home.configure({"s": home.replay("s", [tool("t")])})
-    processes = [subprocess.Popen([*TOOLSIFT, "list"], env=home.env, stdout=subprocess.DEVNULL) for _ in range(6)]
+    processes = [subprocess.Popen([*home.toolsift, "list"], env=home.env, stdout=subprocess.DEVNULL) for _ in range(6)]
     assert [process.wait() for process in processes] == [0] * 6
     with store(home) as db:
         assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import TOOLSIFT, tool
+from helpers import tool
 
 import toolsift
 
@@ -61,7 +61,9 @@ def test_edits_keep_comments_order_links_and_permissions(home):
 def test_edits_made_at_once_are_all_kept(home):
     names = [f"s{n}" for n in range(6)]
     home.configure({name: {"command": "x"} for name in names})
-    edits = [subprocess.Popen([*TOOLSIFT, "disable", name], env=home.env, stderr=subprocess.DEVNULL) for name in names]
+    edits = [
+        subprocess.Popen([*home.toolsift, "disable", name], env=home.env, stderr=subprocess.DEVNULL) for name in names
+    ]
     assert [edit.wait() for edit in edits] == [0] * 6
     assert {server["state"] for server in home.json("list")["servers"]} == {"disabled"}
 

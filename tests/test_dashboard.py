@@ -10,7 +10,7 @@ import httpx2
 import psutil
 import pytest
 import toktok
-from helpers import DEADLINE, TOOLSIFT, ask, eventually, hit_ids, refusal, require, tool
+from helpers import DEADLINE, ask, eventually, hit_ids, refusal, require, tool
 from playwright.async_api import async_playwright, expect
 
 pytestmark = pytest.mark.anyio
@@ -28,7 +28,7 @@ TOOLS = [
 def dashboard(home):
     """Gives the address that `toolsift ui` prints."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*TOOLSIFT, "ui", "--no-browser"], env=home.env, cwd=home.folder, **pipes) as process:
+    with subprocess.Popen([*home.toolsift, "ui", "--no-browser"], env=home.env, cwd=home.folder, **pipes) as process:
         try:
             yield process.stdout.readline().strip()
         finally:

@@ -12,7 +12,7 @@ from functools import partial
 import anyio
 import httpx2
 import pytest
-from helpers import DEADLINE, SERVERS, TOOLSIFT, ask, eventually, free_port, listening, refusal, text
+from helpers import DEADLINE, SERVERS, ask, eventually, free_port, listening, refusal, text
 from servers.oauth_issuer import Issuer
 
 pytestmark = pytest.mark.anyio
@@ -64,13 +64,13 @@ async def echo(client, server="vault", check=ask):
 @contextmanager
 def pasting(home, *options):
     """A login that waits for a paste, and the address that a browser elsewhere ended on."""
-    command, pipe = [*TOOLSIFT, "login", "vault", *options], subprocess.PIPE
+    command, pipe = [*home.toolsift, "login", "vault", *options], subprocess.PIPE
     with subprocess.Popen(command, env=home.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as login:
         try:
             url = next(line for line in login.stderr if line.startswith("http"))
             yield login, httpx2.get(url.strip(), trust_env=False).headers["Location"]
         finally:
-            login.kill()
+            login.terminate()
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/sse"])

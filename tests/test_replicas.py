@@ -72,6 +72,7 @@ async def test_when_a_replica_goes_under_load_only_its_calls_in_flight_fail(home
 
     home.configure({"s": home.replay("s", [tool("echo")])})
     home.run("refresh")
+    home.warm_start = None
     with Store(home.store) as store:  # with so many, both replicas get some
         tokens = [making.create(store, f"agent{number}", None, None) for number in range(24)]
     answered, failures = Counter(), Counter()
