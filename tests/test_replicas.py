@@ -171,6 +171,20 @@ async def test_without_the_database_nothing_new_gets_through_and_it_recovers(hom
     assert len(home.json("log", "--tool", "s.echo")) == 1 and "pg-password" not in home.log
 
 
+async def test_after_a_long_outage_even_a_known_token_waits_for_the_database(home, postgres):
+    home.configure({"s": home.replay("s", [tool("echo")])})
+    token = home.token("agent")
+    impatient = "from toolsift import cli, limits; limits.STORE_GRACE_SECONDS = 1; cli.main()"
+    home.warm_start = [sys.executable, "-c", impatient]
+    with home.serving_http() as url:
+        assert not failed(request(url, token, "s.echo"))
+        with stopped(postgres):
+            await eventually(lambda: post(url, token=token).status_code == 503)
+            assert "the store is away" in request(url, token, "s.echo").text
+        await eventually(lambda: not failed(request(url, token, "s.echo")))
+    assert len(home.events("s", "call")) == 2
+
+
 def test_mistakes_in_the_setting_name_the_fix_and_never_the_password(home):
     for store, fix in {
         f"postgresql://me:pg-password@127.0.0.1:{free_port()}/db": "Check that it is running",
