@@ -191,7 +191,7 @@ async def test_a_workflow_gets_its_arguments_in_order(ending):
         ("return { a: 1 }", "A table is written { name = value }"),
         ("local function f() coroutine.wrap(f)() end f()", "Line 1: C stack overflow. The recursion"),
         ("apii.echo({})", 'Did you mean "api"?'),
-        ("local json = require('json')", "no modules to load"),
+        ("require('cjson').encode({})\nrequire('io')", "Line 2: There are no modules to load"),
         ("api.echo(1, 2)", "one table of named arguments"),
         ("api.echo():await():await()", "only once"),
         ("error({ code = 7 })", 'Line 1: {"code":7}'),
@@ -261,7 +261,7 @@ anyio.run(run, Script("print('started') while true do end", 120), host)"""
 async def test_the_machine_is_out_of_reach():
     code = r"""
     local found = {}
-    for name in ("io debug require package python dofile loadfile os.execute os.getenv os.exit os.remove "
+    for name in ("io debug package python dofile loadfile os.execute os.getenv os.exit os.remove "
         .. "string.dump ('').dump _G.io os.time"):gmatch("%S+") do
       if load("return " .. name)() then found[#found + 1] = name end
     end

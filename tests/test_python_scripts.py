@@ -1,6 +1,7 @@
 """The Python engine, with real workers and a small host."""
 
 import asyncio
+import json
 import subprocess
 import sys
 
@@ -22,6 +23,7 @@ class Host:
     def __init__(self):
         self.servers = {server: {tool: f"{server}.{tool}" for tool in tools} for server, tools in API.items()}
         self.servers["lab"] = {tool: f"lab.{tool}" for tool in ("echo", "meet", "hang", "fail", "odd", "bug")}
+        self.servers["time_"] = {"now": "time.now"}
         self.calls, self.notes, self.printed = [], [], ""
         self.running = self.most_running = 0
         self.everyone_came = asyncio.Event()
@@ -189,7 +191,9 @@ async def test_calls_overlap_as_far_as_the_script_allows(host, code):
         ("import os; os.environ", "use a tool"),
         ("re.compile('a', re.VERBOSE)", "(?x)"),
         ("from heapq import merge", "plain Python"),
-        ("class Oops(Exception): pass", "ValueError"),
+        ("class Oops(Exception): code = 1", "only its message"),
+        ("class Rows(list): pass", "dict or dataclass"),
+        ("time.now()", "write time_.now"),
         ("while True: yield lab.echo()", "needs a `break`"),
         ("def f(): x = yield", "plain functions"),
     ],
@@ -331,3 +335,119 @@ async def test_tasks_that_are_never_awaited_finish_before_the_script(host):
 
 async def test_unwrapping_a_list_again_is_explained(host):
     assert "gives the list" in await host.error("(await lab.odd())['result']")
+
+
+AS_IN_PYTHON = {
+    "replacements": r"""
+value = [re.sub("([a-z])([A-Z])", r"\1_\2", "createdAt"), re.compile(r"(\d+)").sub(r"\1ms", "took 5"),
+         re.sub(", ", r"\n", "a, b"), re.sub("(?P<x>a)", r"\g<x>\\n\\1$1", "a")]""",
+    "dollar": r"""
+rules = [r"\d+$", r"[$]\d", r"\$\d+$", r"(?m)\d$", r"[^]$]+$"]
+value = [re.findall(rule, "a 1\nb $42\n") for rule in rules], re.findall(r"\d$", "1\n2\n", re.M), re.escape("$")""",
+    "methods": """
+day = datetime.date(2021, 1, 3)
+value = ["a-b.c".translate(str.maketrans("a-", "x_", ".")), "ab".translate(str.maketrans({"a": "zz", "b": None})),
+         "{a}".format_map({"a": 1}), day.isocalendar()[:2], day.isocalendar().week]""",
+    "urls": """
+from urllib.parse import parse_qs, unquote, urlencode, urlparse
+urls = map(urlparse, ["HTTPS://me@Ex.org:8443/a/b?q=caf%C3%A9+x&q=2&e=#top", "/only/path", "http://[::1]/"])
+value = [(u.scheme, u.netloc, u.hostname, u.port, u.path, parse_qs(u.query), u.fragment) for u in urls]
+value += [unquote("a%20%ff%"), urlencode({"a b": "é&", "n": 1})]""",
+    "exceptions": """
+class ApiError(Exception):
+    "Any."
+class Missing(ApiError): pass
+class Odd(ValueError): pass
+def fail(kind):
+    if kind is Odd:
+        raise Odd
+    raise kind("no")
+value = []
+for kind in (Missing, ApiError, Odd, ValueError, KeyError):
+    try:
+        try:
+            fail(kind)
+        except (Missing, KeyError) as error:
+            value.append(["first", isinstance(error, ApiError)])
+        except ValueError as error:
+            value.append(["second", str(error)])
+    except ApiError as error:
+        value.append(["outer", type(error).__name__, str(error)])""",
+    "properties": """
+from dataclasses import dataclass
+@dataclass
+class Line:
+    price: int
+    @property
+    def count(self):
+        return self.price * 2
+@dataclass
+class Other:
+    count: int
+value = [Line(2).count, Other(5).count, "aa".count("a"), f"{max([Line(1), Line(3)], key=lambda l: l.count).count}"]""",
+    "batches": """
+def batches(items):
+    batch = []
+    for item in items:
+        batch.append(item)
+        if len(batch) == 2:
+            yield batch
+            batch.clear()
+value = [sum(batch) for batch in batches(range(6))]""",
+    "star": "from datetime import *\nvalue = datetime.fromisoformat('2024-01-02T03:04').hour",
+}
+
+
+@pytest.mark.parametrize("name", AS_IN_PYTHON)
+async def test_the_answer_is_pythons_own(host, name):
+    code, names = f"import datetime, re\n{AS_IN_PYTHON[name]}", {"__name__": __name__}
+    exec(code, names)
+    assert await host.run(f"{AS_IN_PYTHON[name]}\nvalue") == json.loads(json.dumps(names["value"]))
+
+
+PAGES = """
+async def page(n):
+    return await lab.echo(rows=[2 * n, 2 * n + 1])
+async def rows(pages):
+    for n in range(pages):
+        for row in (await page(n))["rows"]:
+            yield row
+def odd_rows(pages):
+    yield from ()
+    for row in rows(pages):
+        if row % 2:
+            yield row
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "answer", "calls"),
+    [
+        ("async for row in rows(50):\n    if row == 2:\n        break\nrow", 2, 2),
+        ("def find():\n    for row in odd_rows(pages=50):\n        if row > 3:\n            return row\nfind()", 5, 3),
+        ("async for row in rows(2):\n    if row < 0:\n        break\nelse:\n    row = 'none'\nrow", "none", 2),
+        ("[row async for row in rows(2)], list(odd_rows(2))", [[0, 1, 2, 3], [1, 3]], 4),
+        (
+            "async def find(n):\n    async for row in rows(50):\n        if row == n:\n            return row\n"
+            "await asyncio.gather(find(1), find(4), find(3))",
+            [1, 4, 3],
+            6,
+        ),
+        (
+            "def risky():\n    yield 1\n    yield lab.fail()\nseen = []\ntry:\n    for n in risky():\n"
+            "        seen.append(n)\n        if not n:\n            break\nexcept RuntimeError:\n    seen",
+            [1],
+            1,
+        ),
+    ],
+)
+async def test_leaving_a_loop_over_a_generator_stops_its_calls(host, code, answer, calls):
+    assert (await host.run(PAGES + code), len(host.calls)) == (answer, calls)
+
+
+async def test_own_exceptions_cross_tasks_and_tools_json_may_be_parsed_again(host):
+    code = (
+        "class Gone(Exception): pass\nasync def get():\n    await lab.echo()\n    raise Gone('x')\n"
+        "try:\n    await asyncio.gather(get())\nexcept Gone:\n    json.loads(await lab.echo(a=1))"
+    )
+    assert await host.run(code) == {"a": 1}

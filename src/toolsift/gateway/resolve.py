@@ -62,6 +62,8 @@ def lookup(view: View, name: str) -> Tool:
     missing = " ".join(
         filter(None, [f"There is no tool {quoted(name)}.", view.held_note(owners or view.servers.values())])
     )
+    if any(view.config.servers[server.name].workflows for server in owners):
+        missing += f" If its file is there, `{view.config.command('list')}` says why it was left out."
     if similar := view.names.similar(name):
         raise RequestError(f"{missing} Did you mean:\n" + "\n".join(map(brief, similar)))
     advice = "Use a listed name." if view.exposure.mode == "direct" else "Find the right id with search_tools."

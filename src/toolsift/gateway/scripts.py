@@ -1,6 +1,7 @@
 """Run a script or a workflow, and turn what became of it into a tool result."""
 
 import importlib
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any
@@ -21,6 +22,8 @@ from toolsift.upstream.caller import Caller
 _ERROR_CHARS = 6_000
 _PRINTS_IN_ERROR_CHARS = 2_000
 _NESTED_WORKFLOWS = 4
+_DEFINITION = re.compile(r"^(?:async |local )?(?:def|function) ", re.MULTILINE)
+_NOT_CALLED = " Defining a function does not run it. A file in workflows/ is called as the tool workflows.NAME."
 _HOW_TO_RETURN = {"python": "an expression or `return value`", "lua": "`return value`"}
 
 
@@ -52,7 +55,9 @@ async def run_script(
         return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
     result = await _result(gateway, caller, value, printed)
     if value is None and not printed and not script.function:
-        return with_note(result, f"The script gave no value. To give one, end it with {_HOW_TO_RETURN[language]}.")
+        unused = _NOT_CALLED if _DEFINITION.search(script.code) else ""
+        advice = f"To give one, end it with {_HOW_TO_RETURN[language]}.{unused}"
+        return with_note(result, f"The script gave no value. {advice}")
     return result
 
 

@@ -15,7 +15,7 @@ _RETURN = "An expression cannot stand alone: to give its value, write return bef
 _HINTS = {
     r"^not enough memory": f"A script may use {SCRIPT_MEMORY_BYTES >> 20} MiB. Keep only what you need.",
     r"^(C )?stack overflow|^error in error handling": "The recursion is too deep. Give it an end, or use a loop.",
-    r"^attempt.*global '(require|package|dofile|loadfile)'": (
+    r"^attempt.*global '(package|dofile|loadfile)'": (
         "There are no modules to load: json, string, table, math, utf8 and os.date are there already."
     ),
     r"^attempt.*global 'io'": f"Use print for output. {_NO_ACCESS}",

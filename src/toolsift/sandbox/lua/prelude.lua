@@ -180,6 +180,11 @@ function env.json.decode(text)
   return json.decode(text, job.limits.depth)
 end
 
+function env.require(name)
+  if name == "json" or name == "cjson" or name == "dkjson" then return env.json end
+  error("There are no modules to load: json, string, table, math, utf8 and os.date are there already.", 0)
+end
+
 -- A table's address would tell the reader nothing.
 local function shown(value)
   value = awaited(value)

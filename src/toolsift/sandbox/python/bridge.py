@@ -23,7 +23,7 @@ class Bridge:
         self.tool_errors: set[str] = set()
 
     def functions(self) -> dict[str, Any]:
-        functions = (self._call, self._load_result, self._progress, self._acquire, self._release)
+        functions = (self._call, self._load_result, self._progress, self._acquire, self._release, self._take_turns)
         return {f"_host{function.__name__}": self._guarded(function) for function in functions}
 
     def print(self, _stream: str, text: str) -> None:
@@ -81,7 +81,11 @@ class Bridge:
         await self._semaphores.setdefault((key, size), asyncio.Semaphore(size)).acquire()
 
     async def _release(self, key: int, size: int) -> None:
-        self._semaphores[key, size].release()
+        self._semaphores.setdefault((key, size), asyncio.Semaphore(size)).release()
+
+    async def _take_turns(self, theirs: int, ours: int) -> None:
+        await self._release(theirs, 0)
+        await self._acquire(ours, 0)
 
 
 def _is_nested(arguments: object) -> bool:

@@ -16,6 +16,7 @@ _ADVICE = {
     r"No module named '(requests|httpx|aiohttp|socket|subprocess|shutil|urllib\.request)": _NO_ACCESS,
     r"^PermissionError|not supported in this environment|name '(open|input)' is not": _NO_ACCESS,
     r"No module named 'zoneinfo": "Use datetime.timezone(timedelta(hours=...)).",
+    r"No module named 'textwrap": "Cut text with slices, split() and join().",
     r"No module named '(logging|traceback)": "Use print().",
     r"No module named": f"Use plain Python, or: {', '.join(sorted(MODULES))}.",
     r"'re' has no attribute '(VERBOSE|X)'": "Start the pattern with (?x).",
@@ -25,15 +26,16 @@ _ADVICE = {
     r"name '(true|false|null)' is not": "Write True, False or None.",
     r"name 'super' is not": "Name the parent class, as in Parent.__init__(self).",
     r"^NameError": "Define or import it: each script starts afresh. search_tools shows how servers are spelt.",
+    r"no attribute 'move_to_end'": "Write d[key] = d.pop(key).",
     r"'dict' object has no attribute": 'Results are plain dicts: write result["key"].',
     r"list indices must be .*str": 'This is a list. A tool whose output schema is {"result": list} gives the list.',
     r"'coroutine' object": "Put `await` before the call.",
     r"'_Server' object": "Call one of the server's tools, as in `await server.tool(name=value)`. See search_tools.",
     r"cannot suspend": "Call the tool in a plain loop first, then use its results here.",
-    r"method decorators": "Use a plain method or function.",
     r"does not yet support": "Write it with plain functions, loops, lists and dicts.",
     r"^SyntaxError: (invalid syntax|expression cannot contain assignment)": (
-        'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}).'
+        'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}). '
+        'Lua needs language="lua".'
     ),
     r"^MemoryError": f"A script has {SCRIPT_MEMORY_BYTES // 2**20} MiB. Keep only the fields that you need.",
     r"^RecursionError": "Use a loop.",

@@ -36,6 +36,17 @@ def unparse(tree: ast.Module) -> tuple[str, dict[int, int]]:
     return _MASK.sub(lambda found: bytes.fromhex(found[1]).decode(), source), lines
 
 
+def call_of(function: str, *given: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(function, ast.Load()), list(given), [])
+
+
+def statement_at(source: str, place: ast.stmt) -> ast.stmt:
+    statement = ast.parse(source).body[0]
+    for node in ast.walk(statement):
+        ast.copy_location(node, place)
+    return statement
+
+
 def _statements(node: ast.AST) -> list[ast.stmt]:
     blocks = (getattr(node, block, ()) for block in ("body", "handlers", "cases", "orelse", "finalbody"))
     inner = [statement for block in blocks for child in block for statement in _statements(child)]

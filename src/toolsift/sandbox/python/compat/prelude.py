@@ -2,17 +2,15 @@
 # ruff: noqa: F821, N801, N816
 """Source that runs inside the sandbox, and is never imported. A script gets only the definitions that it needs.
 
-`_a__b` stands in for `a.b`, and `_builtins__b` for the built-in `b`. The `_host_` functions are in `bridge.py`.
+`_a__b` stands in for `a.b`, and `_builtins__b` for the built-in `b`. The `_host_` functions are in `bridge.py`, and
+the standard library's stand-ins in `prelude_library.py`.
 
 Monty's `asyncio.run` may be nested, and lets other tasks go on while it waits. So any plain function can wait for a
 tool, and a task is as good as a thread.
 """
 
 import asyncio as _asyncio
-import copy as _copy
-import datetime as _datetime
 import json as _json
-import re as _re
 
 # Tools
 
@@ -107,6 +105,51 @@ def _delete(container, key):
         container.pop(key)
 
 
+# Classes
+
+
+def _property(owner, name):
+    getter = getattr(owner, f"_property_{name}", None)
+    return getattr(owner, name) if getter is None else getter()
+
+
+_own_errors = {}
+_latest_error = [None]
+
+
+class _ErrorClass:
+    """Its errors are really of the built-in class that it descends from, and `_own_errors` tells them apart."""
+
+    def __init__(self, name, base):
+        self.name, self.base = name, base
+        self.lineage = [self, *base.lineage] if isinstance(base, _ErrorClass) else [self]
+
+    def __call__(self, *given):
+        error = self.base(str(given[0] if len(given) == 1 else given)) if given else self.base()
+        # It is kept, so that no other gets its id. What leaves a task is a copy, which only its text identifies.
+        _own_errors[id(error)] = _own_errors[repr(error)] = (error, self.lineage)
+        return error
+
+
+def _lineage(value):
+    known = isinstance(value, Exception) and (_own_errors.get(id(value)) or _own_errors.get(repr(value)))
+    return known[1] if known else []
+
+
+def _type_name(value):
+    return _lineage(value)[0].name if _lineage(value) else type(value).__name__
+
+
+def _is_instance(value, kinds):
+    if isinstance(kinds, tuple):
+        return any(_is_instance(value, kind) for kind in kinds)
+    return kinds in _lineage(value) if isinstance(kinds, _ErrorClass) else isinstance(value, kinds)
+
+
+def _catching(kinds):
+    return BaseException if _is_instance(_latest_error[0], kinds) else ()
+
+
 # Tasks and threads
 
 
@@ -115,6 +158,39 @@ async def _outcome(awaitable):
         return await _awaited(awaitable), None
     except Exception as error:
         return None, error
+
+
+class _Lazy:
+    """Runs a generator as a task that takes turns with its consumer, so that a `break` stops its calls."""
+
+    def __init__(self, _function, *given, **named):
+        self.work = lambda: _function(*given, _yielded=self, **named)
+        self.items = []
+        self.task = None
+
+    async def produce(self):
+        try:
+            _wait(self.work())
+        finally:
+            _wait(_host_release(id(self.items), 0))
+
+    def append(self, item):
+        self.items.append(item)
+        _wait(_host_take_turns(id(self.items), id(self)))
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.task is None:
+            self.task = _asyncio.create_task(_outcome(self.produce()))
+            _wait(_host_acquire(id(self.items), 0))
+        else:
+            _wait(_host_take_turns(id(self), id(self.items)))
+        if self.items:
+            return self.items.pop()
+        _Future(self.task).result()
+        raise StopIteration
 
 
 def _asyncio__gather(*awaitables, return_exceptions=False):
@@ -254,101 +330,3 @@ def _concurrent__futures__as_completed(futures, timeout=None):
 
 def _concurrent__futures__wait(futures):
     return set(_concurrent__futures__as_completed(futures)), set()
-
-
-# The standard library
-
-
-def _re__sub(pattern, repl, string, count=0, flags=0):
-    pattern = _re.compile(pattern, flags) if isinstance(pattern, str) else pattern
-    if isinstance(repl, str):
-        return pattern.sub(repl, string, count)
-    parts, end = [], 0
-    for match in list(pattern.finditer(string))[: count or None]:
-        parts += [string[end : match.start()], repl(match)]
-        end = match.end()
-    return "".join(parts) + string[end:]
-
-
-def _sub_method(owner, *given, **named):
-    if isinstance(owner, _re.Pattern):
-        return _re__sub(owner, *given, **named)
-    return owner.sub(*given, **named)
-
-
-def _operator__itemgetter(*keys):
-    return lambda item: item[keys[0]] if len(keys) == 1 else tuple(item[key] for key in keys)
-
-
-def _operator__attrgetter(*names):
-    return lambda item: getattr(item, names[0]) if len(names) == 1 else tuple(getattr(item, name) for name in names)
-
-
-def _operator__add(left, right):
-    return left + right
-
-
-def _operator__mul(left, right):
-    return left * right
-
-
-def _heapq__nlargest(n, iterable, key=None):
-    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
-
-
-def _heapq__nsmallest(n, iterable, key=None):
-    return sorted(iterable, key=key)[: max(n, 0)]
-
-
-def _dataclasses__asdict(value):
-    if isinstance(value, (list, tuple)):
-        return type(value)([_dataclasses__asdict(item) for item in value])
-    if isinstance(value, dict):
-        return {key: _dataclasses__asdict(item) for key, item in value.items()}
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: _dataclasses__asdict(getattr(value, name)) for name in value.__dataclass_fields__}
-    return _copy.copy(value)
-
-
-class _io__StringIO:
-    """Enough for the csv module."""
-
-    def __init__(self, text="", newline=None):
-        self.parts = [text]
-
-    def write(self, text):
-        self.parts.append(text)
-        return len(text)
-
-    def getvalue(self):
-        return "".join(self.parts)
-
-    def __iter__(self):
-        return iter(_re.findall(r"[^\n]*\n|[^\n]+", self.getvalue()))
-
-
-def _datetime__datetime__utcnow():
-    return _datetime.datetime.now(_datetime__UTC).replace(tzinfo=None)
-
-
-def _datetime__datetime__utcfromtimestamp(seconds):
-    return _datetime.datetime.fromtimestamp(seconds, _datetime__UTC).replace(tzinfo=None)
-
-
-def _pprint__pprint(value, **layout):
-    print(repr(value))
-
-
-def _urllib__parse__quote(string, safe="/"):
-    kept = (_string__ascii_letters + _string__digits + "_.-~" + safe).encode()
-    return "".join(chr(byte) if byte in list(kept) else f"%{byte:02X}" for byte in string.encode())
-
-
-_datetime__UTC = _datetime.timezone.utc  # noqa: UP017
-_collections__OrderedDict = dict
-_typing__TypedDict = dict
-_string__digits = "0123456789"
-_string__ascii_lowercase = "abcdefghijklmnopqrstuvwxyz"
-_string__ascii_uppercase = _string__ascii_lowercase.upper()
-_string__ascii_letters = _string__ascii_lowercase + _string__ascii_uppercase
-_string__punctuation = r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"""

@@ -1,6 +1,7 @@
 """Rewrites a script into Monty's subset, and refuses what cannot work before any of it runs."""
 
 import ast
+import importlib
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,17 @@ from toolsift.errors import ScriptError
 from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.compat.advice import MODULES, at_line, explain
 from toolsift.sandbox.python.compat.awaiting import awaited_calls
+from toolsift.sandbox.python.compat.classes import Classes
+from toolsift.sandbox.python.compat.generators import Generators
 from toolsift.sandbox.python.compat.laziness import item_by_item, stopping_early
-from toolsift.sandbox.python.compat.parsing import parse, unparse
+from toolsift.sandbox.python.compat.parsing import call_of, parse, statement_at, unparse
 from toolsift.sandbox.python.compat.stand_ins import STAND_INS, prelude_for
 
 _METHODS = {name for kind in (dict, list, set, str) for name in dir(kind)}
 _WHOLLY_STOOD_IN = {"concurrent", "concurrent.futures", "urllib", "urllib.parse"}
 _WHOLLY_STOOD_IN |= {"heapq", "io", "operator", "pprint", "string", "threading"}
 _ONLY_FOR_ANNOTATIONS = {"__future__", "collections.abc"}
+_MULTILINE = re.compile(r"\bMULTILINE\b|\bre\.M\b")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -33,12 +37,13 @@ def prepare(script: Script, host: Host) -> list[Step]:
     """The prelude, a trial of every import and global name, the script, and for a workflow its call."""
     tree = parse(script.code)
     try:
-        rewriter = _Rewriter(tree, host)
         if script.function:
             tree.body = [node for node in tree.body if not _is_main_guard(node)]
         _return_last(tree.body)
         if tree.body and not isinstance(tree.body[-1], ast.Return):
-            tree.body.append(_statement("return", tree.body[-1]))
+            tree.body.append(statement_at("return", tree.body[-1]))
+        tree = Generators(tree, host.servers).visit(Classes(tree).visit(tree))
+        rewriter = _Rewriter(ast.fix_missing_locations(tree), host)
         main = Step(*unparse(rewriter.visit(tree)))
     except (RecursionError, ValueError, SyntaxError):
         raise ScriptError("An expression is nested too deeply. Split it into several statements.") from None
@@ -59,11 +64,15 @@ def _is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
+def _is_in_module(module: str, name: str) -> bool:
+    return module not in MODULES or hasattr(importlib.import_module(module), name)
+
+
 def _return_last(block: list[ast.stmt]) -> None:
     """The last expression or `result = ...` is the value, even under a closing `if`, `try` or `with`."""
     match block[-1:]:
         case [ast.Assign(targets=[ast.Name(id="result")]) | ast.AnnAssign(ast.Name(id="result"), value=ast.expr())]:
-            block.append(_statement("return result", block[-1]))
+            block.append(statement_at("return result", block[-1]))
         case [ast.Expr(value=value) as last]:
             block[-1] = ast.copy_location(ast.Return(value), last)
         case [ast.If() as last]:
@@ -78,14 +87,6 @@ def _return_last(block: list[ast.stmt]) -> None:
 
 def _name(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
-
-
-def _call(function: str, *given: ast.expr) -> ast.Call:
-    return ast.Call(_name(function), list(given), [])
-
-
-def _statement(source: str, place: ast.stmt) -> ast.stmt:
-    return ast.copy_location(ast.parse(source).body[0], place)
 
 
 def _bound_names(nodes: list[ast.AST]) -> set[str]:
@@ -115,12 +116,14 @@ class _Rewriter(ast.NodeTransformer):
         self.servers = host.servers
         self.bound = _bound_names(nodes)
         self.imports = {module: module for module in MODULES - self.bound} | _imports(nodes)
+        if self.imports.get("*") == "datetime.*":
+            self.imports["datetime"] = "datetime.datetime"
         self.awaited = awaited_calls(nodes)
         self.classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
         self.coroutines = {node.name for node in nodes if isinstance(node, ast.AsyncFunctionDef)}
         self.coroutines |= {"call", "load_result"} - self.bound
-        self.generators: list[bool] = []
-        """For each function that we are inside, whether it yields."""
+        self.depth = 0
+        """How many functions we are inside."""
         self.optional = False
         self.trials: dict[str, int] = {}
         """Statements with no effect that fail if the script would, with the line to blame."""
@@ -163,6 +166,8 @@ class _Rewriter(ast.NodeTransformer):
         if stand_in := STAND_INS.get(self._full_name(node)):
             return _name(stand_in)
         module = self._full_name(node.value)
+        if node.attr in self.servers.get(f"{module}_", ()) and not _is_in_module(module, node.attr):
+            raise at_line(node.lineno, f"Here {module} is Python's module. For the tool, write {module}_.{node.attr}.")
         if module in _WHOLLY_STOOD_IN:
             raise explain(node.lineno, f"AttributeError: module '{module}' has no attribute '{node.attr}'")
         if module == "os" and node.attr != "path":
@@ -173,20 +178,20 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
         real = [alias for alias in node.names if alias.name not in _WHOLLY_STOOD_IN and alias.name not in self.servers]
-        return [self._import(f"import {ast.unparse(alias)}", node) for alias in real] or [_statement("pass", node)]
+        return [self._import(f"import {ast.unparse(alias)}", node) for alias in real] or [statement_at("pass", node)]
 
     def _import(self, statement: str, node: ast.stmt) -> ast.stmt:
         self._try_first(statement, node.lineno)
-        return _statement(statement, node)
+        return statement_at(statement, node)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
         statements, module = [], node.module or "."
         for alias in node.names:
             name, full = alias.asname or alias.name, f"{module}.{alias.name}"
             if full in STAND_INS:
-                statements.append(_statement(f"{name} = {STAND_INS[full]}", node))
+                statements.append(statement_at(f"{name} = {STAND_INS[full]}", node))
             elif module in _ONLY_FOR_ANNOTATIONS or full in _WHOLLY_STOOD_IN:
-                statements.append(_statement("pass", node))
+                statements.append(statement_at("pass", node))
             elif module in _WHOLLY_STOOD_IN:
                 raise explain(node.lineno, f"ImportError: cannot import name '{alias.name}' from '{module}'")
             else:
@@ -225,9 +230,11 @@ class _Rewriter(ast.NodeTransformer):
         match node.args:
             case [ast.GeneratorExp() as generator, *_] if name in {"any", "all", "next"} - self.bound:
                 node.args[0] = stopping_early(name, generator)
-        if isinstance(function, ast.Attribute) and function.attr == "sub" and not (is_tool or full):
-            node.func, node.args = _name("_sub_method"), [function.value, *node.args]
-        return _call("_wait", node) if gives_coroutine and node not in self.awaited else node
+        if full.startswith("re.") and full != "re.escape" and node.args and not _MULTILINE.search(ast.unparse(node)):
+            node.args[0] = call_of("_anchored", node.args[0])
+        if isinstance(node.func, ast.Attribute) and not is_tool and (own := STAND_INS.get(f"method.{node.func.attr}")):
+            node.args, node.func = [node.func.value, *node.args], _name(own)
+        return call_of("_wait", node) if gives_coroutine and node not in self.awaited else node
 
     def _as_function(self, node: ast.expr) -> ast.expr:
         """In Monty a built-in method, such as `d.get` or `str.lower`, can only be called on the spot."""
@@ -239,7 +246,7 @@ class _Rewriter(ast.NodeTransformer):
         return ast.increment_lineno(function, node.lineno - 1)
 
     def visit_Await(self, node: ast.Await) -> ast.expr:
-        return _call("_wait", self.visit(node.value))
+        return call_of("_wait", self.visit(node.value))
 
     # Statements that Monty lacks
 
@@ -248,11 +255,11 @@ class _Rewriter(ast.NodeTransformer):
         for target in node.targets:
             match target:
                 case ast.Name(id=name):
-                    statements.append(_statement(f"{name} = None", node))
+                    statements.append(statement_at(f"{name} = None", node))
                 case ast.Subscript(value=container, slice=key):
                     if isinstance(key, ast.Slice):
-                        key = _call("slice", *(end or ast.Constant(None) for end in (key.lower, key.upper, key.step)))
-                    deletion = _call("_delete", self.visit(container), self._visit_at(key, node))
+                        key = call_of("slice", *(end or ast.Constant(None) for end in (key.lower, key.upper, key.step)))
+                    deletion = call_of("_delete", self.visit(container), self._visit_at(key, node))
                     statements.append(ast.copy_location(ast.Expr(deletion), node))
                 case _:
                     raise at_line(node.lineno, "Only names and items can be deleted. Assign None instead.")
@@ -280,52 +287,23 @@ class _Rewriter(ast.NodeTransformer):
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         for base in node.bases:
             if self._full_name(base) == "typing.TypedDict":
-                return _statement(f"{node.name} = dict", node)
+                return statement_at(f"{node.name} = dict", node)
             if (name := ast.unparse(base)) != "object" and name not in self.classes:
-                advice = "Raise ValueError(...)" if name.endswith(("Error", "Exception")) else "Use a dict or dataclass"
-                raise at_line(node.lineno, f"A class cannot inherit from {name} here. {advice} instead.")
+                raise at_line(node.lineno, f"A class cannot inherit from {name} here. Use a dict or dataclass instead.")
         return self.generic_visit(node)
-
-    # A generator runs to its end at once, and gives a list.
 
     def visit_FunctionDef(self, node: _Function) -> ast.AST:
         node.returns = None
-        self.generators.append(False)
+        self.depth += 1
         self.generic_visit(node)
-        if self.generators.pop():
-            body = _Returns().visit(ast.Module(node.body, [])).body
-            node.body = [_statement("_yielded = []", node), *body, _statement("return _yielded", node)]
+        self.depth -= 1
         return node
 
     def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
         return self.visit_FunctionDef(node)
 
-    def visit_While(self, node: ast.While) -> ast.AST:
-        if isinstance(node.test, ast.Constant) and node.test.value:
-            kinds = {type(part) for part in ast.walk(node)}
-            if kinds & {ast.Yield, ast.YieldFrom} and not kinds & {ast.Break, ast.Return}:
-                raise at_line(node.lineno, "A generator runs to its end at once here, so this loop needs a `break`.")
-        return self.generic_visit(node)
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        if isinstance(node.value, ast.Yield | ast.YieldFrom) and self.generators:
-            self.generators[-1] = True
-            add = "_yielded.append" if isinstance(node.value, ast.Yield) else "_yielded.extend"
-            node.value = _call(add, self.visit(node.value.value or ast.Constant(None)))
-            return node
-        return self.generic_visit(node)
-
     def visit_Return(self, node: ast.Return) -> ast.AST:
         self.generic_visit(node)
-        if not self.generators:
-            node.value = _call("_finished", _call("_settled", node.value or ast.Constant(None)))
+        if not self.depth:
+            node.value = call_of("_finished", call_of("_settled", node.value or ast.Constant(None)))
         return node
-
-
-class _Returns(ast.NodeTransformer):
-    """Makes a generator's own `return` statements give what it has yielded."""
-
-    def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.Return):
-            return _statement("return _yielded", node)
-        return node if isinstance(node, _Function) else self.generic_visit(node)

@@ -9,7 +9,8 @@ _PRIVATE_NAME = re.compile(r"\b_[A-Za-z]\w*")
 
 
 def _read() -> dict[str, str]:
-    tree = ast.parse(Path(__file__).with_name("prelude.py").read_bytes())
+    files = (Path(__file__).with_name(name) for name in ("prelude.py", "prelude_library.py"))
+    tree = ast.parse(b"\n".join(file.read_bytes() for file in files))
     definitions = {}
     # The prelude shares its globals with the script, which may well set `id` or `type`.
     for node in ast.walk(tree):

@@ -1,0 +1,82 @@
+"""Monty has no `yield`. A generator runs to its end and gives a list, unless that could make too many calls."""
+
+import ast
+from collections import Counter
+from collections.abc import Collection
+
+from toolsift.sandbox.python.compat.advice import at_line
+from toolsift.sandbox.python.compat.parsing import call_of, statement_at
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_YIELDS = (ast.Yield, ast.YieldFrom)
+
+
+class Generators(ast.NodeTransformer):
+    def __init__(self, tree: ast.Module, servers: Collection[str]) -> None:
+        functions = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+        self.generators = {node for node in functions if _has(node, *_YIELDS)}
+        uses = {node: {getattr(part, "id", "") for part in ast.walk(node)} for node in functions}
+        calling = {*servers, "call"}
+        while more := {node.name for node in functions if uses[node] & calling} - calling:
+            calling |= more
+        defined = Counter(node.name for node in functions)
+        self.lazy = {
+            node.name for node in self.generators if defined[node.name] == 1 and not node.decorator_list
+        } & calling
+        """The generators that call tools. Taking turns is too slow for the others."""
+        self.inside: list[_Function] = []
+
+    def visit_FunctionDef(self, node: _Function) -> ast.AST:
+        self.inside.append(node)
+        self.generic_visit(node)
+        self.inside.pop()
+        if node in self.generators:
+            node.args.kwonlyargs.append(ast.arg("_yielded"))
+            node.args.kw_defaults.append(ast.Constant(None))
+            node.body = [statement_at("_yielded = _yielded or []", node), *node.body]
+            node.body.append(statement_at("return _yielded", node))
+        return node
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return self.visit_FunctionDef(node)
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        if self.inside and self.inside[-1] in self.generators:
+            return statement_at("return _yielded", node)
+        return self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        match node.value:
+            case ast.YieldFrom(value=items) if self.inside:
+                loop = statement_at("for _each in (): yield _each", node)
+                assert isinstance(loop, ast.For)
+                loop.iter = items
+                return self.visit_For(loop)
+            case ast.Yield(value=item) if self.inside:
+                # The consumer comes later, when a batch that is used again has been emptied.
+                if isinstance(item, ast.Name) and f"{item.id}.clear()" in ast.unparse(self.inside[-1]):
+                    item = call_of("_copy.copy", item)
+                node.value = call_of("_yielded.append", item or ast.Constant(None))
+        return self.generic_visit(node)
+
+    def visit_For(self, node: ast.For | ast.AsyncFor) -> ast.AST:
+        match node.iter:
+            case ast.Call(func=ast.Name(id=name) as function) as call if name in self.lazy:
+                if _has(node, ast.Break, ast.Return, ast.Raise, *_YIELDS):
+                    call.func, call.args = ast.Name("_Lazy", ast.Load()), [function, *call.args]
+        return self.generic_visit(node)
+
+    def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.AST:
+        return self.visit_For(node)
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        endless = isinstance(node.test, ast.Constant) and node.test.value and not _has(node, ast.Break, ast.Return)
+        if endless and _has(node, *_YIELDS):
+            raise at_line(node.lineno, "A generator may run to its end at once here, so this loop needs a `break`.")
+        return self.generic_visit(node)
+
+
+def _has(node: ast.AST, *kinds: type) -> bool:
+    """Leaves out the functions that are defined inside it."""
+    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, _Function | ast.Lambda))
+    return any(isinstance(child, kinds) or _has(child, *kinds) for child in inner)
