@@ -225,7 +225,7 @@ def test_an_old_copy_does_not_undo_a_new_filter_and_diffs_hide_secrets(home):
     diff = home.run("restore", "--dry-run").stdout
     assert "HEADERS" in diff and "12345678" not in diff
     file.write_text(file.read_text().replace('"toolsift":', '"renamed":'))
-    assert "Whatever you had added" in home.run("restore").stdout
+    assert "changed since setup" in home.run("restore").stdout
     assert list(entries(home, "cursor")) == ["s"]
     file.write_text(json.dumps({"mcpServers": {"s": server | {"disabledTools": ["drop"]}}}))
     home.run("setup", "--yes")
@@ -265,6 +265,41 @@ def test_killing_setup_at_each_write_loses_no_server(home):
         assert file.read_bytes() == original
         if code != -signal.SIGKILL:
             break
-        home.config.unlink(missing_ok=True)
+        for state in (home.config, home.config.with_name("imported.json")):
+            state.unlink(missing_ok=True)
         kills += 1
-    assert (code, kills) == (0, 4)  # our config, the backup, the journal and the client's file
+    assert (code, kills) == (0, 5)  # our config, its origins, the backup, the journal and the client's file
+
+
+def test_editing_our_copy_does_not_make_the_clients_look_new(home):
+    file = install(home, "cursor")
+    home.run("import")
+    config = json.loads(home.config.read_text())
+    config["mcpServers"]["notes"]["confirm"] = ["*"]
+    config["mcpServers"]["broken"] = home.replay("mended", [tool("read")])
+    home.config.write_text(json.dumps(config))
+    home.run("setup", "--yes")
+    assert json.loads(home.config.read_text())["mcpServers"] == config["mcpServers"]
+    assert list(entries(home, "cursor")) == ["toolsift"]
+
+    file.write_text("{}")
+    assert "entry is gone" in home.run("doctor", code=1).stdout
+
+
+def test_a_server_that_was_imported_first_still_ends_up_in_its_own_client_only(home):
+    install(home, "cursor")
+    home.run("setup", "--yes")
+    install(home, "zed", "wiki")
+    home.run("import")
+    home.run("setup", "--yes")
+    assert "wiki" in json.loads(home.config.read_text())["profiles"]["cursor"]["excludeServers"]
+    home.run("remove", "wiki")
+    wiki = home.replay("wiki", [tool("read")])
+    assert "in these profiles: cursor" in home.run("add", "wiki", "--", wiki["command"], *wiki["args"]).stderr
+
+
+def test_servers_cannot_move_into_the_file_that_they_are_in(home):
+    file = install(home, "cursor")
+    original = file.read_bytes()
+    assert "Name another config" in home.run("setup", "--yes", "--config", file, code=1).stderr
+    assert file.read_bytes() == original

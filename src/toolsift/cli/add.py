@@ -11,7 +11,7 @@ import click
 from toolsift.cli import output
 from toolsift.cli.common import config_option, config_path, load_config
 from toolsift.errors import ConfigError, UpstreamError
-from toolsift.text import quoted
+from toolsift.text import matches_any, quoted, some
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -64,7 +64,10 @@ def add(
     output.message(
         f"Added {name} to {config_path()}." + (f" It will start in {entry['cwd']}." if "cwd" in entry else "")
     )
-    if failures := refreshing.refresh(load_config(), [name], show_tools=True):
+    config = load_config()
+    if hiding := [label for label, own in config.settings.profiles.items() if matches_any(name, own.exclude_servers)]:
+        output.message(f'It is hidden by "excludeServers" in these profiles: {some(hiding)}.')
+    if failures := refreshing.refresh(config, [name], show_tools=True):
         if "toolsift login" not in failures[0]:
             output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
         raise SystemExit(1)

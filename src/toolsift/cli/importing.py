@@ -33,7 +33,7 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
 
     Without FILE, looks for each client's files, yours and this project's.
     """
-    from toolsift.clients import reading
+    from toolsift.clients import origins, reading
     from toolsift.clients.merging import Merger
     from toolsift.clients.places import place_of
     from toolsift.clients.references import unresolved
@@ -65,6 +65,7 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
                     "notes": server.notes + unresolved(server.entry or {}),
                 }
             )
+    origins.remember(draft.config(), merger.origins)
     if as_json:
         output.json_data({"servers": reports})
     else:

@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 @config_option
 def remove(names: tuple[str, ...]) -> None:
     """Remove servers from the config."""
+    from toolsift.clients import origins
     from toolsift.config.edit import editing
 
     with editing(config_path(), Path.cwd()) as draft:
         for name in dict.fromkeys(names):
             draft.remove(draft.config().server(name).name)
+    origins.remember(draft.config(), {})
     output.message(f"Removed {', '.join(names)}.")
 
 

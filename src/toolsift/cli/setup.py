@@ -36,7 +36,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     Starts each server to see that it works, and asks before it changes a file. `toolsift restore` undoes it.
     """
     from toolsift.cli import diffs, trial
-    from toolsift.clients import plan
+    from toolsift.clients import origins, plan
     from toolsift.config.edit import Draft, editing
     from toolsift.config.files import read_exactly
 
@@ -48,9 +48,11 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
         raise ConfigError(f"Found no client with servers. To start from nothing, give yours this entry:\n{_by_hand()}")
 
     path = config_path()
+    if any(file.place.path.resolve() == path.resolve() for file in files):
+        raise ConfigError(f"{path} is a client's own file, so servers cannot move into it. Name another config.")
     original = read_exactly(path)[0] if path.exists() else ""
     draft = Draft(original, path, Path.cwd())
-    moves, new = plan.import_into(draft, files)
+    moves, new, came_from = plan.import_into(draft, files)
     for move in moves:
         already = " It has toolsift already." if move.entry_name in move.file.entries else ""
         output.message(f"Found {count(len(move.names), 'server')} in {move.file.place}.{already}")
@@ -82,6 +84,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             if saved.text != Draft(original, path, Path.cwd()).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
             saved.text = drafted(agreed).text
+        origins.remember(saved.config(), came_from)
         output.data(f"\nSaved {path}.")
         complete &= _switch([move for move in agreed if move.moved], saved.config())
     else:

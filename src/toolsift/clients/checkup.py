@@ -4,7 +4,7 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-from toolsift.clients import reading, switches
+from toolsift.clients import journal, reading, switches
 from toolsift.clients.entry import program
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.places import Place, user_places
@@ -12,17 +12,25 @@ from toolsift.clients.translate import command_line, translate
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError
 
+_GONE = "Its toolsift entry is gone, and the moved servers with it. Run `toolsift restore`, then `toolsift setup`."
+
 
 def check_entries(config: Config | None) -> list[tuple[str, str]]:
     """Each client that has an entry, or whose file cannot be read, with its problem and the fix, or ""."""
-    findings = []
+    findings, set_up = [], []
+    try:
+        set_up = [step.place for step in journal.steps()]
+    except ConfigError as error:
+        findings.append(("Backups", str(error)))
     for place in (place for client in CLIENTS.values() for place in user_places(client)):
         try:
-            file = reading.read(place)
+            file, before = reading.read(place), len(findings)
             for name, entry in file.entries.items():
                 if translate(place.client, name, entry).is_toolsift and (words := command_line(entry)):
                     hidden = switches.why_hidden(place, file.document, name, entry)
                     findings.append((place.client.title, f"{hidden}." if hidden else _problem(place, words, config)))
+            if place in set_up and len(findings) == before:
+                findings.append((place.client.title, _GONE))
         except ConfigError as error:
             findings.append((place.client.title, str(error)))
     return findings

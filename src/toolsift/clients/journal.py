@@ -76,7 +76,7 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
             file = _undone(file, old, step, notes) if file and _digest(file.data) != step.written else old
         if file and not dry_run:
             if start and start.text != file.text and _digest(start.data) != own[-1].written:
-                notes.append(f"Whatever you had added to toolsift's entry is in {folder() / _back_up(start)}.")
+                notes.append(f"It had changed since setup. As it was just now, it is in {folder() / _back_up(start)}.")
             place.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(place.path, file.data)
             _save([step for step in steps() if step not in own])

@@ -1,11 +1,13 @@
 """Add a client's servers to our config: once each, and never over one that is there."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from itertools import chain, count
 
 from pydantic import ValidationError
 
+from toolsift.clients import origins
 from toolsift.clients.known import Client
 from toolsift.clients.translate import Entry, Found
 from toolsift.config import workflows
@@ -29,7 +31,9 @@ class Merger:
         self._draft = draft
         config = draft.config()
         self._taken = {name.casefold() for name in (*config.servers, workflows.SERVER)}
-        self._known = {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
+        self.origins = origins.read(config)
+        self._known = {origin: name for name, origin in self.origins.items()}
+        self._known |= {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
         self._added_off: set[str] = set()
 
     def name_of(self, found: Found) -> str | None:
@@ -55,7 +59,7 @@ class Merger:
             return Merged(name, is_new=False)
         name = self._free_name(found.name, client)
         self._draft.set(name, value=found.entry)
-        self._known[_identity(settings)] = name
+        self._known[_identity(settings)], self.origins[name] = name, _identity(settings)
         self._taken.add(name.casefold())
         if settings.disabled:
             self._added_off.add(name)
@@ -87,4 +91,5 @@ def _plain(name: str) -> str:
 def _identity(settings: ServerSettings) -> str:
     values = {key: getattr(settings, key) for key in sorted(_IDENTITY)}
     ordered = {key: sorted(value.items()) if isinstance(value, dict) else value for key, value in values.items()}
-    return compact_json(ordered).replace("${env:", "${").replace(":-}", "}")
+    text = compact_json(ordered).replace("${env:", "${").replace(":-}", "}")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

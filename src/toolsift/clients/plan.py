@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from toolsift.clients import entry as our_entry
-from toolsift.clients import journal, switches
+from toolsift.clients import journal, origins, switches
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.merging import Merger
+from toolsift.clients.origins import Origins
 from toolsift.clients.reading import ClientFile, servers_in
 from toolsift.clients.translate import Entry, Found
 from toolsift.config.edit import Draft
@@ -55,8 +56,8 @@ class Move:
         return self.file.edited({self.entry_name: self.entry(config)} | dict.fromkeys(self.moved))
 
 
-def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], set[str]]:
-    """Returns each file's move, and the names that are new to our config."""
+def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], set[str], Origins]:
+    """Returns each file's move, the names that are new to our config, and where our servers came from."""
     merger, moves, new = Merger(draft), [], set()
     for file in files:
         client, found = file.place.client, servers_in(file, None)
@@ -79,7 +80,7 @@ def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], 
     config = draft.config()
     for move in moves:
         _keep_what_would_break(move, config)
-    return moves, new
+    return moves, new, merger.origins
 
 
 def _keep_what_would_break(move: Move, config: Config) -> None:
@@ -104,6 +105,9 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Se
     """
     profiles, steps = draft.config().settings.profiles, journal.steps()
     of_clients = _of_clients(draft, files, steps)
+    # What `import` brought in was everyone's until now, and becomes its client's as it moves.
+    arriving = {name for move in moves for name in move.moved.values()} & origins.read(draft.config()).keys()
+    arriving -= {name for step in steps for name in step.moved.values()}
     ours = {*CLIENTS, *(step.place.profile for step in steps)} & set(profiles)
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
@@ -112,7 +116,7 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Se
         not_own = {name for move in mine for name in (*move.names.values(), *move.namesakes)} - earlier
         profile = profiles.get(label)
         before = list(profile.exclude_servers) if profile else []
-        others = new | not_own | (set() if profile else of_clients)
+        others = new | arriving | not_own | (set() if profile else of_clients)
         excluded = [name for name in dict.fromkeys([*before, *sorted(others)]) if name not in own]
         if excluded != before or not profile:
             draft.set_setting("profiles", label, "excludeServers", value=excluded)
