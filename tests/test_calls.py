@@ -167,3 +167,10 @@ async def test_results_pass_through_intact(home, era):
     got.pop("resultType", None)
     assert got["_meta"].pop("io.modelcontextprotocol/serverInfo", {"name": "toolsift"})["name"] == "toolsift"
     assert got == result
+
+
+async def test_the_details_of_a_protocol_error_reach_the_model(home):
+    error = {"code": -32602, "message": "Invalid params", "data": {"date": "must be YYYY-MM-DD"}}
+    home.configure({"s": home.replay("s", [tool("book")], results={"book": error})})
+    async with home.client() as client:
+        assert 'Invalid params {"date":"must be YYYY-MM-DD"}' in await refusal(client, "s.book")

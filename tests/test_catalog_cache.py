@@ -130,3 +130,21 @@ def test_a_damaged_or_newer_store_is_reported_and_left_alone(home):
     home.config.with_name("toolsift.db").write_text("not a database" * 20)
     assert "Move it aside" in home.run("list", code=1).stderr
     assert home.config.with_name("toolsift.db").read_text().startswith("not a database")
+
+
+@pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
+async def test_a_refresh_reaches_a_gateway_that_is_connected_to_a_server_that_announces_nothing(home):
+    home.configure({"s": home.replay("s", [tool("old")], live=True)})
+    async with home.client() as client:
+        await ask(client, "s.old")
+        home.replay("s", [tool("old", read_only=True), tool("new")], live=True)
+        home.run("refresh")
+
+        async def hears():
+            return "2 tools on s" in await ask(client, "search_tools", query="new")
+
+        await eventually(hears)
+        await refusal(client, "s.old")
+        home.run("approve", "--all", "--yes")
+        await ask(client, "s.new")
+    assert len(home.events("s", "start")) == 2

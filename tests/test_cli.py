@@ -5,9 +5,10 @@ import os
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from helpers import tool
+from helpers import TOOLSIFT, tool
 
 import toolsift
 
@@ -127,3 +128,15 @@ def test_help_imports_nothing_heavy(home):
 
 def test_the_public_names():
     assert sorted(toolsift.__all__) == ["Hit", "ToolIndex", "ToolsiftError", "__version__"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_an_error_and_a_pipe_is_left_as_it_was_found(home):
+    home.configure({})
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*TOOLSIFT, "list", "--json"], env=home.env, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"Error: No space left on device. Free some space, and try again.\n")
+    ours, theirs = os.pipe()
+    with os.fdopen(ours), os.fdopen(theirs, "w"):
+        subprocess.run([*TOOLSIFT, "serve"], env=home.env, stdin=subprocess.DEVNULL, stdout=theirs, check=True)
+        assert os.get_blocking(theirs)

@@ -38,6 +38,7 @@ def user(home):
 @pytest.mark.parametrize(
     "data",
     [
+        CSV.encode("cp1252"),
         LINES.encode(),
         ("\n" + LINES.replace("\n", "\r\n\r\n")).encode("utf-16"),
         json.dumps(list(map(json.loads, LINES.splitlines())), indent=2).encode(),
@@ -45,7 +46,7 @@ def user(home):
         SPREADSHEET.encode(),
         SPREADSHEET.replace(";", "\t").replace("\t s/", "; s/").encode("utf-16"),
     ],
-    ids=["jsonl", "powershell", "json", "csv", "semicolons", "tabs"],
+    ids=["excel", "jsonl", "powershell", "json", "csv", "semicolons", "tabs"],
 )
 def test_scores_and_misses_from_files_as_people_save_them(user, data):
     (user.folder / "queries").write_bytes(data)

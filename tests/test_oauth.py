@@ -260,3 +260,10 @@ def test_an_issuer_without_registration_takes_a_configured_client(home, origin, 
     issuer.expire_access_tokens()
     assert "erased" in home.run("call", "vault.erase").stdout
     assert issuer.refreshes == 1
+
+
+def test_the_command_that_is_named_works_for_another_config_and_a_logout_shows(home):
+    other = home.config.rename(home.folder / "team.json")
+    home.run(*command_in(home.run("refresh", "--config", other, code=1).stderr))
+    home.run("logout", "vault", "--config", other)
+    assert "logged out" in home.json("list", "--config", other)["servers"][0]["error"]

@@ -82,3 +82,32 @@ async def test_a_sleeping_gateway_is_woken_by_a_file_that_appears_or_is_edited_t
             with anyio.fail_after(30):
                 await alarm.rung()
             assert not alarm.set([later, link])
+
+
+async def test_a_file_that_a_value_comes_from_is_followed(home):
+    (file := home.folder / "key").write_text("first-key")
+    home.configure({"s": home.replay("s", [tool("ping")]) | {"env": {"KEY": f"${{file:{file}}}"}}})
+    async with home.client() as client:
+        await ask(client, "s.ping")
+        file.write_text("second-key")
+        await ask(client, "s.ping")
+    assert [start["env"]["KEY"] for start in home.events("s", "start")] == ["first-key", "second-key"]
+
+
+async def test_a_call_does_not_wait_for_ever_behind_one_from_before_an_edit(home):
+    entry, asked, release = home.chatty("s"), anyio.Event(), anyio.Event()
+    home.configure({"s": entry})
+
+    async def elicit(context, params):
+        asked.set()
+        await release.wait()
+        return {"action": "cancel"}
+
+    async with home.client(mode="legacy", elicitation_callback=elicit) as client:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(ask, client, "s.ask")
+            await asked.wait()
+            home.configure({"s": entry | {"env": {"NEW": "1"}, "startTimeout": 3}})
+            assert "once an earlier call to it has ended" in await refusal(client, "s.ask")
+            release.set()
+        await ask(client, "s.ask")

@@ -138,3 +138,18 @@ async def test_if_storing_fails_the_beginning_is_returned(home):
     async with home.client() as client:
         answer = await ask(client, "s.t")
     assert 6_000 < tokens(answer) <= 8_000 and "succeeded" in answer and "the rest was not kept" in answer
+
+
+async def test_the_bulk_of_a_result_is_what_is_selected_from_and_escapes_hide_no_match(home):
+    people = json.dumps([{"name": f"Müller {n}"} for n in range(4_000)])
+    link = {"type": "resource_link", "uri": "file:///a", "name": "a"}
+    results = {
+        "summed": says(people, structuredContent={"count": 4_000, "ok": True}),
+        "linked": {"content": [*says("word " * 20_000)["content"], link]},
+    }
+    serving(home, results)
+    async with home.client() as client:
+        stored = id_in(await ask(client, "s.summed"))
+        assert "Müller 7" in await ask(client, "read_result", id=stored, path="$[7].name")
+        assert "ller 3999" in await ask(client, "read_result", id=stored, grep="MÜLLER 3999")
+        assert "JSON shape" not in await ask(client, "s.linked")

@@ -88,3 +88,11 @@ def test_a_misspelt_rule_is_never_ignored(home):
     assert 'Did you mean "effect"' in home.run("call", "s.t", code=1).stderr
     home.configure({}, aproval="strict")
     assert 'Did you mean "approval"' in home.run("list", code=1).stderr
+
+
+def test_a_rule_works_by_a_listed_name_and_one_in_the_wrong_place_is_pointed_out(home):
+    entry = home.replay("s", [tool("put"), tool("get_a")]) | {"confirm": ["s__put"]}
+    home.configure({"s": entry}, readOnly=True, profiles={"safe": {"readOnly": True}})
+    said = home.run("call", "s.put", code=1).stderr
+    assert "no terminal" in said and '"readOnly" is ignored here' in said
+    assert '"readOnly" in the profile safe hides 2 tools' in home.run("list").stdout

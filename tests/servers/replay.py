@@ -3,7 +3,8 @@
     replay.py CATALOG [JOURNAL]
 
 The catalog may also hold "results", a fixed result by tool name, and "gate", a file to wait for before answering
-anything. The journal gets a JSON line for the start and for each call.
+anything. With "live", the file is read again for each listing. A result with "code" is an error.
+The journal gets a JSON line for the start and for each call.
 """
 
 import json
@@ -28,7 +29,7 @@ def answer(catalog, method, params):
             "instructions": catalog.get("instructions") or "",
         }
     if method == "tools/list":
-        return {"tools": catalog["tools"]}
+        return {"tools": (json.loads(Path(sys.argv[1]).read_bytes()) if catalog.get("live") else catalog)["tools"]}
     if method == "resources/list" and "resources" in catalog:
         return {"resources": catalog["resources"]}
     if method == "tools/call":
@@ -47,7 +48,8 @@ def main():
         request = json.loads(line)
         if "id" in request and "method" in request:
             result = answer(catalog, request["method"], request.get("params", {}))
-            body = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
+            result = {"code": -32601, "message": "Method not found"} if result is None else result
+            body = {"error" if "code" in result else "result": result}
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}), flush=True)
 
 

@@ -11,6 +11,7 @@ import click
 from toolsift import limits
 from toolsift.cli import output
 from toolsift.cli.common import config_option, json_option, load_config, with_gateway
+from toolsift.masking import masked
 from toolsift.text import compact_json, quoted
 
 if TYPE_CHECKING:
@@ -75,10 +76,12 @@ def export_result(result_id: str, as_json: bool) -> None:
     from toolsift.results.document import whole_text
 
     stored = with_gateway(replace(load_config(), servers={}), lambda gateway: gateway.shelf.load(result_id, None))
+    if masked(text := whole_text(stored)) != text:
+        output.message("Warning: this result holds a secret of your config, which is written as ***.")
     if as_json:
         output.json_data(stored)
     else:
-        output.export(whole_text(stored))
+        output.export(text)
 
 
 def _print_result(result: Json, as_json: bool) -> None:

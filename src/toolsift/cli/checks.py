@@ -105,7 +105,7 @@ def _server(gateway: Gateway, name: str, *, approvals: bool) -> Iterator[Finding
     elif server.failure:
         yield Finding("server", name, "problem", server.failure.replace("Ask the user to run", "Run"))
     else:
-        findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server)]
+        findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server, gateway.config)]
         if approvals and (items := waiting_on(gateway, server)):
             status: Status = "problem" if any(item.held for item in items) else "warning"
             findings.append(Finding("server", name, status, waiting_note(gateway.config, items)))
@@ -113,14 +113,14 @@ def _server(gateway: Gateway, name: str, *, approvals: bool) -> Iterator[Finding
         yield from findings or [Finding("server", name, "ok", f"lists {count(listed, 'tool')}.")]
 
 
-def _flaws(server: Server) -> Iterator[str]:
+def _flaws(server: Server, config: Config) -> Iterator[str]:
     if not (catalog := server.catalog):
         return
     theirs = list(catalog.warnings)
     if invalid := [quoted(tool["name"]) for tool in catalog.tools if not _has_valid_schema(tool)]:
         theirs.append(f"No valid input schema in {some(invalid)}.")
     yield from (f"{flaw} Update the server, or tell its authors." for flaw in theirs)
-    yield from effect_advice(server.entry, catalog)
+    yield from effect_advice(server.entry, catalog, config.settings.profiles)
     yield from fixed_argument_advice(server.entry, catalog)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import math
 import os
 import sys
@@ -43,6 +44,12 @@ class Toolsift(click.Group):
             return super().invoke(ctx)
         except ToolsiftError as error:
             output.message(f"Error: {output.for_people(str(error))}")
+            ctx.exit(1)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            output.message(f"Error: {error.strerror}. Free some space, and try again.")
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to write the rest as it exits
             ctx.exit(1)
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, has_browser, load_config
+from toolsift.cli.common import config_option, has_browser, load_config, open_store
 from toolsift.cli.completion import server_names
-from toolsift.errors import ConfigError, UpstreamError
+from toolsift.errors import ConfigError, StoreError, UpstreamError
 
 if TYPE_CHECKING:
     from toolsift.config.address import Endpoint
@@ -38,7 +39,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     config = load_config()
     endpoint = _endpoint(config, name)
     if config.server(name).settings.disabled:
-        raise ConfigError(f"{name} is disabled. Switch it on with `{oauth.command('enable', name)}`.")
+        raise ConfigError(f"{name} is disabled. Switch it on with `{config.command('enable', name)}`.")
     if oauth.has_own_credentials(endpoint):
         raise ConfigError(
             f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
@@ -61,9 +62,13 @@ def logout(name: str) -> None:
     """Revoke and delete the login to a server."""
     import anyio
 
-    from toolsift.upstream.oauth import Login
+    from toolsift.upstream.oauth import Login, command
 
-    revoked = anyio.run(Login(name, _endpoint(load_config(), name)).forget)
+    endpoint = _endpoint(config := load_config(), name)
+    revoked = anyio.run(Login(name, endpoint).forget)
+    if revoked is not None:
+        with suppress(StoreError), open_store(config) as store:
+            store.save_failure(endpoint.key, f"You have logged out. Run `{command('login', name, endpoint)}`.")
     if revoked is None:
         output.message(f"You are not logged in to {name}.")
     elif revoked:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -41,6 +41,8 @@ class Endpoint:
     headers: Mapping[str, str] = field(repr=False)
     transport: str | None
     key: str
+    config_options: tuple[str, ...] = field(default=(), compare=False)
+    """What a `toolsift login` command needs to find this server."""
 
 
 Address = Command | Endpoint
@@ -60,6 +62,10 @@ class Variables:
 
     def path(self, text: str) -> Path:
         return self.workspace / _with_home(self.expand(text))
+
+    def files_in(self, texts: Iterable[str]) -> list[Path]:
+        named = (reference["file"] for text in texts for reference in _REFERENCE.finditer(text))
+        return [self.workspace / _with_home(file) for file in named if file]
 
     def _value(self, reference: re.Match[str]) -> str:
         source, name, default = reference.group("source", "name", "default")

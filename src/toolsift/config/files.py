@@ -1,6 +1,7 @@
 """Read text files as people save them, and replace them without ever leaving half of one."""
 
 import hashlib
+import logging
 import os
 import shutil
 import tempfile
@@ -13,14 +14,17 @@ from toolsift.config import paths
 from toolsift.errors import ConfigError
 from toolsift.text import encoding_of
 
+logger = logging.getLogger(__name__)
+
 _LOCK_SECONDS = 10
 
 
-def read_text(path: Path, limit: int = limits.CONFIG_BYTES) -> str:
-    return read_exactly(path, limit)[0].lstrip("\ufeff")
+def read_text(path: Path, limit: int = limits.CONFIG_BYTES, *, or_else: str = "") -> str:
+    """`or_else` is the codec for a file that is not Unicode, where a wrong guess does little harm."""
+    return read_exactly(path, limit, or_else=or_else)[0].lstrip("\ufeff")
 
 
-def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str]:
+def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES, *, or_else: str = "") -> tuple[str, str]:
     """The text, with its byte order mark and line ends as they are, and the codec that gives its bytes back."""
     try:
         with path.open("rb") as file:
@@ -33,6 +37,9 @@ def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str
     try:
         return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
+        if or_else and encoding == "utf-8":
+            logger.warning("%s is not UTF-8, so it is read as %s. If that is wrong, save it as UTF-8.", path, or_else)
+            return data.decode(or_else, errors="replace"), or_else
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
 

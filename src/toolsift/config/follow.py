@@ -60,8 +60,10 @@ def _files_of(config: Config) -> list[Path]:
     files += [workflows.folder_of(config.path)]
     for entry in config.servers.values():
         files += [file.path for file in entry.workflows or ()]
+        own = entry.settings
+        files += variables.files_in([own.command, own.url, *own.args, *own.env.values(), *own.headers.values()])
         with suppress(ConfigError):
-            files += [variables.path(entry.settings.env_file)] if entry.settings.env_file else []
+            files += [variables.path(own.env_file)] if own.env_file else []
     return list(dict.fromkeys(files))
 
 

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from toolsift import masking
 from toolsift.config import jsonc, workflows
-from toolsift.config.address import Address, Variables, resolve, with_fixed_values
+from toolsift.config.address import Address, Endpoint, Variables, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
@@ -25,6 +25,7 @@ from toolsift.text import closest, did_you_mean, matches_any, quoted, some
 SERVER_NAME_CHARS = 100
 # VS Code says "servers". Ours comes first, and is what a new file gets.
 _SERVER_ROOTS = ("mcpServers", "servers")
+_RULES = ("include", "exclude", "confirm", "pin", "readOnly")
 _EXPECTED = {
     "string_type": "text in double quotes",
     "tuple_type": 'a list, like ["a", "b"]',
@@ -77,7 +78,11 @@ class Config:
     def command(self, *words: str) -> str:
         """A command for the user to run, which acts on this config."""
         quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return quote(["toolsift", *words, *([] if self.is_default else ["--config", str(self.path)])])
+        return quote(["toolsift", *words, *self.options])
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return () if self.is_default else ("--config", str(self.path))
 
     @property
     def model(self) -> str | Path:
@@ -137,7 +142,9 @@ class _Reader:
             ):  # ignored, it would grant too much
                 hint = f'Did you mean "{meant}"?' if meant else "Remove it."
                 raise ConfigError(f"{self.where(at)}: {_dotted(at)} is not a key. {hint}")
-            if (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
+            if len(at) == 1 and at[0] in _RULES:
+                self.warnings.append(f"{self.where(at)}: {_dotted(at)} is ignored here. Put it in a server or profile.")
+            elif (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
@@ -198,7 +205,9 @@ class _Reader:
         if off or settings.disabled:
             return ServerEntry(name, settings.model_copy(update={"disabled": True}))
         try:
-            return ServerEntry(name, with_fixed_values(settings, self.workspace), resolve(settings, self.workspace))
+            if isinstance(address := resolve(settings, self.workspace), Endpoint):
+                address = replace(address, config_options=Config(self.path, self.workspace).options)
+            return ServerEntry(name, with_fixed_values(settings, self.workspace), address)
         except ConfigError as error:
             return ServerEntry(name, settings, problem=f"{self.where(at)}: in server {quoted(name)}, {error}")
 
@@ -220,9 +229,10 @@ class _Reader:
                 )
             if key_path != (*at, "enabled"):
                 self.ignore(key_path, meant)
-        # Everything else speaks of ids, so a rule that is written with one must not silently do nothing.
+        # Everything else speaks of ids or listed names, so a rule written with one must not silently do nothing.
         rules = {key: getattr(settings, key) for key in ("include", "exclude", "confirm", "pin")}
-        by_name = {key: [glob.removeprefix(f"{name}.") for glob in globs] for key, globs in rules.items()}
+        prefixes = (f"{name}.", f"{name}__")
+        by_name = {key: [glob.removeprefix(p) for glob in globs for p in prefixes] for key, globs in rules.items()}
         return settings.model_copy(update={key: tuple(dict.fromkeys([*rules[key], *by_name[key]])) for key in rules})
 
     def section(self, model: type[S], value: object, at: KeyPath) -> S:

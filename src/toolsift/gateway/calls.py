@@ -22,7 +22,7 @@ from toolsift.gateway.workflows import declaration_of
 from toolsift.masking import masked, masked_json
 from toolsift.results.document import is_media
 from toolsift.sandbox.host import Script
-from toolsift.text import clip, some
+from toolsift.text import clip, compact_json, some
 from toolsift.upstream.caller import Caller
 
 _INVALID_PARAMS = -32602
@@ -111,7 +111,8 @@ async def _send(gateway: Gateway, caller: Caller, tool: Tool, spelling: str, arg
         if error.code in _FOR_THE_CLIENT or caller.rounds:
             raise
         signature = f"\n{detailed(tool)}" if error.code == _INVALID_PARAMS else ""
-        words = clip(masked(error.message), 4_000)
+        details = f" {compact_json(masked_json(error.data))}" if error.data else ""
+        words = clip(masked(error.message) + details, 4_000)
         raise UpstreamError(f"The server {tool.server} answered with error {error.code}: {words}{signature}") from error
 
 

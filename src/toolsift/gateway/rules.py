@@ -1,7 +1,7 @@
 """The user's rules for one server's tools. They are judged on the real tool, however it is reached."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from toolsift.catalog.schema import parameters
@@ -34,6 +34,10 @@ def tool_of(entry: ServerEntry, definition: Json) -> Tool:
         pinned=matches_any(definition["name"], settings.pin),
         fixed_arguments=_fixed_arguments(settings, definition) if settings.tools else {},
     )
+
+
+def has_server(profile: ProfileSettings, name: str) -> bool:
+    return matches_any(name, profile.servers) and not matches_any(name, profile.exclude_servers)
 
 
 def within_profile(tool: Tool, profile: ProfileSettings) -> Tool | None:
@@ -95,11 +99,12 @@ def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
     return notes
 
 
-def effect_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
+def effect_advice(entry: ServerEntry, catalog: Catalog, profiles: Mapping[str, ProfileSettings]) -> list[str]:
     """For the user, if `readOnly` hides tools only because their server does not say what they do."""
     tools = [tool_of(entry, d) for d in catalog.tools if is_included(d["name"], entry.settings)]
     unknown = [tool.name for tool in tools if not tool.effect and "readOnlyHint" not in tool.annotations]
-    if not (entry.settings.read_only and unknown):
+    reading_only = [name for name, own in profiles.items() if own.read_only and has_server(own, entry.name)]
+    if not (unknown and (entry.settings.read_only or reading_only)):
         return []
     reading = {
         name: verb for name in unknown if (verb := _UP_TO_A_READING_VERB.match(name)) and not _WRITING_VERB.search(name)
@@ -110,5 +115,6 @@ def effect_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
         too_wide = any(matches_any(t.name, [glob]) and t.name not in reading and not t.read_only for t in tools)
         globs[name if too_wide else glob] = None
     setting = compact_json({glob: {"effect": "read"} for glob in globs or ["NAME"]})
-    hidden = f'"readOnly" hides {count(len(unknown), "tool")} with no read-only hint: {some(unknown, 5)}.'
+    where = "" if entry.settings.read_only else f" in the profile {some(reading_only)}"
+    hidden = f'"readOnly"{where} hides {count(len(unknown), "tool")} with no read-only hint: {some(unknown, 5)}.'
     return [f'{hidden} To offer those that only read, check and add "tools": {setting}']

@@ -46,6 +46,8 @@ class Server:
         self._hub = hub
         self._tasks = tasks
         self.own_connections: dict[str, OwnConnection] = {}
+        self._rumour_at = 0.0
+        """When the last listing by another process was made that we have acted on while the server ran."""
         self._unsaved: Callable[[], None] | None = None
         """A write that the store did not take."""
         self._upstream = Upstream(self.name, entry.address, entry.settings, tasks, self) if entry.address else None
@@ -97,9 +99,10 @@ class Server:
         What it returns puts the news in force, unless the server has moved on meanwhile, and says whether it did.
         """
         entry, known, review, listed_at = self.entry, self.catalog, self.review, self.listed_at
-        is_newer = listing_times.get(self._key, 0) > listed_at and not self.upstream.session
-        cached = self._store.catalog(self._key) if is_newer else None
-        cached = cached if cached and self._may_start_from(cached.catalog) else None
+        session = self._upstream and self._upstream.session
+        seen_at = max(listed_at, self._rumour_at) if session else listed_at
+        newer = self._store.catalog(self._key) if listing_times.get(self._key, 0) > seen_at else None
+        cached = newer if newer and not session and self._may_start_from(newer.catalog) else None
         catalog = cached.catalog if cached else known
         if catalog and (catalog != known or (review and review.pending)):
             review = judge(self._store.approvals, self.whose, entry.approval, catalog)
@@ -110,6 +113,10 @@ class Server:
                 self._tasks.start_soon(self._save, write)
             if self.entry is not entry or self.catalog is not known or self.listed_at != listed_at:
                 return False
+            if newer and session:  # only its own listing counts for a running server, so ask for one
+                self._rumour_at = newer.listed_at
+                if newer.catalog != known:
+                    session.watch.hear_of_change()
             if cached:
                 self.listed_at, self.upstream.probe = cached.listed_at, cached.catalog.modern
             if catalog and review:

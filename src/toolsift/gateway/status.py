@@ -52,9 +52,10 @@ def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
     server, error = gateway.servers.get(entry.name), _error(gateway, entry)
     catalog, waiting = server and server.catalog, waiting_on(gateway, server) if server else []
     held = sum(item.held for item in waiting)
-    notes = (
-        [*catalog.warnings, *effect_advice(entry, catalog), *fixed_argument_advice(entry, catalog)] if catalog else []
-    )
+    notes = []
+    if catalog:
+        notes += [*catalog.warnings, *effect_advice(entry, catalog, view.config.settings.profiles)]
+        notes += fixed_argument_advice(entry, catalog)
     notes += [waiting_note(gateway.config, waiting)] if waiting else []
     return {
         "name": entry.name,

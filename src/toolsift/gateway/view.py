@@ -12,9 +12,9 @@ from toolsift.config.load import Config, ServerEntry
 from toolsift.config.settings import ProfileSettings
 from toolsift.errors import RequestError
 from toolsift.gateway.meta_tools import META_TOOLS
-from toolsift.gateway.rules import is_allowed, is_included, tool_of, within_profile
+from toolsift.gateway.rules import has_server, is_allowed, is_included, tool_of, within_profile
 from toolsift.search.categories import categorise
-from toolsift.text import compact_json, count, matches_any, some
+from toolsift.text import compact_json, count, some
 
 _SMALL_SERVER_TOOLS = 20
 _NOTHING = ProfileSettings.model_construct(servers=())
@@ -124,7 +124,7 @@ def view_of(
     profile = ProfileSettings() if profile_name is None else config.settings.profiles.get(profile_name, _NOTHING)
     servers, disabled = {}, []
     for name, entry in sorted(config.servers.items()):
-        if not matches_any(name, profile.servers) or matches_any(name, profile.exclude_servers):
+        if not has_server(profile, name):
             continue
         known, review = previous.servers.get(name) if previous else None, reviews.get(name)
         if entry.settings.disabled:

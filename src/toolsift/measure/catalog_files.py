@@ -1,6 +1,7 @@
 """Read saved catalogs: a `tools/list` answer in any of its wrappings, or several servers in one file."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
 from toolsift.gateway.view import View, view_of
 from toolsift.text import quoted
+
+logger = logging.getLogger(__name__)
 
 _MOST_BYTES = 256 * 2**20
 _SHAPES = 'Save a tools/list answer, like {"tools": [...]}, or {"servers": {"NAME": {"tools": [...]}}}.'
@@ -57,5 +60,7 @@ def _catalog(saved: object, path: Path) -> Catalog:
         definitions = list(map(as_mcp, tools))
     except ValueError as error:
         raise ConfigError(f"{path}: {error}") from None
+    if as_object(answer).get("nextCursor"):
+        logger.warning('%s has a "nextCursor", so it is only the first page of its server\'s tools.', path)
     kept, warnings = usable_entries(definitions, "tool")
     return Catalog(kept, as_text(as_object(answer).get("instructions")), warnings=warnings)

@@ -35,7 +35,7 @@ class Question:
 
 
 def read_questions(path: Path) -> list[Question]:
-    text = read_text(path)
+    text = read_text(path, or_else="cp1252")  # what Excel saves as "CSV" on Western Windows
     start = jsonc.skip_blank(text, 0)
     questions = list(_from_json(text, path) if text[start : start + 1] in ("{", "[") else _from_csv(text, path))
     for question in questions:

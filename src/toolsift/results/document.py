@@ -8,6 +8,9 @@ from toolsift.catalog import tokens
 from toolsift.catalog.tool import Json, as_object
 from toolsift.text import compact_json
 
+_SUMMARY_RATIO = 20
+"""Structured content this many times shorter than the text is no copy of it, however that is indented."""
+
 
 def is_media(block: Json) -> bool:
     """Images, sound and other binary data, which a client does not feed to the model as text."""
@@ -34,12 +37,16 @@ def value_of(result: Json) -> Any:
 
 
 def json_of(result: Json) -> Any:
-    """Its value, looking harder for JSON: inside a string that a server wrapped, or beside a line of prose."""
-    value = value_of(result)
+    """Its value, looking harder for JSON: inside a string that a server wrapped, or beside prose or a summary."""
+    value, structured = value_of(result), result.get("structuredContent")
+    texts = _texts({"content": [block for block in result["content"] if block["type"] != "resource_link"]})
     wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
-    if not isinstance(wrapped, str) or (wrapped is not value and result.get("structuredContent") is None):
+    is_summary = structured is not None and len(compact_json(structured)) * _SUMMARY_RATIO < sum(map(len, texts))
+    if isinstance(wrapped, str) and (wrapped is value or structured is not None):
+        texts = texts or [wrapped]
+    elif not is_summary:
         return value
-    found = [part for part in map(_parsed, _texts(result) or [wrapped]) if not isinstance(part, str)]
+    found = [part for part in map(_parsed, texts) if not isinstance(part, str)]
     return (found[0] if len(found) == 1 else found) if found else value
 
 

@@ -1,5 +1,6 @@
 """Page through a text, or grep it. Each gives the content and then a line on how to go on."""
 
+import json
 import time
 
 import regex
@@ -28,8 +29,12 @@ def page(text: str, offset: int, budget: int) -> tuple[str, str]:
 def grep(text: str, pattern: str, offset: int, budget: int) -> tuple[str, str]:
     """Case-insensitive. The pattern counts both as plain text and, if it is a valid one, as a regular expression."""
     deadline, plain = time.monotonic() + limits.READ_SECONDS, regex.escape(pattern)
+    is_plain = plain == pattern
+    if not pattern.isascii():  # JSON often has \u00fc for ü
+        spellings = {json.dumps(cased)[1:-1] for cased in (pattern, pattern.lower(), pattern.upper(), pattern.title())}
+        plain = "|".join([plain, *map(regex.escape, sorted(spellings))])
     # The library unrolls counted repeats, so a large count would fill the memory.
-    for source in (plain,) if plain == pattern or _repeats(pattern) > 10_000 else (f"{plain}|{pattern}", plain):
+    for source in (plain,) if is_plain or _repeats(pattern) > 10_000 else (f"{plain}|{pattern}", plain):
         try:
             if found := _matches(regex.compile(source, _FLAGS), text, offset, budget, deadline):
                 return found

@@ -3,6 +3,7 @@
 The SDK's own transport has no limit on a line, and reads in a thread that a signal cannot interrupt.
 """
 
+import atexit
 import os
 import stat
 import sys
@@ -43,6 +44,8 @@ class _Pipe:
 
             msvcrt.setmode(descriptor, os.O_BINARY)
         elif self._pollable:
+            # The flag is shared with whoever writes to the pipe after us, such as a wrapper script.
+            atexit.register(os.set_blocking, descriptor, os.get_blocking(descriptor))
             os.set_blocking(descriptor, False)
 
     async def read(self) -> bytes:

@@ -163,10 +163,11 @@ class Login:
         )
 
     def _ask(self, scopes: Sequence[str] = ()) -> str:
-        return f"Ask the user to run `{command('login', self._server, scopes)}` in a terminal, then try again"
+        login = command("login", self._server, self._endpoint, scopes)
+        return f"Ask the user to run `{login}` in a terminal, then try again"
 
     def _unreadable(self) -> str:
-        start_over = command("logout", self._server)
+        start_over = command("logout", self._server, self._endpoint)
         return f"{self._folder} cannot be read or written. Check its permissions, or start over with `{start_over}`"
 
     def _why_not_made(self, error: sdk.OAuthError) -> str:
@@ -245,8 +246,8 @@ def has_own_credentials(endpoint: Endpoint) -> bool:
     return "authorization" in map(str.lower, endpoint.headers) or "@" in urlsplit(endpoint.url).netloc
 
 
-def command(verb: str, server: str, scopes: Sequence[str] = ()) -> str:
-    options = [word for scope in scopes for word in ("--scope", scope)]
+def command(verb: str, server: str, endpoint: Endpoint, scopes: Sequence[str] = ()) -> str:
+    options = [*(word for scope in scopes for word in ("--scope", scope)), *endpoint.config_options]
     words = [*options, "--", server] if server.startswith("-") else [server, *options]
     return shlex.join(["toolsift", verb, *words])
 

@@ -110,7 +110,9 @@ class Session:
         except RpcError as error:
             self._switch_era_if_needed(error.message)
             raise
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, NoAnswerError) and error.passing:
+                self.watch.doubt()  # a server with no sessions may come back as another version
             self._abandoned[caller.owner] = anyio.current_time()
             if exchange.timed_out:
                 await self._end_if_wedged()

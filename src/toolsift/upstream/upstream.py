@@ -13,7 +13,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from toolsift.catalog.tool import Catalog, Json
-from toolsift.config.address import Address
+from toolsift.config.address import Address, Command
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import LoginRequiredError, UpstreamError
 
@@ -24,6 +24,8 @@ _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.5, 30.0
 _WORTH_WAITING_SECONDS = 1
 _SUBSCRIBE_SECONDS = 10
 _CATCH_UP_SECONDS = 5
+_LEAST_WAY_SECONDS = 3
+"""Long enough to end a process that ignores signals."""
 
 
 class Observer(Protocol):
@@ -137,15 +139,28 @@ class Upstream:
 
     async def _own(self, run: _Run, previous: _Run | None) -> None:
         try:
+            if previous is None or await self._make_way(run, previous):
+                await self._connect_and_hold(run)
+                if run.error:
+                    await self.observer.failed(run.error)
+            run.stopped = True
+            run.settled.set()
             if previous:
-                await previous.finished.wait()  # two copies would fight over a port, a lock or a profile
-                await anyio.sleep_until(self._next_start)
-            await self._connect_and_hold(run)
-            if run.error:
-                await self.observer.failed(run.error)
+                await previous.finished.wait()
         finally:
             run.settled.set()
             run.finished.set()
+
+    async def _make_way(self, run: _Run, previous: _Run) -> bool:
+        """Two copies of a program would fight over a port, a lock or a profile."""
+        if isinstance(self._address, Command):
+            with anyio.move_on_after(max(self.settings.start_timeout, _LEAST_WAY_SECONDS)):
+                await previous.finished.wait()
+            if not previous.finished.is_set():
+                run.error = f"The server {self.name} restarts once an earlier call to it has ended. Try again then."
+                return False
+        await anyio.sleep_until(self._next_start)
+        return True
 
     async def _connect_and_hold(self, run: _Run) -> None:
         from toolsift.upstream.dial import Dialer

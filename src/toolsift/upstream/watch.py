@@ -1,5 +1,6 @@
 """Keep up with a running server: its lists, and the resources that clients subscribe to."""
 
+import math
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from toolsift.upstream.listing import read_catalog
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _RELIST_SECONDS = 20
 _ACKNOWLEDGE_SECONDS = 2
+_HEARSAY_SECONDS = 30
 
 
 class Watch:
@@ -24,19 +26,33 @@ class Watch:
         self._subscriptions = subscriptions
         self._catalog: Catalog | None = None
         self._noticed = anyio.Event()
+        self._doubted = False
+        self._heard_at = -math.inf
         self._listing = anyio.Lock(fast_acquire=True)
         self._listening = anyio.CancelScope()
         self.acknowledged = anyio.Event()
 
     @property
     def behind(self) -> bool:
-        return self._noticed.is_set() or self._listing.locked()
+        return self._doubted or self._noticed.is_set() or self._listing.locked()
+
+    def doubt(self) -> None:
+        """List it before the next call."""
+        self._doubted = True
+
+    def hear_of_change(self) -> None:
+        """From another gateway. If a list never repeats itself, the two must not answer each other for ever."""
+        self.doubt()
+        if anyio.current_time() > self._heard_at + _HEARSAY_SECONDS:
+            self._heard_at = anyio.current_time()
+            self.notice_change()
 
     def notice_change(self) -> None:
         self._noticed.set()
 
     async def read(self) -> bool:
         """List the server. True if anything had changed."""
+        self._doubted = False
         if self._noticed.is_set():
             self._noticed = anyio.Event()  # a notice from now on needs another listing
         previous, self._catalog = self._catalog, await read_catalog(self._connection)
@@ -50,7 +66,7 @@ class Watch:
         async with self._listing:
             with anyio.move_on_after(_RELIST_SECONDS), suppress(UpstreamError):
                 try:
-                    return self._noticed.is_set() and await self.read()
+                    return (self._doubted or self._noticed.is_set()) and await self.read()
                 except anyio.get_cancelled_exc_class():
                     self.notice_change()  # whoever was waiting gave up, but the change is still to be read
                     raise
