@@ -344,6 +344,18 @@ value = [re.sub("([a-z])([A-Z])", r"\1_\2", "createdAt"), re.compile(r"(\d+)").s
     "dollar": r"""
 rules = [r"\d+$", r"[$]\d", r"\$\d+$", r"(?m)\d$", r"[^]$]+$"]
 value = [re.findall(rule, "a 1\nb $42\n") for rule in rules], re.findall(r"\d$", "1\n2\n", re.M), re.escape("$")""",
+    "dollar in long text": r"""
+text, flags, rule = "a line with words " * 400 + "error here", re.M, re.compile(r".*error.*$")
+value = [rule.pattern, re.findall(r"\d$", "1\n2\n", flags), rule.match("b\n"), re.compile("a$").sub("b", "a\n")]
+for text in (text, text + "\n", text.replace("error", "") + "\n"):
+    found = rule.search(text)
+    value += [found and found.span(), len(re.findall(r".*error.*$", text)), re.sub(r".*error.*$", "x", text)[-9:]]
+value += [[m.span() for m in rule.finditer("error\n")], re.sub("a$", lambda m: "b", "a\n")]""",
+    "methods named like a pattern's": """
+class Index:
+    def search(self, owner):
+        return owner
+value = [Index().search(owner="me"), list(filter(re.compile("a$").match, ["a\\n", "b"]))]""",
     "methods": """
 day = datetime.date(2021, 1, 3)
 value = ["a-b.c".translate(str.maketrans("a-", "x_", ".")), "ab".translate(str.maketrans({"a": "zz", "b": None})),
@@ -352,7 +364,8 @@ value = ["a-b.c".translate(str.maketrans("a-", "x_", ".")), "ab".translate(str.m
 from urllib.parse import parse_qs, unquote, urlencode, urlparse
 urls = map(urlparse, ["HTTPS://me@Ex.org:8443/a/b?q=caf%C3%A9+x&q=2&e=#top", "/only/path", "http://[::1]/"])
 value = [(u.scheme, u.netloc, u.hostname, u.port, u.path, parse_qs(u.query), u.fragment) for u in urls]
-value += [unquote("a%20%ff%"), urlencode({"a b": "é&", "n": 1})]""",
+value += [unquote("a%20%ff%"), urlencode({"a b": "é&", "n": 1}), urlencode({"a": [1, 2], "b": "cd"}, doseq=True)]
+value += [parse_qs("a=&b&&c=1", keep_blank_values=True), urlparse(" https://ex.org/a\\n").path]""",
     "exceptions": """
 class ApiError(Exception):
     "Any."
@@ -373,6 +386,32 @@ for kind in (Missing, ApiError, Odd, ValueError, KeyError):
             value.append(["second", str(error)])
     except ApiError as error:
         value.append(["outer", type(error).__name__, str(error)])""",
+    "exceptions held in variables": """
+class Busy(Exception): pass
+RETRIED = (Busy, TimeoutError)
+value = []
+for error in (Busy("b"), TimeoutError("t"), KeyError("k")):
+    try:
+        raise error
+    except RETRIED as caught:
+        value.append([type(caught) is Busy, caught.__class__.__name__, isinstance(caught, RETRIED)])
+    except Exception as caught:
+        value.append([type(caught).__name__, type(1) is int, isinstance(caught, RETRIED)])""",
+    "cached properties": """
+from functools import cached_property
+from operator import attrgetter
+runs = []
+class Report:
+    @cached_property
+    def total(self):
+        runs.append(1)
+        return 7
+    @property
+    def double(self):
+        return self.total * 2
+report = Report()
+value = [report.total, getattr(report, "double"), attrgetter("double")(report), getattr(report, "no", 0), len(runs)]
+value += [hasattr(report, "double"), hasattr(report, "no")]""",
     "properties": """
 from dataclasses import dataclass
 @dataclass
@@ -438,6 +477,26 @@ def odd_rows(pages):
             "        seen.append(n)\n        if not n:\n            break\nexcept RuntimeError:\n    seen",
             [1],
             1,
+        ),
+        (
+            "gate, log = asyncio.Lock(), []\nasync def guarded():\n    async with gate:\n        try:\n"
+            "            async for row in rows(50):\n                yield row\n        except Exception:\n"
+            "            log.append('no')\n        finally:\n            log.append(await lab.echo())\n"
+            "for _ in range(2):\n    async for row in guarded():\n        break\nlog",
+            [{}, {}],
+            4,
+        ),
+        (
+            "def stubborn():\n    for n in range(9):\n        try:\n            yield lab.echo(n=n)\n"
+            "        except:\n            pass\nfor row in stubborn():\n    break\nrow",
+            {"n": 0},
+            2,
+        ),
+        (
+            "async def paginate(tool):\n    for n in range(50):\n        yield await tool(n=n)\n"
+            "async for row in paginate(lab.echo):\n    if row['n']:\n        break\nrow",
+            {"n": 1},
+            2,
         ),
     ],
 )

@@ -20,6 +20,7 @@ _ADVICE = {
     r"No module named '(logging|traceback)": "Use print().",
     r"No module named": f"Use plain Python, or: {', '.join(sorted(MODULES))}.",
     r"'re' has no attribute '(VERBOSE|X)'": "Start the pattern with (?x).",
+    r"flags argument with a compiled": "Give flags to re.compile. To start at a position, slice the text.",
     r"'asyncio' has no attribute": "Use await and asyncio.gather(...).",
     r"module '.*' has no attribute|cannot import name": "The sandbox has only part of it: write this in plain Python.",
     r"name '(dir|vars|globals|help)' is not": "Print the value, or use search_tools to find tools.",

@@ -26,14 +26,16 @@ class Classes(ast.NodeTransformer):
         if method.name in _IGNORED_BY_MONTY:
             raise at_line(method.lineno, f"{method.name} has no effect here. Write a plain method, and call it.")
         match method.decorator_list:
-            case [ast.Name(id="property" | "cached_property") | ast.Attribute(attr="cached_property")]:
+            case [ast.Name(id=kind) | ast.Attribute(attr=kind)] if kind in ("property", "cached_property"):
                 self.properties.add(method.name)
-                method.name, method.decorator_list = f"_property_{method.name}", []
+                method.name, method.decorator_list = f"_{kind}_{method.name}", []
             case [first, *_]:
                 raise at_line(first.lineno, f"@{ast.unparse(first)} is not available. Use a plain method or function.")
 
-    def _names_an_error(self, node: ast.expr | None) -> bool:
-        return bool(node and any(getattr(part, "id", "") in self.errors for part in ast.walk(node)))
+    def _may_be_own_error(self, node: ast.expr | None) -> bool:
+        """Any name but a built-in one may hold such a class."""
+        names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} if node else set()
+        return bool(self.errors and (names & self.errors or names - vars(builtins).keys()))
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         if node.name in self.errors:
@@ -47,7 +49,7 @@ class Classes(ast.NodeTransformer):
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         self.generic_visit(node)
-        if handlers := [handler for handler in node.handlers if self._names_an_error(handler.type)]:
+        if handlers := [handler for handler in node.handlers if self._may_be_own_error(handler.type)]:
             noting = statement_at("try: pass\nexcept Exception as _error: _latest_error[0] = _error; raise", node)
             assert isinstance(noting, ast.Try)
             noting.body, node.body = node.body, [noting]
@@ -57,8 +59,12 @@ class Classes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
-            case ast.Call(func=ast.Name(id="isinstance") as check, args=[_, kinds]) if self._names_an_error(kinds):
+            case ast.Call(func=ast.Name(id="isinstance") as check, args=[_, kinds]) if self._may_be_own_error(kinds):
                 check.id = "_is_instance"
+            case ast.Call(func=ast.Name(id="type") as function, args=[_]) if self.errors:
+                function.id = "_type_of"
+            case ast.Call(func=ast.Name(id="getattr" | "hasattr") as function) if self.properties:
+                function.id = "_property" if function.id == "getattr" else "_has_property"
             case ast.Call(func=ast.Attribute(attr=name) as method) if name in self.properties:
                 # Something else's method, such as `text.count`.
                 node.func = ast.Constant(None)
@@ -69,9 +75,8 @@ class Classes(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        match node:
-            case ast.Attribute(value=ast.Call(func=ast.Name(id="type"), args=[value]), attr="__name__") if self.errors:
-                return call_of("_type_name", value)
+        if node.attr == "__class__" and self.errors:
+            return call_of("_type_of", node.value)
         if node.attr in self.properties and isinstance(node.ctx, ast.Load):
             return call_of("_property", node.value, ast.Constant(node.attr))
         return node

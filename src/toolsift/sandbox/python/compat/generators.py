@@ -2,13 +2,14 @@
 
 import ast
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from toolsift.sandbox.python.compat.advice import at_line
 from toolsift.sandbox.python.compat.parsing import call_of, statement_at
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _YIELDS = (ast.Yield, ast.YieldFrom)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
 class Generators(ast.NodeTransformer):
@@ -16,14 +17,14 @@ class Generators(ast.NodeTransformer):
         functions = [node for node in ast.walk(tree) if isinstance(node, _Function)]
         self.generators = {node for node in functions if _has(node, *_YIELDS)}
         uses = {node: {getattr(part, "id", "") for part in ast.walk(node)} for node in functions}
-        calling = {*servers, "call"}
+        calling = {*servers, "call"} | {node.name for node in self.generators if _calls_a_parameter(node)}
         while more := {node.name for node in functions if uses[node] & calling} - calling:
             calling |= more
         defined = Counter(node.name for node in functions)
         self.lazy = {
             node.name for node in self.generators if defined[node.name] == 1 and not node.decorator_list
         } & calling
-        """The generators that call tools. Taking turns is too slow for the others."""
+        """The generators that may call tools. Taking turns is too slow for the others."""
         self.inside: list[_Function] = []
 
     def visit_FunctionDef(self, node: _Function) -> ast.AST:
@@ -60,11 +61,15 @@ class Generators(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> ast.AST:
-        match node.iter:
-            case ast.Call(func=ast.Name(id=name) as function) as call if name in self.lazy:
-                if _has(node, ast.Break, ast.Return, ast.Raise, *_YIELDS):
-                    call.func, call.args = ast.Name("_Lazy", ast.Load()), [function, *call.args]
-        return self.generic_visit(node)
+        call, leaves, yields = node.iter, _breaks(node.body) or _has(node, ast.Return, ast.Raise), _has(node, *_YIELDS)
+        if not (isinstance(call, ast.Call) and getattr(call.func, "id", "") in self.lazy and (leaves or yields)):
+            return self.generic_visit(node)
+        # A loop that only passes items on stops early if its own consumer does.
+        may_stop = ast.parse("True" if leaves else "_is_lazy(_yielded)", mode="eval").body
+        call.func, call.args = ast.Name("_Lazy", ast.Load()), [may_stop, call.func, *call.args]
+        node.iter = ast.Name("_lazy_items", ast.Load())
+        block = ast.With([ast.withitem(call, ast.Name("_lazy_items", ast.Store()))], [node])
+        return self.generic_visit(ast.copy_location(block, node))
 
     def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.AST:
         return self.visit_For(node)
@@ -80,3 +85,18 @@ def _has(node: ast.AST, *kinds: type) -> bool:
     """Leaves out the functions that are defined inside it."""
     inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, _Function | ast.Lambda))
     return any(isinstance(child, kinds) or _has(child, *kinds) for child in inner)
+
+
+def _breaks(block: Sequence[ast.AST]) -> bool:
+    """Leaves out the `break`s of inner loops."""
+    return any(
+        isinstance(node, ast.Break)
+        or _breaks(node.orelse if isinstance(node, _LOOPS) else list(ast.iter_child_nodes(node)))
+        for node in block
+    )
+
+
+def _calls_a_parameter(function: _Function) -> bool:
+    """As in `def paginate(tool)`."""
+    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    return any(isinstance(node, ast.Call) and getattr(node.func, "id", "") in parameters for node in ast.walk(function))

@@ -108,9 +108,16 @@ def _delete(container, key):
 # Classes
 
 
-def _property(owner, name):
-    getter = getattr(owner, f"_property_{name}", None)
-    return getattr(owner, name) if getter is None else getter()
+def _property(owner, name, *default):
+    if hasattr(owner, f"_property_{name}"):
+        return getattr(owner, f"_property_{name}")()
+    if hasattr(owner, f"_cached_property_{name}") and not hasattr(owner, name):
+        setattr(owner, name, getattr(owner, f"_cached_property_{name}")())
+    return getattr(owner, name, *default)
+
+
+def _has_property(owner, name):
+    return any(hasattr(owner, prefix + name) for prefix in ("", "_property_", "_cached_property_"))
 
 
 _own_errors = {}
@@ -121,7 +128,7 @@ class _ErrorClass:
     """Its errors are really of the built-in class that it descends from, and `_own_errors` tells them apart."""
 
     def __init__(self, name, base):
-        self.name, self.base = name, base
+        self.__name__, self.base = name, base
         self.lineage = [self, *base.lineage] if isinstance(base, _ErrorClass) else [self]
 
     def __call__(self, *given):
@@ -136,8 +143,8 @@ def _lineage(value):
     return known[1] if known else []
 
 
-def _type_name(value):
-    return _lineage(value)[0].name if _lineage(value) else type(value).__name__
+def _type_of(value):
+    return _lineage(value)[0] if _lineage(value) else type(value)
 
 
 def _is_instance(value, kinds):
@@ -163,20 +170,36 @@ async def _outcome(awaitable):
 class _Lazy:
     """Runs a generator as a task that takes turns with its consumer, so that a `break` stops its calls."""
 
-    def __init__(self, _function, *given, **named):
-        self.work = lambda: _function(*given, _yielded=self, **named)
+    def __init__(self, _may_stop, _function, *given, **named):
+        self.work = lambda yielded: _wait(_function(*given, _yielded=yielded, **named))
+        self.may_stop = _may_stop
         self.items = []
         self.task = None
+        self.over = False
 
     async def produce(self):
         try:
-            _wait(self.work())
+            self.work(self)
+        except KeyboardInterrupt:
+            pass
         finally:
+            self.over = True
             _wait(_host_release(id(self.items), 0))
 
     def append(self, item):
         self.items.append(item)
         _wait(_host_take_turns(id(self.items), id(self)))
+        if self.over:
+            # Monty has no GeneratorExit. This too unwinds `finally` and `with`, and passes `except Exception`.
+            raise KeyboardInterrupt
+
+    def __enter__(self):
+        return self if self.may_stop else self.work(None)
+
+    def __exit__(self, *error):
+        if self.task is not None and not self.over:
+            self.over = True
+            _wait(_host_take_turns(id(self), id(self.items)))
 
     def __iter__(self):
         return self
@@ -191,6 +214,10 @@ class _Lazy:
             return self.items.pop()
         _Future(self.task).result()
         raise StopIteration
+
+
+def _is_lazy(items):
+    return isinstance(items, _Lazy)
 
 
 def _asyncio__gather(*awaitables, return_exceptions=False):

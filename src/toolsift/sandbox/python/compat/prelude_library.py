@@ -8,12 +8,31 @@ import datetime as _datetime
 import re as _re
 
 
-def _anchored(pattern):
+def _like_python(function):
     """Python's `$` also matches before a closing newline."""
-    if not isinstance(pattern, str) or "$" not in pattern or "(?m" in pattern:
-        return pattern
-    parts = _re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", pattern)
-    return "".join([r"(?:$|(?=\n\z))" if part == "$" else part for part in parts])
+
+    def matching(pattern, string, flags=0):
+        source, options = (pattern, flags) if isinstance(pattern, str) else (pattern.pattern, pattern.flags)
+        if "$" in source and string.endswith("\n") and not options & _re.M and "(?m" not in source:
+            parts = _re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", source)
+            anchored = "".join([r"(?:$|(?=\n\z))" if part == "$" else part for part in parts])
+            try:
+                return function(anchored, string, flags=options)
+            except _re.error:
+                # Looking ahead makes Monty backtrack, which it gives up on in a long text.
+                string = string[:-1]
+        return function(pattern, string, flags=flags)
+
+    return matching
+
+
+def _pattern_method(name, function):
+    def method(_owner, *given, **named):
+        if isinstance(_owner, _re.Pattern):
+            return function(_owner, *given, **named)
+        return getattr(_owner, name)(*given, **named)
+
+    return method
 
 
 def _template(text):
@@ -26,20 +45,27 @@ def _template(text):
 
 
 def _re__sub(pattern, repl, string, count=0, flags=0):
-    pattern = _re.compile(pattern, flags) if isinstance(pattern, str) else pattern
+    def replace(pattern, start, flags):
+        return _re.sub(pattern, _template(repl), start, count=count, flags=flags) + string[len(start) :]
+
     if isinstance(repl, str):
-        return pattern.sub(_template(repl), string, count)
+        return _like_python(replace)(pattern, string, flags)
     parts, end = [], 0
-    for match in list(pattern.finditer(string))[: count or None]:
+    for match in list(_re__finditer(pattern, string, flags))[: count or None]:
         parts += [string[end : match.start()], repl(match)]
         end = match.end()
     return "".join(parts) + string[end:]
 
 
-def _method__sub(owner, *given, **named):
-    if isinstance(owner, _re.Pattern):
-        return _re__sub(owner, *given, **named)
-    return owner.sub(*given, **named)
+_re__search = _like_python(_re.search)
+_re__match = _like_python(_re.match)
+_re__findall = _like_python(_re.findall)
+_re__finditer = _like_python(_re.finditer)
+_method__search = _pattern_method("search", _re__search)
+_method__match = _pattern_method("match", _re__match)
+_method__findall = _pattern_method("findall", _re__findall)
+_method__finditer = _pattern_method("finditer", _re__finditer)
+_method__sub = _pattern_method("sub", _re__sub)
 
 
 def _method__maketrans(owner, old, new="", dropped=""):
@@ -48,10 +74,10 @@ def _method__maketrans(owner, old, new="", dropped=""):
     return {ord(key) if isinstance(key, str) else key: value for key, value in pairs}
 
 
-def _method__translate(owner, *given, **named):
-    if not isinstance(owner, str):
-        return owner.translate(*given, **named)
-    parts = [given[0].get(ord(character), character) for character in owner]
+def _method__translate(_owner, *given, **named):
+    if not isinstance(_owner, str):
+        return _owner.translate(*given, **named)
+    parts = [given[0].get(ord(character), character) for character in _owner]
     return "".join([chr(part) if isinstance(part, int) else part or "" for part in parts])
 
 
@@ -76,7 +102,7 @@ def _operator__itemgetter(*keys):
 
 
 def _operator__attrgetter(*names):
-    return lambda item: getattr(item, names[0]) if len(names) == 1 else tuple(getattr(item, name) for name in names)
+    return lambda item: _property(item, names[0]) if len(names) == 1 else tuple(_property(item, name) for name in names)
 
 
 def _operator__add(left, right):
@@ -143,8 +169,10 @@ def _urllib__parse__quote_plus(string, safe=""):
     return _urllib__parse__quote(string, safe + " ").replace(" ", "+")
 
 
-def _urllib__parse__urlencode(query):
+def _urllib__parse__urlencode(query, doseq=False):
     pairs = query.items() if isinstance(query, dict) else query
+    if doseq:
+        pairs = [(key, one) for key, value in pairs for one in (value if isinstance(value, (list, tuple)) else [value])]
     return "&".join(["=".join([_urllib__parse__quote_plus(str(part)) for part in pair]) for pair in pairs])
 
 
@@ -155,17 +183,18 @@ def _urllib__parse__unquote(string):
     return _re__sub("(?:%[0-9a-fA-F]{2})+", decoded, string)
 
 
-def _urllib__parse__parse_qs(query):
+def _urllib__parse__parse_qs(query, keep_blank_values=False):
     found = {}
     for pair in query.replace("+", " ").split("&"):
         key, _, value = [_urllib__parse__unquote(part) for part in pair.partition("=")]
-        if value:
+        if value or (pair and keep_blank_values):
             found.setdefault(key, []).append(value)
     return found
 
 
 class _urllib__parse__urlparse:
     def __init__(self, url):
+        url = _re.sub(r"^[\x00- ]+|[\t\r\n]", "", url)
         parts = _re.match(r"(?s)(?:([a-zA-Z][\w+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", url)
         scheme, self.netloc, self.path, self.query, self.fragment = [part or "" for part in parts.groups()]
         host, port = _re.match(r"(?:.*@)?(\[.*\]|[^:]*)(?::(\d+))?", self.netloc).groups()
@@ -176,6 +205,7 @@ _urllib__parse__urlsplit = _urllib__parse__urlparse
 _datetime__UTC = _datetime.timezone.utc  # noqa: UP017
 _collections__OrderedDict = dict
 _typing__TypedDict = dict
+_functools__cached_property = None
 _string__digits = "0123456789"
 _string__ascii_lowercase = "abcdefghijklmnopqrstuvwxyz"
 _string__ascii_uppercase = _string__ascii_lowercase.upper()

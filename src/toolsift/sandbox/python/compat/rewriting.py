@@ -20,7 +20,6 @@ _METHODS = {name for kind in (dict, list, set, str) for name in dir(kind)}
 _WHOLLY_STOOD_IN = {"concurrent", "concurrent.futures", "urllib", "urllib.parse"}
 _WHOLLY_STOOD_IN |= {"heapq", "io", "operator", "pprint", "string", "threading"}
 _ONLY_FOR_ANNOTATIONS = {"__future__", "collections.abc"}
-_MULTILINE = re.compile(r"\bMULTILINE\b|\bre\.M\b")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -230,15 +229,15 @@ class _Rewriter(ast.NodeTransformer):
         match node.args:
             case [ast.GeneratorExp() as generator, *_] if name in {"any", "all", "next"} - self.bound:
                 node.args[0] = stopping_early(name, generator)
-        if full.startswith("re.") and full != "re.escape" and node.args and not _MULTILINE.search(ast.unparse(node)):
-            node.args[0] = call_of("_anchored", node.args[0])
         if isinstance(node.func, ast.Attribute) and not is_tool and (own := STAND_INS.get(f"method.{node.func.attr}")):
             node.args, node.func = [node.func.value, *node.args], _name(own)
         return call_of("_wait", node) if gives_coroutine and node not in self.awaited else node
 
     def _as_function(self, node: ast.expr) -> ast.expr:
         """In Monty a built-in method, such as `d.get` or `str.lower`, can only be called on the spot."""
-        if not isinstance(node, ast.Attribute) or node.attr not in _METHODS:
+        if not isinstance(node, ast.Attribute) or self._server_of(node):
+            return node
+        if node.attr not in _METHODS and f"method.{node.attr}" not in STAND_INS:
             return node
         unbound = isinstance(node.value, ast.Name) and node.value.id in ("dict", "list", "set", "str")
         source = f"_item.{node.attr}()" if unbound else f"{ast.unparse(node)}(_item)"
