@@ -303,3 +303,57 @@ def test_servers_cannot_move_into_the_file_that_they_are_in(home):
     original = file.read_bytes()
     assert "Name another config" in home.run("setup", "--yes", "--config", file, code=1).stderr
     assert file.read_bytes() == original
+
+
+def edit_config(home, change):
+    config = json.loads(home.config.read_text())
+    change(config)
+    home.config.write_text(json.dumps(config))
+    return config
+
+
+def give(home, client, **servers):
+    (file := home.folder / CLIENTS[client][0]).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps({"mcpServers": servers}))
+
+
+def test_an_edited_copy_stands_only_for_the_entry_that_it_came_from(home):
+    prod = {"command": "db", "env": {"ON": "prod"}}
+    home.configure({"db": prod})
+    give(home, "gemini-cli", db=prod | {"timeout": 600_000})
+    home.run("import")
+    edit_config(home, lambda config: config["mcpServers"]["db"].update(env={"ON": "staging"}, timeout=20))
+    assert "db: already there. toolsift's copy has been edited" in home.run("import").stdout
+    assert json.loads(home.config.read_text())["mcpServers"]["db"]["timeout"] == 20
+
+    give(home, "claude-code", proddb=prod)
+    assert "proddb: added" in home.run("import", "--from", "claude-code").stdout
+
+    edit_config(home, lambda config: config.update(mcpServers={}))
+    other = home.replay("other", [tool("read")])
+    home.run("add", "db", "--", other["command"], *other["args"])
+    assert "db: added as db-gemini-cli" in home.run("import", "--from", "gemini-cli").stdout
+
+
+def test_setup_after_restore_keeps_what_the_user_shared(home):
+    install(home, "cursor")
+    install(home, "zed", "wiki")
+    home.run("setup", "--yes")
+    shared = edit_config(home, lambda config: config["profiles"]["zed"]["excludeServers"].remove("notes"))
+    home.run("restore", "--client", "cursor")
+    home.run("setup", "--yes", "--client", "cursor")
+    assert json.loads(home.config.read_text())["profiles"]["zed"] == shared["profiles"]["zed"]
+
+
+@pytest.mark.parametrize("damage", ["[" * 200_000, '{"CONFIG": {"db": 3}}', None], ids=["deep", "typed", "folder"])
+def test_a_damaged_note_of_origins_stops_nothing(home, damage):
+    give(home, "cursor", db={"command": "db"})
+    home.run("import")
+    (note := home.config.with_name("imported.json")).unlink()
+    if damage:
+        note.write_text(damage.replace("CONFIG", str(home.config)))
+    else:
+        note.mkdir()
+    result = home.run("import")
+    assert "already there" in result.stdout
+    assert ("Cannot write" in result.stderr) == (not damage)

@@ -43,6 +43,7 @@ def add(
     toolsift add notes https://notes.example.com/mcp
     """
     from toolsift.cli import refreshing
+    from toolsift.clients import origins
     from toolsift.config.address import Command
     from toolsift.config.edit import editing
     from toolsift.upstream.launch import find_program
@@ -51,6 +52,7 @@ def add(
     with editing(config_path(), Path.cwd()) as draft:
         if name in draft.config().servers:
             raise ConfigError(f"There is already a server {quoted(name)}. Choose another name, or remove it first.")
+        origins.remember(draft.config(), {})  # a server that had this name may have been deleted by hand
         draft.set(name, value=entry)
         added = draft.config().server(name)
         # A variable that is unset here may well be set under the client.

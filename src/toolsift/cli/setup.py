@@ -84,6 +84,8 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             if saved.text != Draft(original, path, Path.cwd()).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
             saved.text = drafted(agreed).text
+        for name in {name for move in agreed for name in move.moved.values()}:
+            came_from[name].placed = True
         origins.remember(saved.config(), came_from)
         output.data(f"\nSaved {path}.")
         complete &= _switch([move for move in agreed if move.moved], saved.config())

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from toolsift.clients import origins
 from toolsift.clients.known import Client
+from toolsift.clients.origins import Origin
 from toolsift.clients.translate import Entry, Found
 from toolsift.config import workflows
 from toolsift.config.edit import Draft
@@ -32,16 +33,17 @@ class Merger:
         config = draft.config()
         self._taken = {name.casefold() for name in (*config.servers, workflows.SERVER)}
         self.origins = origins.read(config)
-        self._known = {origin: name for name, origin in self.origins.items()}
-        self._known |= {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
+        self._imported = {entry: name for name, origin in self.origins.items() for entry in origin.entries}
+        self._known = {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
         self._added_off: set[str] = set()
 
-    def name_of(self, found: Found) -> str | None:
+    def name_of(self, client: Client, found: Found) -> str | None:
         """What our config calls this server, if it has it."""
         try:
-            return self._known.get(_identity(ServerSettings.model_validate(found.entry)))
+            identity = _identity(ServerSettings.model_validate(found.entry))
         except ValidationError:
             return None
+        return self._known.get(identity) or self._imported.get(f"{client.id} {identity}")
 
     def add(self, client: Client, found: Found) -> Merged | None:
         """None if it cannot be carried over, and then its notes say why."""
@@ -52,14 +54,20 @@ class Merger:
         except ValidationError as error:
             found.entry, found.notes = None, [f'its "{"/".join(map(str, error.errors()[0]["loc"]))}" is not valid']
             return None
-        if name := self._known.get(_identity(settings)):
+        identity = _identity(settings)
+        source = f"{client.id} {identity}"
+        if name := self.name_of(client, found):
             if name in self._added_off and not settings.disabled:  # one client has it off, and another on
                 self._draft.remove(name, "disabled")
-            self._widen(name, found.entry)
+            if identity not in self._known:
+                found.notes.append("toolsift's copy has been edited since, and that is the one that runs.")
+            if source not in (origin := self.origins.setdefault(name, Origin(placed=True))).entries:
+                origin.entries.append(source)
+                self._widen(name, found.entry)
             return Merged(name, is_new=False)
         name = self._free_name(found.name, client)
         self._draft.set(name, value=found.entry)
-        self._known[_identity(settings)], self.origins[name] = name, _identity(settings)
+        self._known[identity], self.origins[name] = name, Origin(entries=[source])
         self._taken.add(name.casefold())
         if settings.disabled:
             self._added_off.add(name)

@@ -106,8 +106,8 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Se
     profiles, steps = draft.config().settings.profiles, journal.steps()
     of_clients = _of_clients(draft, files, steps)
     # What `import` brought in was everyone's until now, and becomes its client's as it moves.
-    arriving = {name for move in moves for name in move.moved.values()} & origins.read(draft.config()).keys()
-    arriving -= {name for step in steps for name in step.moved.values()}
+    unplaced = {name for name, origin in origins.read(draft.config()).items() if not origin.placed}
+    arriving = {name for move in moves for name in move.moved.values()} & unplaced
     ours = {*CLIENTS, *(step.place.profile for step in steps)} & set(profiles)
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
@@ -127,6 +127,6 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Se
 def _of_clients(draft: Draft, files: Sequence[ClientFile], steps: Sequence[journal.Step]) -> set[str]:
     """The servers of our config that came from some client."""
     merger = Merger(draft)
-    names = {merger.name_of(server) for file in files for server in servers_in(file, None)}
+    names = {merger.name_of(file.place.client, server) for file in files for server in servers_in(file, None)}
     names |= {name for step in steps for name in step.moved.values()}
     return {name for name in draft.config().servers if name in names}
