@@ -3,11 +3,14 @@
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import anyio
 import pytest
 from helpers import ask, eventually, hit_ids, refusal, tool
+
+from toolsift.store.store import Store
 
 pytestmark = pytest.mark.anyio
 
@@ -148,3 +151,21 @@ async def test_a_refresh_reaches_a_gateway_that_is_connected_to_a_server_that_an
         home.run("approve", "--all", "--yes")
         await ask(client, "s.new")
     assert len(home.events("s", "start")) == 2
+
+
+async def test_every_refresh_reaches_a_connected_gateway_which_does_not_answer_it(home):
+    home.configure({"s": home.replay("s", [tool("old")], live=True)}, approval="off")
+    async with home.client() as client:
+        await ask(client, "s.old")
+        for name in ("apple", "zebra"):
+            home.replay("s", [tool(name)], live=True)
+            home.run("refresh")
+            refreshed = time.time()
+
+            async def hears(name=name):
+                return f"s.{name}" in await ask(client, "search_tools", query=name)
+
+            await eventually(hears)
+    # A listing that it stored would be news to other gateways, and theirs to it.
+    with Store(home.config.parent) as store:
+        assert max(store.listing_times().values()) < refreshed

@@ -94,6 +94,19 @@ async def test_a_file_that_a_value_comes_from_is_followed(home):
     assert [start["env"]["KEY"] for start in home.events("s", "start")] == ["first-key", "second-key"]
 
 
+async def test_the_file_of_a_fixed_argument_is_followed_even_beside_impossible_names(home):
+    (file := home.folder / "key").write_text("first-key")
+    entry = home.replay("s", [tool("ping")]) | {"tools": {"ping": {"arguments": {"key": f"${{file:{file}}}"}}}}
+    home.configure({"s": entry})
+    async with home.client() as client:
+        for key, name in {"second-key": "a\0b", "third-key": "a" * 300}.items():
+            home.configure({"s": entry, "odd": {"command": "x", "args": [f"${{file:{name}}}"], "envFile": name}})
+            await ask(client, "s.ping")
+            file.write_text(key)
+            await ask(client, "s.ping")
+            assert home.events("s", "call")[-1]["arguments"] == {"key": key}
+
+
 async def test_a_call_does_not_wait_for_ever_behind_one_from_before_an_edit(home):
     entry, asked, release = home.chatty("s"), anyio.Event(), anyio.Event()
     home.configure({"s": entry})
@@ -111,3 +124,27 @@ async def test_a_call_does_not_wait_for_ever_behind_one_from_before_an_edit(home
             assert "once an earlier call to it has ended" in await refusal(client, "s.ask")
             release.set()
         await ask(client, "s.ask")
+
+
+async def test_listed_tools_come_back_after_a_call_that_outlasts_an_edit(home):
+    entry, asked, release = home.chatty("s"), anyio.Event(), anyio.Event()
+    home.configure({"s": entry}, mode="direct")
+
+    async def elicit(context, params):
+        asked.set()
+        await release.wait()
+        return {"action": "cancel"}
+
+    async def is_listed():
+        return "s__ask" in [each.name for each in (await client.list_tools()).tools]
+
+    async with home.client(mode="legacy", elicitation_callback=elicit) as client:
+        await eventually(is_listed)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(client.call_tool, "s__ask", {})
+            await asked.wait()
+            home.configure({"s": entry | {"env": {"NEW": "1"}, "startTimeout": 3}}, mode="direct")
+            assert "once an earlier call to it has ended" in await refusal(client, "s__ask")
+            assert "once an earlier call to it has ended" in await refusal(client, "s__ask")
+            release.set()
+        await eventually(is_listed)

@@ -4,7 +4,8 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -63,10 +64,6 @@ class Variables:
     def path(self, text: str) -> Path:
         return self.workspace / _with_home(self.expand(text))
 
-    def files_in(self, texts: Iterable[str]) -> list[Path]:
-        named = (reference["file"] for text in texts for reference in _REFERENCE.finditer(text))
-        return [self.workspace / _with_home(file) for file in named if file]
-
     def _value(self, reference: re.Match[str]) -> str:
         source, name, default = reference.group("source", "name", "default")
         if file := reference["file"]:
@@ -118,6 +115,17 @@ def with_fixed_values(settings: ServerSettings, workspace: Path) -> ServerSettin
         masking.remember_likely({key: value for key, value in values.items() if isinstance(value, str)})
         tools[pattern] = own.model_copy(update={"arguments": values}) if values else own
     return settings.model_copy(update={"tools": tools})
+
+
+def files_named_by(settings: ServerSettings, workspace: Path) -> tuple[Path, ...]:
+    """Those that a server's values come from."""
+    texts = [settings.command, settings.url, settings.cwd, settings.env_file, *settings.args]
+    for values in (settings.env, settings.headers, *(own.arguments for own in settings.tools.values())):
+        texts += [value for value in values.values() if isinstance(value, str)]
+    names = [reference["file"] for text in texts for reference in _REFERENCE.finditer(text)]
+    with suppress(ConfigError):
+        names.append(Variables(workspace, os.environ).expand(settings.env_file))
+    return tuple(workspace / _with_home(name) for name in names if name and "\0" not in name)
 
 
 def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:

@@ -1,13 +1,10 @@
 """Notice edits to the config. Looking costs a `stat` or two, so no watcher thread is needed and none can lag."""
 
 import logging
-import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from toolsift.config import secrets, workflows
-from toolsift.config.address import Variables
 from toolsift.config.files import read_text
 from toolsift.config.load import Config, from_text
 from toolsift.errors import ConfigError
@@ -56,14 +53,9 @@ class Follower:
 
 
 def _files_of(config: Config) -> list[Path]:
-    files, variables = [config.path, secrets.file()], Variables(config.workspace, os.environ)
-    files += [workflows.folder_of(config.path)]
+    files = [config.path, secrets.file(), workflows.folder_of(config.path)]
     for entry in config.servers.values():
-        files += [file.path for file in entry.workflows or ()]
-        own = entry.settings
-        files += variables.files_in([own.command, own.url, *own.args, *own.env.values(), *own.headers.values()])
-        with suppress(ConfigError):
-            files += [variables.path(own.env_file)] if own.env_file else []
+        files += [*entry.files, *(file.path for file in entry.workflows or ())]
     return list(dict.fromkeys(files))
 
 

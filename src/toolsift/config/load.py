@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from toolsift import masking
 from toolsift.config import jsonc, workflows
-from toolsift.config.address import Address, Endpoint, Variables, resolve, with_fixed_values
+from toolsift.config.address import Address, Endpoint, Variables, files_named_by, resolve, with_fixed_values
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
@@ -55,6 +55,8 @@ class ServerEntry:
     """Its own, or else the file's."""
     workflows: tuple[WorkflowFile, ...] | None = None
     """For the one server that is made of files, and has no address."""
+    files: tuple[Path, ...] = ()
+    """Those that its values come from."""
 
 
 @dataclass(frozen=True)
@@ -204,12 +206,15 @@ class _Reader:
             return ServerEntry(name, ServerSettings.model_construct(disabled=off), problem="" if off else str(error))
         if off or settings.disabled:
             return ServerEntry(name, settings.model_copy(update={"disabled": True}))
+        files = files_named_by(settings, self.workspace)
         try:
             if isinstance(address := resolve(settings, self.workspace), Endpoint):
                 address = replace(address, config_options=Config(self.path, self.workspace).options)
-            return ServerEntry(name, with_fixed_values(settings, self.workspace), address)
+            return ServerEntry(name, with_fixed_values(settings, self.workspace), address, files=files)
         except ConfigError as error:
-            return ServerEntry(name, settings, problem=f"{self.where(at)}: in server {quoted(name)}, {error}")
+            return ServerEntry(
+                name, settings, None, f"{self.where(at)}: in server {quoted(name)}, {error}", files=files
+            )
 
     def server_settings(self, name: str, entry: object, at: KeyPath) -> ServerSettings:
         if not (name.strip() == name and name.isprintable() and 0 < len(name) <= SERVER_NAME_CHARS):

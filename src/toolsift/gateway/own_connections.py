@@ -32,7 +32,7 @@ class OwnConnection:
         self.tools: dict[str, Json] = {}
         self._agreed_with: Catalog | None = None
 
-    async def listed(self, catalog: Catalog) -> None:
+    async def listed(self, catalog: Catalog, *, on_hearsay: bool = False) -> None:
         self.tools, self._agreed_with = {tool["name"]: tool for tool in catalog.tools}, None
         await self.put_in_force()
 

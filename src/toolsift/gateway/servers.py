@@ -153,9 +153,11 @@ class Server:
     async def roots(self) -> Json:
         return await self._hub.roots()
 
-    async def listed(self, catalog: Catalog) -> None:
+    async def listed(self, catalog: Catalog, *, on_hearsay: bool = False) -> None:
         def save() -> None:
-            self._store.save_catalog(self._key, catalog, listed_at)
+            # The store's is just as fresh, and if a list never repeats, two gateways would answer each other for ever.
+            if not on_hearsay:
+                self._store.save_catalog(self._key, catalog, listed_at)
             self._store.approvals.note_listing(self.whose, self._key)
 
         listed_at = self.listed_at = time.time()

@@ -29,8 +29,8 @@ _LEAST_WAY_SECONDS = 3
 
 
 class Observer(Protocol):
-    async def listed(self, catalog: Catalog) -> None:
-        """Awaited before any waiting call is sent."""
+    async def listed(self, catalog: Catalog, *, on_hearsay: bool = False) -> None:
+        """Awaited before any waiting call is sent. `on_hearsay` says that another process's listing caused this one."""
 
     async def failed(self, message: str) -> None: ...
 
@@ -47,6 +47,8 @@ class _Run:
     session: Session | None = None
     error: str = ""
     stopped: bool = False
+    has_way: anyio.Event = field(default_factory=anyio.Event)
+    """Set once no earlier copy of the program is running."""
     settled: anyio.Event = field(default_factory=anyio.Event)
     """Set once it is ready, or never will be."""
     finished: anyio.Event = field(default_factory=anyio.Event)
@@ -90,6 +92,7 @@ class Upstream:
             self._tasks.start_soon(self._own, self._run, previous)
         run = self._run
         if not run.settled.is_set():
+            await self._wait_for_way(run)
             await run.settled.wait()
         elif run.session and run.session.watch.behind:
             with anyio.move_on_after(min(self.settings.timeout, _CATCH_UP_SECONDS)):
@@ -137,30 +140,33 @@ class Upstream:
         if self._run:
             await self._run.finished.wait()
 
+    async def _wait_for_way(self, run: _Run) -> None:
+        """Only the caller gives up. The start goes ahead later, so that the server's tools come back."""
+        with anyio.move_on_after(max(self.settings.start_timeout, _LEAST_WAY_SECONDS)):
+            await run.has_way.wait()
+        if not run.has_way.is_set():
+            raise UpstreamError(
+                f"The server {self.name} restarts once an earlier call to it has ended. Try again then."
+            )
+
     async def _own(self, run: _Run, previous: _Run | None) -> None:
         try:
-            if previous is None or await self._make_way(run, previous):
+            if previous and isinstance(self._address, Command):
+                await previous.finished.wait()  # two copies of a program would fight over a port, a lock or a profile
+            run.has_way.set()
+            if previous:
+                await anyio.sleep_until(self._next_start)
+            if not run.stopped:
                 await self._connect_and_hold(run)
-                if run.error:
-                    await self.observer.failed(run.error)
+            if run.error:
+                await self.observer.failed(run.error)
             run.stopped = True
             run.settled.set()
             if previous:
                 await previous.finished.wait()
         finally:
-            run.settled.set()
-            run.finished.set()
-
-    async def _make_way(self, run: _Run, previous: _Run) -> bool:
-        """Two copies of a program would fight over a port, a lock or a profile."""
-        if isinstance(self._address, Command):
-            with anyio.move_on_after(max(self.settings.start_timeout, _LEAST_WAY_SECONDS)):
-                await previous.finished.wait()
-            if not previous.finished.is_set():
-                run.error = f"The server {self.name} restarts once an earlier call to it has ended. Try again then."
-                return False
-        await anyio.sleep_until(self._next_start)
-        return True
+            for event in (run.has_way, run.settled, run.finished):
+                event.set()
 
     async def _connect_and_hold(self, run: _Run) -> None:
         from toolsift.upstream.dial import Dialer

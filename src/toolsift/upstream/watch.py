@@ -1,8 +1,8 @@
 """Keep up with a running server: its lists, and the resources that clients subscribe to."""
 
-import math
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
+from typing import Protocol
 
 import anyio
 
@@ -14,20 +14,21 @@ from toolsift.upstream.listing import read_catalog
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _RELIST_SECONDS = 20
 _ACKNOWLEDGE_SECONDS = 2
-_HEARSAY_SECONDS = 30
+
+
+class Listed(Protocol):
+    async def __call__(self, catalog: Catalog, *, on_hearsay: bool) -> None: ...
 
 
 class Watch:
-    def __init__(
-        self, connection: Connection, listed: Callable[[Catalog], Awaitable[None]], subscriptions: Collection[str]
-    ) -> None:
+    def __init__(self, connection: Connection, listed: Listed, subscriptions: Collection[str]) -> None:
         self._connection = connection
         self._listed = listed
         self._subscriptions = subscriptions
         self._catalog: Catalog | None = None
         self._noticed = anyio.Event()
         self._doubted = False
-        self._heard_at = -math.inf
+        self._heard = False
         self._listing = anyio.Lock(fast_acquire=True)
         self._listening = anyio.CancelScope()
         self.acknowledged = anyio.Event()
@@ -41,24 +42,22 @@ class Watch:
         self._doubted = True
 
     def hear_of_change(self) -> None:
-        """From another gateway. If a list never repeats itself, the two must not answer each other for ever."""
-        self.doubt()
-        if anyio.current_time() > self._heard_at + _HEARSAY_SECONDS:
-            self._heard_at = anyio.current_time()
-            self.notice_change()
+        """From another process."""
+        self._heard = True
+        self.notice_change()
 
     def notice_change(self) -> None:
         self._noticed.set()
 
     async def read(self) -> bool:
         """List the server. True if anything had changed."""
-        self._doubted = False
+        on_hearsay, self._heard, self._doubted = self._heard, False, False
         if self._noticed.is_set():
             self._noticed = anyio.Event()  # a notice from now on needs another listing
         previous, self._catalog = self._catalog, await read_catalog(self._connection)
         if changed := self._catalog != previous:
             with anyio.CancelScope(shield=True):  # it is now taken as known, so it must be passed on
-                await self._listed(self._catalog)
+                await self._listed(self._catalog, on_hearsay=on_hearsay)
         return changed
 
     async def catch_up(self) -> bool:
