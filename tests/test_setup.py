@@ -328,6 +328,7 @@ def test_an_edited_copy_stands_only_for_the_entry_that_it_came_from(home):
 
     give(home, "claude-code", proddb=prod)
     assert "proddb: added" in home.run("import", "--from", "claude-code").stdout
+    assert "db: already there. toolsift's copy" in home.run("import", "--from", "gemini-cli").stdout
 
     edit_config(home, lambda config: config.update(mcpServers={}))
     other = home.replay("other", [tool("read")])

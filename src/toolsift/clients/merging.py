@@ -43,7 +43,7 @@ class Merger:
             identity = _identity(ServerSettings.model_validate(found.entry))
         except ValidationError:
             return None
-        return self._known.get(identity) or self._imported.get(f"{client.id} {identity}")
+        return self._imported.get(f"{client.id} {identity}") or self._known.get(identity)
 
     def add(self, client: Client, found: Found) -> Merged | None:
         """None if it cannot be carried over, and then its notes say why."""
@@ -59,7 +59,7 @@ class Merger:
         if name := self.name_of(client, found):
             if name in self._added_off and not settings.disabled:  # one client has it off, and another on
                 self._draft.remove(name, "disabled")
-            if identity not in self._known:
+            if identity != _identity(self._draft.config().servers[name].settings):
                 found.notes.append("toolsift's copy has been edited since, and that is the one that runs.")
             if source not in (origin := self.origins.setdefault(name, Origin(placed=True))).entries:
                 origin.entries.append(source)
