@@ -40,10 +40,12 @@ class Merger:
     def name_of(self, client: Client, found: Found) -> str | None:
         """What our config calls this server, if it has it."""
         try:
-            identity = _identity(ServerSettings.model_validate(found.entry))
+            return self._name(client, _identity(ServerSettings.model_validate(found.entry)))
         except ValidationError:
             return None
-        return self._imported.get(f"{client.id} {identity}") or self._known.get(identity)
+
+    def _name(self, client: Client, identity: str) -> str | None:
+        return self._imported.get(_source(client, identity)) or self._known.get(identity)
 
     def add(self, client: Client, found: Found) -> Merged | None:
         """None if it cannot be carried over, and then its notes say why."""
@@ -55,15 +57,16 @@ class Merger:
             found.entry, found.notes = None, [f'its "{"/".join(map(str, error.errors()[0]["loc"]))}" is not valid']
             return None
         identity = _identity(settings)
-        source = f"{client.id} {identity}"
-        if name := self.name_of(client, found):
+        source = _source(client, identity)
+        if name := self._name(client, identity):
             if name in self._added_off and not settings.disabled:  # one client has it off, and another on
                 self._draft.remove(name, "disabled")
-            if identity != _identity(self._draft.config().servers[name].settings):
+            have = self._draft.config().servers[name].settings
+            if identity != _identity(have):
                 found.notes.append("toolsift's copy has been edited since, and that is the one that runs.")
             if source not in (origin := self.origins.setdefault(name, Origin(placed=True))).entries:
                 origin.entries.append(source)
-                self._widen(name, found.entry)
+                self._widen(name, have, found.entry)
             return Merged(name, is_new=False)
         name = self._free_name(found.name, client)
         self._draft.set(name, value=found.entry)
@@ -77,9 +80,8 @@ class Merger:
         family = re.compile(rf"{re.escape(_plain(theirs))}(-{client.id}(-\d+)?)?")
         return set(filter(family.fullmatch, self._known.values()))
 
-    def _widen(self, name: str, entry: Entry) -> None:
+    def _widen(self, name: str, have: ServerSettings, entry: Entry) -> None:
         """One server now serves both clients, so it gets the longer time-outs, and the login that either has."""
-        have = self._draft.config().servers[name].settings
         for key, seconds in {"timeout": have.timeout, "startTimeout": have.start_timeout}.items():
             if entry.get(key, 0) > seconds:
                 self._draft.set(name, key, value=entry[key])
@@ -94,6 +96,10 @@ class Merger:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
+
+
+def _source(client: Client, identity: str) -> str:
+    return f"{client.id} {identity}"
 
 
 def _identity(settings: ServerSettings) -> str:

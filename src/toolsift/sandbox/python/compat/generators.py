@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from toolsift.sandbox.python.compat.advice import at_line
-from toolsift.sandbox.python.compat.parsing import call_of, statement_at
+from toolsift.sandbox.python.compat.parsing import Function, call_of, expression, statement_at
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _YIELDS = (ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
 class Generators(ast.NodeTransformer):
     def __init__(self, tree: ast.Module, servers: Collection[str]) -> None:
-        functions = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+        functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
         self.generators = {node for node in functions if _has(node, *_YIELDS)}
         uses = {node: {getattr(part, "id", "") for part in ast.walk(node)} for node in functions}
         calling = {*servers, "call"} | {node.name for node in self.generators if _calls_a_parameter(node)}
@@ -25,9 +24,9 @@ class Generators(ast.NodeTransformer):
             node.name for node in self.generators if defined[node.name] == 1 and not node.decorator_list
         } & calling
         """The generators that may call tools. Taking turns is too slow for the others."""
-        self.inside: list[_Function] = []
+        self.inside: list[Function] = []
 
-    def visit_FunctionDef(self, node: _Function) -> ast.AST:
+    def visit_FunctionDef(self, node: Function) -> ast.AST:
         self.inside.append(node)
         self.generic_visit(node)
         self.inside.pop()
@@ -65,7 +64,7 @@ class Generators(ast.NodeTransformer):
         if not (isinstance(call, ast.Call) and getattr(call.func, "id", "") in self.lazy and (leaves or yields)):
             return self.generic_visit(node)
         # A loop that only passes items on stops early if its own consumer does.
-        may_stop = ast.parse("True" if leaves else "_is_lazy(_yielded)", mode="eval").body
+        may_stop = expression("True" if leaves else "_is_lazy(_yielded)")
         call.func, call.args = ast.Name("_Lazy", ast.Load()), [may_stop, call.func, *call.args]
         node.iter = ast.Name("_lazy_items", ast.Load())
         block = ast.With([ast.withitem(call, ast.Name("_lazy_items", ast.Store()))], [node])
@@ -83,7 +82,7 @@ class Generators(ast.NodeTransformer):
 
 def _has(node: ast.AST, *kinds: type) -> bool:
     """Leaves out the functions that are defined inside it."""
-    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, _Function | ast.Lambda))
+    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, Function | ast.Lambda))
     return any(isinstance(child, kinds) or _has(child, *kinds) for child in inner)
 
 
@@ -96,7 +95,7 @@ def _breaks(block: Sequence[ast.AST]) -> bool:
     )
 
 
-def _calls_a_parameter(function: _Function) -> bool:
+def _calls_a_parameter(function: Function) -> bool:
     """As in `def paginate(tool)`."""
     parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
     return any(isinstance(node, ast.Call) and getattr(node.func, "id", "") in parameters for node in ast.walk(function))

@@ -2,31 +2,29 @@
 
 import ast
 
+from toolsift.sandbox.python.compat.parsing import expression
+
 
 def stopping_early(consumer: str, generator: ast.GeneratorExp) -> ast.ListComp:
     """Its items up to the one that decides `any`, `all` or `next`. Nothing is worked out for the others."""
     first = generator.generators[0]
     start = ast.List([ast.Tuple([ast.List([], ast.Load()), first.iter], ast.Load())], ast.Load())
-    first.iter = _expression("_items")
+    first.iter = expression("_items")
     for loop in generator.generators:
-        loop.ifs.insert(0, _expression("not _decided"))
-    item = ast.Call(_expression("_deciding"), [_expression("_decided"), ast.Constant(consumer), generator.elt], [])
-    return ast.ListComp(item, [ast.comprehension(_expression("_decided, _items"), start, [], 0), *generator.generators])
+        loop.ifs.insert(0, expression("not _decided"))
+    item = ast.Call(expression("_deciding"), [expression("_decided"), ast.Constant(consumer), generator.elt], [])
+    return ast.ListComp(item, [ast.comprehension(expression("_decided, _items"), start, [], 0), *generator.generators])
 
 
 def item_by_item(loop: ast.For, generator: ast.GeneratorExp) -> ast.For:
     """A loop over a generator expression with one `for`, whose items are worked out as the loop reaches them."""
     (only,) = generator.generators
-    loop.iter, only.iter = only.iter, _expression("[_next_item]")
+    loop.iter, only.iter = only.iter, expression("[_next_item]")
     steps: list[ast.stmt] = [
-        ast.Assign([_expression("_kept")], ast.ListComp(generator.elt, [only])),
-        ast.If(_expression("not _kept"), [ast.copy_location(ast.Continue(), loop)], []),
-        ast.Assign([loop.target], _expression("_kept[0]")),
+        ast.Assign([expression("_kept")], ast.ListComp(generator.elt, [only])),
+        ast.If(expression("not _kept"), [ast.copy_location(ast.Continue(), loop)], []),
+        ast.Assign([loop.target], expression("_kept[0]")),
     ]
-    loop.target = _expression("_next_item")
+    loop.target = expression("_next_item")
     loop.body[:0] = [ast.copy_location(step, loop) for step in steps]
     return loop
-
-
-def _expression(source: str) -> ast.expr:
-    return ast.parse(source, mode="eval").body

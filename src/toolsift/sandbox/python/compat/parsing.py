@@ -10,6 +10,8 @@ from toolsift.sandbox.python.compat.advice import explain
 _F_STRING = re.compile(r"""\b[fF](["'])(?:\{\{|\\.|\{(?:[^{}\n]|\{[^{}\n]*\})*+\}|(?!\1)[^{\\\n])++\1""")
 _MASK = re.compile(r"\b_f_string_([0-9a-f]+)\b")
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
 
 def parse(code: str) -> ast.Module:
     lines = re.split(r"\r\n|\r|\n", code.removeprefix("\ufeff"))
@@ -34,6 +36,10 @@ def unparse(tree: ast.Module) -> tuple[str, dict[int, int]]:
     pairs = zip(_statements(ast.parse(source)), _statements(tree), strict=True)
     lines = {new.lineno: old.lineno for new, old in pairs}
     return _MASK.sub(lambda found: bytes.fromhex(found[1]).decode(), source), lines
+
+
+def expression(source: str) -> ast.expr:
+    return ast.parse(source, mode="eval").body
 
 
 def call_of(function: str, *given: ast.expr) -> ast.Call:

@@ -13,14 +13,13 @@ from toolsift.sandbox.python.compat.awaiting import awaited_calls
 from toolsift.sandbox.python.compat.classes import Classes
 from toolsift.sandbox.python.compat.generators import Generators
 from toolsift.sandbox.python.compat.laziness import item_by_item, stopping_early
-from toolsift.sandbox.python.compat.parsing import call_of, parse, statement_at, unparse
+from toolsift.sandbox.python.compat.parsing import Function, call_of, expression, parse, statement_at, unparse
 from toolsift.sandbox.python.compat.stand_ins import STAND_INS, prelude_for
 
 _METHODS = {name for kind in (dict, list, set, str) for name in dir(kind)}
 _WHOLLY_STOOD_IN = {"concurrent", "concurrent.futures", "urllib", "urllib.parse"}
 _WHOLLY_STOOD_IN |= {"heapq", "io", "operator", "pprint", "string", "threading"}
 _ONLY_FOR_ANNOTATIONS = {"__future__", "collections.abc"}
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -241,8 +240,7 @@ class _Rewriter(ast.NodeTransformer):
             return node
         unbound = isinstance(node.value, ast.Name) and node.value.id in ("dict", "list", "set", "str")
         source = f"_item.{node.attr}()" if unbound else f"{ast.unparse(node)}(_item)"
-        function = ast.parse(f"lambda _item: {source}", mode="eval").body
-        return ast.increment_lineno(function, node.lineno - 1)
+        return ast.increment_lineno(expression(f"lambda _item: {source}"), node.lineno - 1)
 
     def visit_Await(self, node: ast.Await) -> ast.expr:
         return call_of("_wait", self.visit(node.value))
@@ -291,7 +289,7 @@ class _Rewriter(ast.NodeTransformer):
                 raise at_line(node.lineno, f"A class cannot inherit from {name} here. Use a dict or dataclass instead.")
         return self.generic_visit(node)
 
-    def visit_FunctionDef(self, node: _Function) -> ast.AST:
+    def visit_FunctionDef(self, node: Function) -> ast.AST:
         node.returns = None
         self.depth += 1
         self.generic_visit(node)
