@@ -19,7 +19,7 @@ def catalog_files(copies=1):
 
 
 def entries(files):
-    replay = str(ROOT / "tests" / "servers" / "replay.py")
+    replay = str(ROOT / "tests" / "support" / "servers" / "replay.py")
     return {
         name: {"command": sys.executable, "args": ["-S", replay, str(file)], "env": {"NAME": name}}
         for name, file in files.items()

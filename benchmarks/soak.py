@@ -23,8 +23,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from helpers import Home, text
-from servers.misbehaving_control import gateway_process, is_alive, stdio_server, survivors
+from support.helpers import Home, text
+from support.servers.misbehaving_control import gateway_process, is_alive, stdio_server, survivors
 
 SERVERS = ("alpha", "bravo", "charlie", "delta")
 CALLS_PER_KILL = 100

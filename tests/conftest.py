@@ -5,14 +5,18 @@ import sys
 import tempfile
 
 import pytest
-from helpers import ROOT, Home, require, shared
 from hypothesis import HealthCheck, settings
-from services import Postgres
+from support.helpers import ROOT, Home, require, shared
+from support.services import Postgres
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start every toolsift afresh, not by a fork of a warm process")
 
 
 @pytest.fixture
@@ -28,12 +32,12 @@ def home(tmp_path, request):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warm_start():
-    if sys.platform != "linux":  # elsewhere a fork is missing or unsafe
+def warm_start(request):
+    if request.config.getoption("--cold") or sys.platform != "linux":  # elsewhere a fork is missing or unsafe
         yield
         return
     with tempfile.TemporaryDirectory() as folder:
-        program = [str(ROOT / "tests" / "warm.py"), f"{folder}/socket"]
+        program = [str(ROOT / "tests" / "support" / "warm.py"), f"{folder}/socket"]
         with subprocess.Popen([sys.executable, "-P", *program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
             assert warm.stdout.readline()
             Home.warm_start = [sys.executable, "-S", *program]

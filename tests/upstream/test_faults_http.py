@@ -1,0 +1,143 @@
+"""Servers at a URL: lost sessions, dropped connections and error pages."""
+
+import pytest
+from support.helpers import Home, ask, eventually, free_port, refusal, text
+from support.servers.misbehaving_control import cancelled, comes_to_rest, remote_host, remote_server, reply, runs
+
+pytestmark = pytest.mark.anyio
+
+ODD_EXPIRIES = {"bad_request": "400", "bad_request_id": "400 with id", "unauthorized": "401", "bare_error": "200"}
+
+
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("http"))
+
+
+@pytest.fixture(scope="module")
+def spare_port():
+    return free_port()
+
+
+@pytest.fixture(scope="module")
+async def client(home, spare_port):
+    port = free_port()
+    servers = {name: remote_server(home, name, port, expiry=style) for name, style in ODD_EXPIRIES.items()}
+    servers["json"] = remote_server(home, "json", port, json=True)
+    for name, endpoint in (("http", "mcp"), ("sse", "sse")):  # no "type": it is detected
+        servers[name] = remote_server(home, name, port, endpoint)
+        servers[f"hasty_{name}"] = remote_server(home, f"hasty_{name}", port, endpoint) | {"timeout": 0.5}
+        servers[f"restarts_{name}"] = remote_server(home, f"restarts_{name}", spare_port, endpoint)
+    home.warm_start = None
+    home.configure({name: {"timeout": 20} | server for name, server in servers.items()}, results={"maxTokens": 0})
+    with remote_host(home, port):
+        async with home.client() as client:
+            yield client
+
+
+async def prompt_refusal(client, name, **arguments):
+    error = await refusal(client, name, **arguments)
+    assert '"timeout"' not in error
+    return error
+
+
+async def test_an_expired_session_is_replaced_and_the_call_sent_once(client, home):
+    await ask(client, "http.write", do="forget_sessions")
+    await ask(client, "http.write", tag="after expiry")
+    assert runs(home, "http", "after expiry") == 1
+
+
+@pytest.mark.parametrize("name", ODD_EXPIRIES)
+async def test_an_expiry_without_404_costs_at_most_one_call(client, home, name):
+    await ask(client, f"{name}.write", do="forget_sessions")
+    first = await client.call_tool(f"{name}.write", {"tag": "first"})
+    assert runs(home, name, "first") == (0 if first.is_error else 1) and '"timeout"' not in text(first)
+    await ask(client, f"{name}.write")
+
+
+@pytest.mark.parametrize(("name", "fault"), [("http", "drop"), ("http", "cut_stream"), ("sse", "drop")])
+async def test_after_a_dropped_connection_only_a_read_is_sent_again(client, home, name, fault):
+    assert "may have run" in await prompt_refusal(client, f"{name}.write", do=fault, once=True, tag=f"write {fault}")
+    await ask(client, f"{name}.read", do=fault, once=True, tag=f"read {fault}")
+    assert (runs(home, name, f"write {fault}"), runs(home, name, f"read {fault}")) == (1, 2)
+    await comes_to_rest(home)
+
+
+@pytest.mark.parametrize(("status", "words"), [(502, "may have run"), (429, "did not run"), (403, "did not run")])
+async def test_an_error_page_names_its_status_and_costs_one_call(client, home, status, words):
+    error = await prompt_refusal(client, "http.write", do="status", status=status, tag=status)
+    assert str(status) in error and words in error
+    await comes_to_rest(home)
+    await ask(client, "http.write")
+    assert runs(home, "http", status) == 1
+
+
+@pytest.mark.parametrize(("status", "kind"), [(200, "text/html"), (200, "application/json"), (202, "text/plain")])
+async def test_a_success_that_holds_no_answer_fails_at_once(client, home, status, kind):
+    await prompt_refusal(client, "http.write", do="status", status=status, kind=kind, tag=kind)
+    await ask(client, "http.write")
+    assert runs(home, "http", kind) == 1
+
+
+async def test_an_event_stream_that_was_closed_while_idle_is_opened_again(client, home):
+    await ask(client, "sse.write", do="answer_and_hang_up")
+    await comes_to_rest(home)
+    await ask(client, "sse.write", tag="after idling")
+    assert runs(home, "sse", "after idling") == 1
+
+
+async def test_an_expired_session_on_an_open_event_stream_is_replaced(client, home):
+    await ask(client, "sse.write", do="forget_sessions")
+    first = await client.call_tool("sse.write", {"tag": "first"})
+    assert runs(home, "sse", "first") == (0 if first.is_error else 1) and '"timeout"' not in text(first)
+    await ask(client, "sse.write")
+
+
+async def test_a_server_that_goes_down_is_explained_and_used_again_when_it_is_back(client, home, spare_port):
+    names = ("restarts_http", "restarts_sse")
+
+    async def both_answer():
+        return not any([(await client.call_tool(f"{name}.write", {})).is_error for name in names])
+
+    with remote_host(home, spare_port):
+        await eventually(both_answer)
+    await comes_to_rest(home)
+    for name in names:
+        error = await prompt_refusal(client, f"{name}.write")
+        assert "cannot be reached" in error and "may have run" not in error
+    with remote_host(home, spare_port):
+        await eventually(both_answer)
+
+
+@pytest.mark.parametrize("name", ["hasty_http", "hasty_sse"])
+async def test_a_call_with_no_answer_times_out_and_is_cancelled(client, home, name):
+    assert '"timeout"' in await refusal(client, f"{name}.write", do="wait", tag="hung")
+    await eventually(lambda: cancelled(home, name, "hung"))
+    assert runs(home, name, "hung") == 1
+
+
+@pytest.mark.parametrize("name", ["http", "json", "sse"])
+async def test_an_event_of_several_megabytes_arrives_whole(client, name):
+    assert await ask(client, f"{name}.read", do="large", size=3 * 2**20) == "x" * 3 * 2**20
+
+
+@pytest.mark.parametrize("name", ["http", "json", "sse"])
+@pytest.mark.parametrize(("result", "expected"), [("null", ""), (r'{"content":["cut \ud83d"]}', "cut \ufffd")])
+async def test_a_sloppy_reply_still_arrives(client, name, result, expected):
+    assert await ask(client, f"{name}.write", do="raw", line=reply(result)) == expected
+
+
+@pytest.mark.parametrize("name", ["http", "json", "sse"])
+async def test_a_reply_over_the_nesting_limit_says_so(client, name):
+    assert "nested" in await refusal(client, f"{name}.write", do="raw", line=reply("[" * 210 + "]" * 210))
+
+
+@pytest.mark.parametrize("name", ["http", "json", "sse"])
+async def test_a_tools_own_error_about_some_session_keeps_its_words(client, name):
+    line = '{"jsonrpc":"2.0","id":$ID,"error":{"code":-32000,"message":"No browser session"}}'
+    assert "No browser session" in await refusal(client, f"{name}.write", do="raw", line=line)
