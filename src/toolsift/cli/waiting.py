@@ -11,6 +11,7 @@ from toolsift.cli import output
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.servers import Server
+from toolsift.search import model
 from toolsift.tasks import background_tasks
 from toolsift.text import some
 
@@ -55,6 +56,9 @@ async def prepare_search(
 ) -> None:
     """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
     if not embeddings or not tools:
+        return
+    if not model.can_run():
+        output.message(f"{model.NO_RUNTIME} Search uses keywords only.")
         return
 
     async def wait() -> None:

@@ -38,6 +38,8 @@ def of_search(gateway: Gateway) -> Json:
 
 
 def why_no_model(config: Config) -> str:
+    if not model.can_run():
+        return model.NO_RUNTIME
     if isinstance(config.model, Path):
         return f'there is no ONNX model in {config.model}. Correct "search.model".'
     return f"{config.model} is not downloaded. `{config.command('refresh')}` fetches it."

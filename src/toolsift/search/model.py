@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 128
 _NEEDS = "It needs tokenizer.json, and model_quantized.onnx or model.onnx beside it or in onnx/"
+NO_RUNTIME = "The search model needs onnxruntime, which is not installed. It has no build for some platforms."
 
 Source = str | Path
 """A model's name on the hub, or its folder."""
@@ -44,8 +46,15 @@ def identity(source: Source) -> str:
     return str(source)
 
 
+def can_run() -> bool:
+    """Where onnxruntime has no wheel, toolsift is installed without it."""
+    return find_spec("onnxruntime") is not None
+
+
 def find(source: Source) -> ModelFiles | None:
-    """The model's files, if they are on this machine. Uses no network."""
+    """The model's files, if they are on this machine and can run here. Uses no network."""
+    if not can_run():
+        return None
     if isinstance(source, Path):
         return _collect(lambda file: source / file if (source / file).is_file() else None)
     _silence_hub_client()
@@ -61,6 +70,8 @@ def find(source: Source) -> ModelFiles | None:
 
 
 def download(source: Source) -> ModelFiles:
+    if not can_run():
+        raise ModelError(NO_RUNTIME)
     if isinstance(source, Path):
         raise ModelError(f"There is no search model in {source}. {_NEEDS}.")
     failure = "it has no such files"

@@ -8,9 +8,11 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 import mcp_types as types
+from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.shared.message import SessionMessage
 
 from toolsift.gateway.gateway import Gateway
@@ -24,12 +26,26 @@ _LAST_REPLIES_SECONDS = 1.5
 
 
 async def serve_stdio(gateway: Gateway, profile: str | None) -> None:
-    stdin, stdout = _Pipe(os.dup(0)), _Pipe(os.dup(1))
-    os.dup2(2, 1)  # whatever a library prints must not land in the protocol
+    stdin, stdout = _take_standard_streams()
     writer = _Replies(stdout)
     gateway.start_background_work(profile)
     app = App(gateway, profile, None, Traffic())
     await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
+
+
+def _take_standard_streams() -> tuple["_Pipe", "_Pipe"]:
+    """Move the client's pipes to descriptors that no library knows of.
+
+    What a library prints must not land in the protocol. And on Windows, a DLL that inspects stdin as it loads, as
+    numpy's OpenBLAS does, waits for as long as another thread is reading from it.
+    """
+    pipes = _Pipe(os.dup(0)), _Pipe(os.dup(1))
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    for descriptor in (0, 1):
+        rebind_std_handle_to_fd(descriptor)
+    return pipes
 
 
 class _Pipe:
