@@ -4,6 +4,8 @@ import codecs
 import difflib
 import json
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -65,6 +67,15 @@ def quoted(value: object, limit: int = 80) -> str:
     if isinstance(value, str):
         return compact_json(clip(value, limit))
     return clip(compact_json(value), limit)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """A command for the user to paste into this system's shell."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # cmd.exe has no single quotes, and acts on & | < > ^ outside double ones. A backslash before a quote is doubled.
+    escaped = [re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word) for word in words]
+    return " ".join(w if re.fullmatch(r"[\w:./\\-]+", w) else f'"{e}"' for w, e in zip(words, escaped, strict=True))
 
 
 def count(number: int, noun: str) -> str:

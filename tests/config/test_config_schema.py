@@ -56,7 +56,7 @@ BAD = [
 
 def loads(document, folder):
     try:
-        config = from_text(json.dumps(document), folder / "config.json", folder)
+        config = from_text(json.dumps(document), folder / "config.json", folder, {})
     except ConfigError:
         return False
     return not any(entry.problem for entry in config.servers.values())

@@ -1,13 +1,14 @@
 """Edits to the config take effect in a running gateway."""
 
-import sys
+import json
 
 import anyio
 import psutil
 import pytest
 from support.helpers import ask, eventually, hit_ids, refusal, tool
 
-from toolsift.config.alarm import Alarm
+from toolsift.config.load import load
+from toolsift.config.reload import ConfigWatcher
 
 pytestmark = pytest.mark.anyio
 
@@ -69,19 +70,27 @@ async def test_an_idle_client_hears_of_an_edit_and_a_call_in_flight_survives_it(
         assert (await client.list_tools()).tools[0].description.endswith("renamed")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
-async def test_a_sleeping_gateway_is_woken_by_a_file_that_appears_or_is_edited_through_a_link(tmp_path):
-    later, link, target = tmp_path / "new" / "config.json", tmp_path / "link", tmp_path / "dotfiles" / "env"
-    target.parent.mkdir()
+def test_a_file_that_appears_moves_or_is_edited_through_a_link_is_noticed(tmp_path):
+    later, link, target = tmp_path / "new" / "config.json", tmp_path / "link", tmp_path / "env"
     link.symlink_to(target)
-    with Alarm() as alarm:
-        moves = (lambda: later.parent.rename(tmp_path / "old"), later.parent.mkdir, later.touch)
-        for change in (later.parent.mkdir, later.touch, target.touch, lambda: target.write_text("A=1"), *moves):
-            assert alarm.set([later, link])
-            change()
-            with anyio.fail_after(30):
-                await alarm.rung()
-            assert not alarm.set([later, link])
+    watcher = ConfigWatcher(load(later, tmp_path, {"PROGRAM": "mine"}))
+
+    def write(arg):
+        later.parent.mkdir()
+        later.write_text(json.dumps({"mcpServers": {"s": {"command": "${PROGRAM}", "args": [arg], "envFile": "link"}}}))
+
+    assert watcher.newer_config() is None
+    write("a")
+    assert "Cannot read" in watcher.newer_config().servers["s"].problem
+    target.touch()
+    assert watcher.newer_config().servers["s"].address.program == "mine"
+    target.write_text("A=1")
+    assert watcher.newer_config().servers["s"].address.env == {"A": "1"}
+    later.parent.rename(tmp_path / "old")
+    assert watcher.newer_config() is None
+    write("b")
+    assert watcher.newer_config().servers["s"].address.args == ("b",)
+    assert watcher.newer_config() is None
 
 
 async def test_a_file_that_a_value_comes_from_is_followed(home):

@@ -1,6 +1,7 @@
 """The docs' examples, run. Those in examples/ and the nginx settings run in their features' own tests."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -91,7 +92,7 @@ def test_every_config_loads_without_a_warning(tmp_path, monkeypatch):
     for name, text in blocks("json", "jsonc"):
         for variable in re.findall(r"\$\{([A-Z_]+)\}", text):
             monkeypatch.setenv(variable, "a-value-for-the-docs")
-        config = from_text(text, tmp_path / f"{name}.json", tmp_path)
+        config = from_text(text, tmp_path / f"{name}.json", tmp_path, os.environ)
         assert not config.warnings and not [entry.problem for entry in config.servers.values() if entry.problem]
         assert config.settings.model_extra.keys() <= {"$schema"}, name  # the loader lets a client's own keys pass
 

@@ -8,10 +8,10 @@ import pytest
 from toolsift import limits
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
+from toolsift.store.access_tokens import Token
 from toolsift.store.log import Entry
 from toolsift.store.migrations import MIGRATIONS
 from toolsift.store.store import Store
-from toolsift.store.tokens import Token
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 

@@ -256,6 +256,10 @@ def test_an_issuer_without_registration_takes_a_configured_client(home, origin, 
     home.env["SECRET"] = "hunter2"
     home.run("login", "vault")
 
+    issuer.clients["mine"]["redirect_uris"] = [uri := f"http://localhost:{free_port()}/oauth/done"]
+    home.configure({"vault": {"url": f"{origin}/mcp", "oauth": oauth | {"redirectUri": uri}}})
+    home.run("login", "vault")
+
     del home.env["SECRET"]  # as under a desktop client
     issuer.expire_access_tokens()
     assert "erased" in home.run("call", "vault.erase").stdout

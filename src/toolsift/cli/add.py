@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +50,7 @@ def add(
     from toolsift.upstream.launch import find_program
 
     entry = _entry(target, env, header) | ({"description": description} if description else {})
-    with editing(config_path(), Path.cwd()) as draft:
+    with editing(config_path(), Path.cwd(), os.environ) as draft:
         if name in draft.config().servers:
             raise ConfigError(f"There is already a server {quoted(name)}. Choose another name, or remove it first.")
         origins.remember(draft.config(), {})  # a server that had this name may have been deleted by hand

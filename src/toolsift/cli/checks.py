@@ -1,5 +1,6 @@
 """What `toolsift doctor` checks. A failure becomes a finding, so that it does not hide the checks after it."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ def _config() -> tuple[Config | None, list[Finding]]:
     path = config_path()
     try:
         # Only `load_config` knows whether a file may be missing, but it would print the warnings itself.
-        config = load(path, Path.cwd()) if path.exists() else load_config()
+        config = load(path, Path.cwd(), os.environ) if path.exists() else load_config()
     except (ConfigError, OSError) as error:
         detail = f"{error}\nThe servers and the search model cannot be checked until this is fixed."
         return None, [Finding("config", "Config", "problem", detail)]

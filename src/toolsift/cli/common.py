@@ -79,7 +79,7 @@ def load_config(workspace: Path | None = None) -> Config:
 
     if (named := _named_config()) and not named.exists():
         raise ConfigError(f"There is no config file {named}. Check the path, or create it with `toolsift add`.")
-    config = load(config_path(), (workspace or Path.cwd()).absolute())
+    config = load(config_path(), (workspace or Path.cwd()).absolute(), os.environ)
     for warning in config.warnings:
         output.message(f"Warning: {warning}")
     return config

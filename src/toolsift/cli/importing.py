@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,7 +52,7 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
         found, failed = _discover([source] if source else list(CLIENTS), project, yes)
 
     reports: list[Json] = []
-    with editing(config_path(), project) as draft:
+    with editing(config_path(), project, os.environ) as draft:
         merger = Merger(draft)
         for place, server in found:
             merged = merger.add(place.client, server)

@@ -19,8 +19,8 @@ from toolsift.text import matches_any, quoted, timestamp
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
+    from toolsift.store.access_tokens import Token
     from toolsift.store.log import Entry, Log
-    from toolsift.store.tokens import Token
 
 _POLL_SECONDS = 0.25
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}

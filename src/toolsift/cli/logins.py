@@ -33,7 +33,6 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     import anyio
 
     from toolsift.cli import refreshing
-    from toolsift.config.address import Variables
     from toolsift.upstream import oauth
 
     config = load_config()
@@ -44,9 +43,9 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
         raise ConfigError(
             f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
         )
-    given, expand = config.server(name).settings.oauth, Variables(config.workspace, os.environ).expand
+    given, expand = config.server(name).settings.oauth, config.variables(name).expand
     application = oauth.Application(
-        expand(given.client_id), expand(given.client_secret), given.scopes, given.callback_port
+        expand(given.client_id), expand(given.client_secret), given.scopes, given.callback_port, given.redirect_uri
     )
     approve = partial(_approve, browser=not no_browser and has_browser())
     anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
@@ -83,7 +82,7 @@ def _endpoint(config: Config, name: str) -> Endpoint:
     entry = config.server(name)
     if entry.problem:
         raise ConfigError(entry.problem)
-    address = entry.address or resolve(entry.settings, config.workspace)  # a disabled server may have a login
+    address = entry.address or resolve(entry.settings, config.variables(name))  # a disabled server may have a login
     if not isinstance(address, Endpoint):
         raise ConfigError(f'{name} runs as a command, and only a server with a "url" has a login. Keys go in "env".')
     return address

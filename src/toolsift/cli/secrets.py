@@ -1,12 +1,12 @@
 """Commands for the values of `${secret:NAME}`."""
 
+import json
 import sys
 
 import click
 
 from toolsift.cli import output
 from toolsift.cli.common import config_option, json_option
-from toolsift.text import encoding_of
 
 _MOST_BYTES = 1_000_000
 
@@ -63,6 +63,6 @@ def remove_secret(name: str) -> None:
 def _piped() -> str:
     data = sys.stdin.buffer.read(_MOST_BYTES)
     try:
-        return data.decode(encoding_of(data)).lstrip("\ufeff").rstrip("\r\n")
+        return data.decode(json.detect_encoding(data)).rstrip("\r\n")
     except UnicodeDecodeError:
         raise click.UsageError("The value is not text. Encode it, with base64 for example.") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ def remove(names: tuple[str, ...]) -> None:
     from toolsift.clients import origins
     from toolsift.config.edit import editing
 
-    with editing(config_path(), Path.cwd()) as draft:
+    with editing(config_path(), Path.cwd(), os.environ) as draft:
         for name in dict.fromkeys(names):
             draft.remove(draft.config().server(name).name)
     origins.remember(draft.config(), {})
@@ -40,7 +41,7 @@ def enable(names: tuple[str, ...]) -> None:
     """Switch disabled servers on again."""
     from toolsift.config.edit import editing
 
-    with editing(config_path(), Path.cwd()) as draft:
+    with editing(config_path(), Path.cwd(), os.environ) as draft:
         for name in names:
             if draft.config().server(name).settings.disabled:
                 draft.remove(name, "disabled")
@@ -55,7 +56,7 @@ def disable(names: tuple[str, ...]) -> None:
     """Switch servers off, keeping their settings."""
     from toolsift.config.edit import editing
 
-    with editing(config_path(), Path.cwd()) as draft:
+    with editing(config_path(), Path.cwd(), os.environ) as draft:
         for name in names:
             if not draft.config().server(name).settings.disabled:
                 draft.set(name, "disabled", value=True)

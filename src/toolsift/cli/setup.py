@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,7 +52,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     if any(file.place.path.resolve() == path.resolve() for file in files):
         raise ConfigError(f"{path} is a client's own file, so servers cannot move into it. Name another config.")
     original = read_exactly(path)[0] if path.exists() else ""
-    draft = Draft(original, path, Path.cwd())
+    draft = Draft(original, path, Path.cwd(), os.environ)
     moves, new, came_from = plan.import_into(draft, files)
     for move in moves:
         already = " It has toolsift already." if move.entry_name in move.file.entries else ""
@@ -63,7 +64,8 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
 
     def drafted(taken: Sequence[Move]) -> Draft:
         """Our config as it would be with only these clients' servers."""
-        own, used = Draft(draft.text, path, Path.cwd()), {name for move in taken for name in move.names.values()}
+        own = Draft(draft.text, path, Path.cwd(), os.environ)
+        used = {name for move in taken for name in move.names.values()}
         for name in new - used:
             own.remove(name)
         plan.write_profiles(own, [move for move in taken if move.moved], new & used, everyone)
@@ -80,8 +82,8 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             diffs.show(move.file.place.path, move.file.text, move.text_after(config))
     elif agreed := [move for move in candidates if yes or _agrees(move)]:
         # Our config comes first: whenever this is killed, each server is in at least one of the two places.
-        with editing(path, Path.cwd()) as saved:
-            if saved.text != Draft(original, path, Path.cwd()).text:
+        with editing(path, Path.cwd(), os.environ) as saved:
+            if saved.text != Draft(original, path, Path.cwd(), os.environ).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
             saved.text = drafted(agreed).text
         for name in {name for move in agreed for name in move.moved.values()}:

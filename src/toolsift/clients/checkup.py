@@ -1,5 +1,6 @@
 """Whether each client's toolsift entry would start."""
 
+import os
 import shutil
 from itertools import pairwise
 from pathlib import Path
@@ -47,7 +48,7 @@ def _problem(place: Place, words: list[str], config: Config | None) -> str:
     if named := options.get("--config"):
         if not (path := Path(named).expanduser()).is_file():
             return f"Its entry names the config {named}, which is not there. Correct it in {place.path}."
-        config = load(path, Path.cwd())
+        config = load(path, Path.cwd(), os.environ)
     if config and (profile := options.get("--profile")) and profile not in config.settings.profiles:
         return f'Its entry needs the profile "{profile}". Add it under "profiles" in {config.path}.'
     return ""

@@ -11,8 +11,8 @@ from toolsift.clients.places import Place
 from toolsift.clients.references import variables_in
 from toolsift.clients.translate import Entry, command_line
 from toolsift.config.address import Command
+from toolsift.config.environment import usual_folders
 from toolsift.config.load import Config, ServerEntry
-from toolsift.upstream.launch import usual_folders
 
 NAME = "toolsift"
 # These decide where toolsift finds its config, its state and the model, and a desktop app has none of them.
@@ -76,4 +76,4 @@ def _needs_our_path(server: ServerEntry) -> bool:
     if not isinstance(command := server.address, Command) or Path(command.program).name != command.program:
         return False
     found = shutil.which(command.program)
-    return bool(found) and found != shutil.which(command.program, path=os.pathsep.join(usual_folders()))
+    return bool(found) and found != shutil.which(command.program, path=os.pathsep.join(usual_folders(os.environ)))

@@ -4,15 +4,16 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from toolsift import masking
 from toolsift.config import secrets
+from toolsift.config.environment import inherited, network_variables, spelt, usual_folders, with_home
 from toolsift.config.files import read_text
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
@@ -28,22 +29,48 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 @dataclass(frozen=True)
 class Command:
+    """All that a server's process is started with."""
+
     program: str
     args: tuple[str, ...] = field(repr=False)
     env: Mapping[str, str] = field(repr=False)
+    """The entry's own variables."""
     cwd: Path
     key: str
     """A hash of all that decides which tools the server has. Its catalog is stored under it."""
+    inherited: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Its share of the window's variables."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The child's whole environment. It is made for each start, to find a runner that was installed meanwhile."""
+        path = [*filter(None, self.inherited.get("PATH", os.defpath).split(os.pathsep)), *usual_folders(self.inherited)]
+        own = {spelt(name): value for name, value in self.env.items()}
+        return {"PYTHONUTF8": "1", **self.inherited, "PATH": os.pathsep.join(dict.fromkeys(path)), **own}
+
+    @property
+    def launch(self) -> Hashable:
+        """Equal only if the processes would be alike. It is a hash, so that it shows no secret."""
+        return _digest(self.program, self.args, sorted(self.env.items()), sorted(self.inherited.items()), str(self.cwd))
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """All that a connection to a remote server is made with."""
+
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
     transport: str | None
     key: str
     config_options: tuple[str, ...] = field(default=(), compare=False)
     """What a `toolsift login` command needs to find this server."""
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The window's proxy and certificate variables, in the case in which it has them."""
+
+    @property
+    def launch(self) -> Hashable:
+        """Equal only if the connections would be alike. It is a hash, so that it shows no secret."""
+        return _digest(self.url, sorted(self.headers.items()), self.transport, sorted(self.environment.items()))
 
 
 Address = Command | Endpoint
@@ -55,6 +82,11 @@ class Variables:
 
     workspace: Path
     environment: Mapping[str, str] = field(repr=False)
+    from_file: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def for_server(self, settings: ServerSettings) -> "Variables":
+        """With those of its `envFile`, which hold throughout its entry."""
+        return replace(self, from_file=_read_env_file(self.path(settings.env_file))) if settings.env_file else self
 
     def expand(self, text: str) -> str:
         if "\0" in text:
@@ -62,12 +94,12 @@ class Variables:
         return _REFERENCE.sub(self._value, text)
 
     def path(self, text: str) -> Path:
-        return self.workspace / _with_home(self.expand(text))
+        return self.workspace / with_home(self.expand(text), self.environment)
 
     def _value(self, reference: re.Match[str]) -> str:
         source, name, default = reference.group("source", "name", "default")
         if file := reference["file"]:
-            text = read_text(self.workspace / _with_home(file)).strip()
+            text = read_text(self.workspace / with_home(file, self.environment)).strip()
             if "\0" in text:
                 raise ConfigError(f"{file} is not a text file. Check the path.")
             masking.remember(text)
@@ -76,7 +108,9 @@ class Variables:
             return _secret(name, default)
         if source not in (None, "env"):
             raise ConfigError(f"toolsift cannot fill in {reference[0]}. Use ${{NAME}} or ${{secret:NAME}}.")
-        value = (None if source else self._built_in(name)) or self.environment.get(name)
+        value = (None if source else self._built_in(name)) or self.from_file.get(
+            name, self.environment.get(spelt(name))
+        )
         masking.remember_likely({name: value or ""})
         if default is not None:
             return value or default
@@ -91,23 +125,25 @@ class Variables:
         return {
             "workspaceFolder": str(self.workspace),
             "workspaceFolderBasename": self.workspace.name,
-            "userHome": _with_home("~"),
+            "userHome": with_home("~", self.environment),
             "pathSeparator": os.sep,
             "/": os.sep,
             "$": "$",
         }.get(name)
 
 
-def resolve(settings: ServerSettings, workspace: Path) -> Address:
-    variables = Variables(workspace, os.environ)
-    from_file = _read_env_file(variables.path(settings.env_file)) if settings.env_file else {}
-    variables = Variables(workspace, {**os.environ, **from_file})
-    return _command(settings, variables, from_file) if settings.command else _endpoint(settings, variables)
+def resolve(settings: ServerSettings, variables: Variables, private: Collection[str] = ()) -> Address:
+    """`private` names the variables that hold toolsift's own secrets."""
+    return _command(settings, variables, private) if settings.command else _endpoint(settings, variables)
 
 
-def with_fixed_values(settings: ServerSettings, workspace: Path) -> ServerSettings:
+def variables_named_in(text: str) -> set[str]:
+    return {spelt(reference["name"]) for reference in _REFERENCE.finditer(text) if reference["name"]}
+
+
+def with_fixed_values(settings: ServerSettings, variables: Variables) -> ServerSettings:
     """Fill in the variables in tools' fixed arguments."""
-    variables, tools = Variables(workspace, os.environ), {}
+    tools = {}
     for pattern, own in settings.tools.items():
         values = {
             key: variables.expand(value) if isinstance(value, str) else value for key, value in own.arguments.items()
@@ -117,15 +153,16 @@ def with_fixed_values(settings: ServerSettings, workspace: Path) -> ServerSettin
     return settings.model_copy(update={"tools": tools})
 
 
-def files_named_by(settings: ServerSettings, workspace: Path) -> tuple[Path, ...]:
+def files_named_by(settings: ServerSettings, variables: Variables) -> tuple[Path, ...]:
     """Those that a server's values come from."""
     texts = [settings.command, settings.url, settings.cwd, settings.env_file, *settings.args]
     for values in (settings.env, settings.headers, *(own.arguments for own in settings.tools.values())):
         texts += [value for value in values.values() if isinstance(value, str)]
     names = [reference["file"] for text in texts for reference in _REFERENCE.finditer(text)]
     with suppress(ConfigError):
-        names.append(Variables(workspace, os.environ).expand(settings.env_file))
-    return tuple(workspace / _with_home(name) for name in names if name and "\0" not in name)
+        names.append(variables.expand(settings.env_file))
+    names = [with_home(name, variables.environment) for name in names if name and "\0" not in name]
+    return tuple(variables.workspace / name for name in names)
 
 
 def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:
@@ -147,17 +184,18 @@ def _secret(name: str, default: str | None) -> str:
     return default
 
 
-def _command(settings: ServerSettings, variables: Variables, from_file: Mapping[str, str]) -> Command:
-    program = _with_home(variables.expand(settings.command))
+def _command(settings: ServerSettings, variables: Variables, private: Collection[str]) -> Command:
+    program = with_home(variables.expand(settings.command), variables.environment)
     args = tuple(variables.expand(arg) for arg in settings.args)
-    env = {**from_file, **{name: variables.expand(value) for name, value in settings.env.items()}}
+    env = {**variables.from_file, **{name: variables.expand(value) for name, value in settings.env.items()}}
     if bad := [name for name in env if not name or "=" in name or "\0" in name]:
         raise ConfigError(f'{quoted(bad[0])} cannot name a variable. Write "env" as {{"NAME": "value"}}.')
     masking.remember_likely(env, args)
     cwd = variables.path(settings.cwd)
     # Without the folder, where it cannot matter, a catalog filled in a terminal serves a client started elsewhere.
     folder = str(cwd) if settings.cwd or depends_on_folder(cwd, program, args) else ""
-    return Command(program, args, env, cwd, _digest(program, args, sorted(env.items()), folder, settings.sampling))
+    key = _digest(program, args, sorted(env.items()), folder, settings.sampling)
+    return Command(program, args, env, cwd, key, inherited(variables.environment, settings.inherit_env, private))
 
 
 def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
@@ -174,9 +212,8 @@ def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise ConfigError(f"the header {quoted(name)} cannot be sent. Keep it to printable ASCII, on one line.")
-    return Endpoint(
-        url, headers, settings.type, _digest(url, sorted(headers.items()), settings.type, settings.sampling)
-    )
+    key = _digest(url, sorted(headers.items()), settings.type, settings.sampling)
+    return Endpoint(url, headers, settings.type, key, environment=network_variables(variables.environment))
 
 
 def _read_env_file(path: Path) -> dict[str, str]:
@@ -189,10 +226,6 @@ def _read_env_file(path: Path) -> dict[str, str]:
         if binding.key and binding.value is not None:
             values[binding.key] = binding.value
     return values
-
-
-def _with_home(path: str) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111 - Path would turn ./server into server
 
 
 def _digest(*parts: object) -> str:

@@ -1,7 +1,7 @@
 """Edit the config file: one process at a time, atomically, keeping its comments, order and encoding."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,17 +15,18 @@ from toolsift.text import matches_any
 class Draft:
     """The text of a config while it is being edited."""
 
-    def __init__(self, text: str, path: Path, workspace: Path) -> None:
+    def __init__(self, text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> None:
         if jsonc.skip_blank(text, 0) == len(text):
             text += "\n{}\n" if text.strip() else "{}\n"
         self.text = text
         self._path = path
         self._workspace = workspace
+        self._environment = environment
         self.config()  # a broken file is reported, not edited
         self._servers = servers_key(jsonc.parse(text, str(path)).value)
 
     def config(self) -> Config:
-        return from_text(self.text, self._path, self._workspace)
+        return from_text(self.text, self._path, self._workspace, self._environment)
 
     def set(self, server: str, *keys: str, value: object) -> None:
         self.text = jsonc_edit.with_value(self.text, [self._servers, server, *keys], value)
@@ -51,11 +52,11 @@ class Draft:
 
 
 @contextmanager
-def editing(path: Path, workspace: Path) -> Iterator[Draft]:
+def editing(path: Path, workspace: Path, environment: Mapping[str, str]) -> Iterator[Draft]:
     """Save the draft when the block ends, unless it raises."""
     with locked(path):
         text, encoding = read_exactly(path) if path.exists() else ("", "utf-8")
-        draft = Draft(text, path, workspace)
+        draft = Draft(text, path, workspace, environment)
         yield draft
         if draft.text != text:
             draft.config()

@@ -1,8 +1,5 @@
 """Read a config file into settings, and explain what is wrong with it."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,13 +11,22 @@ from pydantic_core import ErrorDetails
 
 from toolsift import masking
 from toolsift.config import jsonc, workflows
-from toolsift.config.address import Address, Endpoint, Variables, files_named_by, resolve, with_fixed_values
+from toolsift.config.address import (
+    Address,
+    Endpoint,
+    Variables,
+    files_named_by,
+    resolve,
+    variables_named_in,
+    with_fixed_values,
+)
+from toolsift.config.environment import with_home
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
 from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
 from toolsift.config.workflows import WorkflowFile
 from toolsift.errors import ConfigError
-from toolsift.text import closest, did_you_mean, matches_any, quoted, some
+from toolsift.text import closest, command_line, did_you_mean, matches_any, quoted, some
 
 SERVER_NAME_CHARS = 100
 # VS Code says "servers". Ours comes first, and is what a new file gets.
@@ -61,12 +67,15 @@ class ServerEntry:
 
 @dataclass(frozen=True)
 class Config:
+    """A config file, resolved for one workspace folder and one environment."""
+
     path: Path
     workspace: Path
     settings: Settings = field(default_factory=Settings)
     servers: Mapping[str, ServerEntry] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     store_url: str = field(default="", repr=False)
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
     def is_default(self) -> bool:
@@ -79,8 +88,7 @@ class Config:
 
     def command(self, *words: str) -> str:
         """A command for the user to run, which acts on this config."""
-        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return quote(["toolsift", *words, *self.options])
+        return command_line(["toolsift", *words, *self.options])
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -89,7 +97,7 @@ class Config:
     @property
     def model(self) -> str | Path:
         """`search.model`: a folder, which may be relative to the config's, or else a name on the hub."""
-        return model_source(self.settings.search.model, self.path.parent)
+        return model_source(with_home(self.settings.search.model, self.environment), self.path.parent)
 
     def check_profile(self, name: str | None) -> None:
         if name is not None and name not in self.settings.profiles:
@@ -103,14 +111,19 @@ class Config:
             raise ConfigError(f"{self.path} has no server {quoted(name)}.{hint}")
         return self.servers[name]
 
+    def variables(self, server: str) -> Variables:
+        """What `${...}` stands for in that server's entry."""
+        return Variables(self.workspace, self.environment).for_server(self.server(server).settings)
 
-def load(path: Path, workspace: Path) -> Config:
+
+def load(path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
     """A file that does not exist yet is an empty config."""
-    return from_text(read_text(path) if path.exists() else "", path, workspace)
+    return from_text(read_text(path) if path.exists() else "", path, workspace, environment)
 
 
-def from_text(text: str, path: Path, workspace: Path) -> Config:
-    return _Reader(text if jsonc.skip_blank(text, 0) < len(text) else "{}", path, workspace).config()
+def from_text(text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
+    text = text if jsonc.skip_blank(text, 0) < len(text) else "{}"
+    return _Reader(text, Config(path, workspace, environment=dict(environment))).config()
 
 
 def servers_key(document: Mapping[str, Any]) -> str:
@@ -119,11 +132,13 @@ def servers_key(document: Mapping[str, Any]) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str, path: Path, workspace: Path) -> None:
+    def __init__(self, text: str, empty: Config) -> None:
         self.text = text
-        self.path = path
-        self.workspace = workspace
-        self.root = jsonc.parse(text, str(path))
+        self.empty = empty
+        self.path = empty.path
+        self.variables = Variables(empty.workspace, empty.environment)
+        self.root = jsonc.parse(text, str(self.path))
+        self.private: set[str] = set()
         self.warnings: list[str] = []
 
     def config(self) -> Config:
@@ -150,6 +165,7 @@ class _Reader:
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
+        self.private = variables_named_in(settings.store)
         servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
         servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
         servers = self.with_workflows(servers, entries.get(workflows.SERVER, {}), (root, workflows.SERVER), settings)
@@ -162,11 +178,13 @@ class _Reader:
                 if glob != "*" and not any(matches_any(server, [glob]) for server in servers):
                     where, hint = self.where(["profiles", name]), did_you_mean(glob, servers)
                     self.warnings.append(f"{where}: in profile {quoted(name)}, {quoted(glob)} fits no server.{hint}")
-        return Config(self.path, self.workspace, settings, servers, tuple(self.warnings), store_url)
+        return replace(
+            self.empty, settings=settings, servers=servers, warnings=tuple(self.warnings), store_url=store_url
+        )
 
     def store_url(self, written: str) -> str:
         try:
-            url = Variables(self.workspace, os.environ).expand(written).strip()
+            url = self.variables.expand(written).strip()
         except ConfigError as error:
             raise ConfigError(f'{self.where(["store"])}: in "store", {error}') from None
         masking.remember_likely({}, [url])
@@ -206,11 +224,12 @@ class _Reader:
             return ServerEntry(name, ServerSettings.model_construct(disabled=off), problem="" if off else str(error))
         if off or settings.disabled:
             return ServerEntry(name, settings.model_copy(update={"disabled": True}))
-        files = files_named_by(settings, self.workspace)
+        files = files_named_by(settings, self.variables)
         try:
-            if isinstance(address := resolve(settings, self.workspace), Endpoint):
-                address = replace(address, config_options=Config(self.path, self.workspace).options)
-            return ServerEntry(name, with_fixed_values(settings, self.workspace), address, files=files)
+            variables = self.variables.for_server(settings)
+            if isinstance(address := resolve(settings, variables, self.private), Endpoint):
+                address = replace(address, config_options=self.empty.options)
+            return ServerEntry(name, with_fixed_values(settings, variables), address, files=files)
         except ConfigError as error:
             return ServerEntry(
                 name, settings, None, f"{self.where(at)}: in server {quoted(name)}, {error}", files=files

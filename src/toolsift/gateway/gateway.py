@@ -12,9 +12,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from toolsift import memory
-from toolsift.config.alarm import Alarm
-from toolsift.config.follow import Follower
 from toolsift.config.load import Config
+from toolsift.config.reload import ConfigWatcher
 from toolsift.errors import UpstreamError
 from toolsift.gateway.embeddings import Embeddings
 from toolsift.gateway.finder import Finder
@@ -72,7 +71,7 @@ class Gateway:
         self._listings: dict[Server, _Listing] = {}
         self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
         self._stale_tried: dict[Server, float] = {}
-        self.follower: Follower | None = None
+        self.follower: ConfigWatcher | None = None
         self.profile: str | None = None
         """The one that it was started for."""
         self._adopt_servers()
@@ -104,11 +103,11 @@ class Gateway:
         """For a gateway that will serve that profile for a while."""
         self.profile = profile
         self.tasks.start_soon(self.shelf.keep_tidy)
-        self.follower = Follower(self.config)
+        self.follower = ConfigWatcher(self.config)
         self.tasks.start_soon(self.recorder.run)
         self.list_unknown(self.view(self.profile).servers)
         self.tasks.start_soon(self._keep_embedding)
-        self.tasks.start_soon(self._keep_following, self.follower)
+        self.tasks.start_soon(self._keep_following)
         self.tasks.start_soon(self.store_watch.keep_looking)
         memory.done_loading()
 
@@ -241,16 +240,11 @@ class Gateway:
                 await anyio.to_thread.run_sync(partial(embeddings.prepare, view.tools, load=False))
             await self.hub.wait_for_change(seen)
 
-    async def _keep_following(self, follower: Follower) -> None:
-        """So that clients hear of a change even while they ask nothing. It polls until all is quiet, then sleeps."""
-        await anyio.sleep(_FOLLOW_SECONDS)
-        with Alarm() as alarm:
-            while True:
-                quiet = alarm.set([*follower.files, *self.store.files])
-                self.catch_up()
-                if quiet and not self.store_watch.problem:
-                    await alarm.rung()
-                await anyio.sleep(_FOLLOW_SECONDS)
+    async def _keep_following(self) -> None:
+        """So that clients hear of a change even while they ask nothing."""
+        while True:
+            await anyio.sleep(_FOLLOW_SECONDS)
+            self.catch_up()
 
 
 def _finder(config: Config, store: Store) -> Finder:

@@ -8,8 +8,8 @@ import anyio
 
 from toolsift import limits
 from toolsift.errors import StoreError
+from toolsift.store.access_tokens import Token
 from toolsift.store.store import Store
-from toolsift.store.tokens import Token
 
 _POLL_SECONDS = 0.5
 

@@ -5,8 +5,8 @@ import secrets
 import time
 
 from toolsift.errors import RequestError
+from toolsift.store.access_tokens import Token
 from toolsift.store.store import Store
-from toolsift.store.tokens import Token
 from toolsift.text import quoted
 
 

@@ -25,7 +25,7 @@ from toolsift.server.callers import ClientCaller, Context, connection_of, detail
 from toolsift.server.notices import Notices
 from toolsift.server.rounds import Rounds, Work
 from toolsift.server.traffic import Traffic
-from toolsift.store.tokens import Token
+from toolsift.store.access_tokens import Token
 from toolsift.upstream.caller import Caller
 from toolsift.version import __version__
 

@@ -16,7 +16,7 @@ from pydantic import RootModel, ValidationError
 from toolsift import limits
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RpcError
-from toolsift.store.tokens import Token
+from toolsift.store.access_tokens import Token
 from toolsift.upstream.caller import LOG_LEVELS, Caller
 
 Context = ServerRequestContext[Any, Any]

@@ -9,7 +9,7 @@ from starlette.types import Scope
 
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.tokens import digest_of
-from toolsift.store.tokens import Token
+from toolsift.store.access_tokens import Token
 from toolsift.text import quoted
 
 

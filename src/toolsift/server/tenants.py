@@ -14,7 +14,7 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.server.app import App
 from toolsift.server.guard import RefusedError
 from toolsift.server.traffic import Traffic
-from toolsift.store.tokens import Token
+from toolsift.store.access_tokens import Token
 
 _LAST_REPLIES_SECONDS = 0.2
 _NO_SESSION = (

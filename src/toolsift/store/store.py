@@ -10,12 +10,12 @@ from pydantic_core import from_json
 from toolsift.catalog.pinning import digest_of
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
+from toolsift.store.access_tokens import Tokens
 from toolsift.store.approvals import Approvals
 from toolsift.store.database import Database, announce
 from toolsift.store.log import Log
 from toolsift.store.results import Results
 from toolsift.store.sqlite import Sqlite
-from toolsift.store.tokens import Tokens
 from toolsift.text import compact_json
 
 _KEYS_PER_QUERY = 500
@@ -32,7 +32,6 @@ class Store:
     def __init__(self, place: Path | str) -> None:
         """A folder, or a PostgreSQL URL."""
         self._db = Sqlite(place / "toolsift.db") if isinstance(place, Path) else _postgres(place)
-        self.files = [place / "toolsift.db"] if isinstance(place, Path) else []
         self.where = self._db.where
         self.is_remote = not isinstance(place, Path)
         self.approvals = Approvals(self._db)

@@ -7,7 +7,6 @@ gateways share a login and notice a new one by themselves.
 import hashlib
 import math
 import re
-import shlex
 import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from mcp.client import oauth as sdk
 from toolsift.config import paths
 from toolsift.config.address import Endpoint
 from toolsift.errors import LoginRequiredError, NoAnswerError, UpstreamError
-from toolsift.text import compact_json, one_line
+from toolsift.text import command_line, compact_json, one_line
 
 _APPROVAL_SECONDS = 600
 _PROBE_SECONDS = 15
@@ -38,6 +37,7 @@ class Application:
     client_secret: str = field(default="", repr=False)
     scopes: Sequence[str] = ()
     callback_port: int = 0
+    redirect_uri: str = ""
 
 
 @dataclass(frozen=True)
@@ -249,15 +249,15 @@ def has_own_credentials(endpoint: Endpoint) -> bool:
 def command(verb: str, server: str, endpoint: Endpoint, scopes: Sequence[str] = ()) -> str:
     options = [*(word for scope in scopes for word in ("--scope", scope)), *endpoint.config_options]
     words = [*options, "--", server] if server.startswith("-") else [server, *options]
-    return shlex.join(["toolsift", verb, *words])
+    return command_line(["toolsift", verb, *words])
 
 
 def _settings(application: Application) -> sdk.ServerSettings:
     # The issuer's hash in the path keeps one issuer from posing as another, but nobody could register it by hand.
     path = "callback" if application.client_id else "{issuer_hash}/callback"
     return sdk.ServerSettings(
-        redirect_uri=f"http://127.0.0.1:{application.callback_port}/{path}",
-        allow_fixed_redirect_uri=bool(application.client_id),
+        redirect_uri=application.redirect_uri or f"http://127.0.0.1:{application.callback_port}/{path}",
+        allow_fixed_redirect_uri=bool(application.client_id or application.redirect_uri),
         scopes=application.scopes or None,
     )
 

@@ -13,7 +13,7 @@ from anyio.abc import Process
 
 from toolsift.config.address import Command
 from toolsift.errors import UpstreamError
-from toolsift.upstream.launch import environment, find_program, windows_arguments
+from toolsift.upstream.launch import find_program, windows_arguments
 from toolsift.upstream.reaper import reaper
 
 _GRACE_SECONDS = 1.0
@@ -47,14 +47,14 @@ async def _spawn(program: str, command: Command) -> Process:
         # The SDK puts the process in a job object, which ends its whole tree when toolsift ends.
         pipe: Any = subprocess.PIPE
         process: Any = await create_windows_process(
-            program, windows_arguments(program, command.args), environment(command), pipe, command.cwd
+            program, windows_arguments(program, command.args), command.environment, pipe, command.cwd
         )
         return process
     return await anyio.open_process(
         [program, *command.args],
         stderr=subprocess.PIPE,
         cwd=command.cwd,
-        env=environment(command),
+        env=command.environment,
         start_new_session=True,
     )
 

@@ -67,7 +67,8 @@ def switch(visit: Visit, _: object) -> None:
     row, rule = _row(visit, visit.server().name, visit.asked.get("name", "")), visit.asked.get("rule")
     if rule not in _RULES:
         raise RequestError("A tool can be pinned or hidden here, and nothing else.")
-    with editing(visit.view.config.path, visit.view.config.workspace) as draft:
+    config = visit.view.config
+    with editing(config.path, config.workspace, config.environment) as draft:
         draft.set_listed(row.tool.server, rule, row.tool.name, visit.asked.get("to") == "on")
 
 

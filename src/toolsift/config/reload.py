@@ -12,7 +12,9 @@ from toolsift.errors import ConfigError
 logger = logging.getLogger(__name__)
 
 
-class Follower:
+class ConfigWatcher:
+    """Reads a config again when it, or a file that its values come from, has changed."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.problem = ""
@@ -29,7 +31,8 @@ class Follower:
         try:
             # Editors save by emptying or replacing the file, so for a moment there is nothing in it.
             text = read_text(good.path) if good.path.exists() else ""
-            config = from_text(text, good.path, good.workspace) if text.strip() or not self._had_text else good
+            is_saving = self._had_text and not text.strip()
+            config = good if is_saving else from_text(text, good.path, good.workspace, good.environment)
             self._had_text |= bool(text.strip())
         except ConfigError as error:
             self.problem = f"{error} The last good config stays in force."
