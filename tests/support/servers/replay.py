@@ -4,6 +4,7 @@
 
 The catalog may also hold "results", a fixed result by tool name, and "gate", a file to wait for before answering
 anything. With "live", the file is read again for each listing. A result with "code" is an error.
+"delays" has the seconds that a tool takes, by its name.
 The journal gets a JSON line for the start and for each call.
 """
 
@@ -34,6 +35,7 @@ def answer(catalog, method, params):
         return {"resources": catalog["resources"]}
     if method == "tools/call":
         record(event="call", name=params["name"], arguments=params.get("arguments"))
+        time.sleep(catalog.get("delays", {}).get(params["name"], 0))
         echo = {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]}
         return catalog.get("results", {}).get(params["name"], echo)
     return None
