@@ -1,4 +1,4 @@
-"""Every error that toolsift raises on purpose. Each message is for its reader and names the fix.
+"""Every error that toolsift raises on purpose. Each says what went wrong, and names the fix.
 
 ToolsiftError
 ├── ConfigError      the config file, or one server's entry in it
@@ -12,9 +12,25 @@ ToolsiftError
     └── LoginRequiredError  the user has to log in to it
 """
 
+from toolsift.wording import FOR_MODEL, NextStep, Wording
+
 
 class ToolsiftError(Exception):
-    """The base of toolsift's errors."""
+    """The base of toolsift's errors. A fix that depends on who reads it is in `step`, and not in the message."""
+
+    def __init__(self, *args: object, step: NextStep | None = None, details: str = "") -> None:
+        super().__init__(*args)
+        self.message = super().__str__()
+        self.step = step
+        self.details = details
+        """Lines that follow, such as the end of a server's stderr."""
+
+    def worded(self, wording: Wording) -> str:
+        step = wording[self.step.action].format(self.step.subject) if self.step else ""
+        return self.message + step + self.details
+
+    def __str__(self) -> str:
+        return self.worded(FOR_MODEL)
 
 
 class ConfigError(ToolsiftError):
@@ -45,17 +61,18 @@ class RpcError(UpstreamError):
     def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(message)
         self.code = code
-        self.message = message
         self.data = data
 
 
 class NoAnswerError(UpstreamError):
-    def __init__(self, reason: str, *, may_have_run: bool, passing: bool = False) -> None:
+    """Its message is a clause, which the call path puts into a sentence about the server."""
+
+    def __init__(self, reason: str, *, may_have_run: bool, transient: bool = False) -> None:
         super().__init__(reason)
         self.may_have_run = may_have_run
-        self.passing = passing
+        self.transient = transient
         """Whether a second try could go better."""
 
 
 class LoginRequiredError(UpstreamError):
-    pass
+    """Its message is a clause too."""

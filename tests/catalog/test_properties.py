@@ -16,7 +16,7 @@ from toolsift.catalog.schema import alternatives, description_of, flatten, param
 from toolsift.catalog.signature import OMITTED, signature
 from toolsift.catalog.tool import Tool
 from toolsift.catalog.validation import Checker
-from toolsift.upstream.framing import Framer, Noise, Refused
+from toolsift.upstream.transports.framing import Framer, Noise, Refused
 
 # Small alphabets, so that references resolve, names collide and values nearly fit.
 KEYS = st.sampled_from("abc")

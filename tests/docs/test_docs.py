@@ -15,7 +15,7 @@ from toolsift import ToolIndex, limits
 from toolsift.cli import main
 from toolsift.clients.known import CLIENTS
 from toolsift.config import settings
-from toolsift.gateway.meta_tools import META_TOOLS
+from toolsift.view.meta_tools import META_TOOLS
 
 SOURCE = ROOT / "src" / "toolsift"
 KEY_TABLES = {
@@ -183,7 +183,7 @@ def test_troubleshooting_headings_are_real_messages():
 
 def test_the_architecture_page_names_every_package_and_only_real_files():
     text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").partition("## Working on it")[0]
-    named = set(re.findall(r"\b\w+/\w+\.py|\b\w+\.py|\b\w+/(?!\w)", text))
+    named = set(re.findall(r"\b(?:\w+/)*\w+\.py|\b\w+/(?!\w)", text))
     assert {f"{file.parent.name}/" for file in SOURCE.glob("*/__init__.py")} <= named
     assert [name for name in named if not (SOURCE / name).exists()] == []
 

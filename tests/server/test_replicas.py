@@ -67,7 +67,7 @@ async def test_what_happens_on_one_replica_holds_on_the_other(home):
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
 async def test_when_a_replica_goes_under_load_only_its_calls_in_flight_fail(home, ending):
-    from toolsift.gateway import tokens as making
+    from toolsift.gateway import access_tokens as making
     from toolsift.store.store import Store
 
     home.configure({"s": home.replay("s", [tool("echo")])})

@@ -14,9 +14,9 @@ import sys
 
 # Not huggingface_hub, which reads its variables on import.
 MODULES = """filelock numpy rich.cells ruamel.yaml tomlkit toolsift.cli toolsift.search.ranking toolsift.server.stdio
-toolsift.gateway.dispatch toolsift.server.http
-toolsift.server.metrics toolsift.store.postgres toolsift.upstream.oauth toolsift.web.app toolsift.upstream.dial
-toolsift.upstream.session"""
+toolsift.metatools.dispatch toolsift.server.http
+toolsift.server.metrics toolsift.store.postgres toolsift.upstream.oauth toolsift.web.app toolsift.upstream.mcp.connect
+toolsift.upstream.mcp.session"""
 
 
 def stand_in(address, arguments):

@@ -63,9 +63,6 @@ class NameTable:
     def __init__(self, tools: Iterable[Tool], reserved: Collection[str] = ()) -> None:
         self._reserved = reserved
         self._tools = tuple(tools)
-        self._ids: dict[str, list[Tool]] = defaultdict(list)
-        for tool in self._tools:
-            self._ids[tool.id].append(tool)
 
     def by_id(self, name: str) -> list[Tool]:
         return self._ids.get(name, [])
@@ -91,6 +88,13 @@ class NameTable:
         """Each tool under the name that it has when it is listed directly."""
         names = listed_names([(tool.server, tool.name, tool.prefix) for tool in self._tools], self._reserved)
         return dict(zip(names, self._tools, strict=True))
+
+    @cached_property
+    def _ids(self) -> dict[str, list[Tool]]:
+        table = defaultdict(list)
+        for tool in self._tools:
+            table[tool.id].append(tool)
+        return table
 
     @cached_property
     def _other_spellings(self) -> dict[str, list[Tool]]:

@@ -44,6 +44,8 @@ class Tool:
     needs_confirmation: bool = False
     pinned: bool = False
     fixed_arguments: Mapping[str, Any] = field(default_factory=dict)
+    reduced_schema: Json | None = None
+    """Its input schema without the fixed arguments, if it has any."""
 
     @cached_property
     def name(self) -> str:
@@ -69,13 +71,10 @@ class Tool:
     def own_input_schema(self) -> Json:
         return as_object(self.definition.get("inputSchema"))
 
-    @cached_property
+    @property
     def input_schema(self) -> Json:
-        """What a caller has to fill in, which leaves out the fixed arguments."""
-        from toolsift.catalog.schema import without_parameters
-
-        schema = self.own_input_schema
-        return without_parameters(schema, self.fixed_arguments) if self.fixed_arguments else schema
+        """What a caller has to fill in."""
+        return self.own_input_schema if self.reduced_schema is None else self.reduced_schema
 
     @property
     def output_schema(self) -> Json:

@@ -3,24 +3,24 @@
 import click
 
 from toolsift.cli import (
+    access_tokens,
     add,
     approvals,
     audit,
-    calling,
+    call,
     completion,
     doctor,
     evaluate,
-    finding,
     importing,
     log,
     logins,
     restore,
-    run,
     schema,
+    search,
     secrets,
+    serve,
     servers,
     setup,
-    tokens,
 )
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.version import __version__
@@ -34,12 +34,12 @@ _SECTIONS: dict[str, list[click.Command]] = {
         schema.schema,
         completion.completion,
     ],
-    "Run": [run.serve, run.ui, run.demo],
+    "Run": [serve.serve, serve.ui, serve.demo],
     "Servers": [add.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
-    "Use by hand": [finding.search, finding.describe, calling.call, calling.run_script, calling.export_result],
+    "Use by hand": [search.search, search.describe, call.call, call.run_script, call.export_result],
     "Measure": [audit.audit, evaluate.evaluate],
-    "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, tokens.token],
+    "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, access_tokens.token],
 }
 
 

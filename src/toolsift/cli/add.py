@@ -43,7 +43,7 @@ def add(
     toolsift add time -- uvx mcp-server-time
     toolsift add notes https://notes.example.com/mcp
     """
-    from toolsift.cli import refreshing
+    from toolsift.cli.refresh import refresh_servers
     from toolsift.clients import origins
     from toolsift.config.address import Command
     from toolsift.config.edit import editing
@@ -70,8 +70,8 @@ def add(
     config = load_config()
     if hiding := [label for label, own in config.settings.profiles.items() if matches_any(name, own.exclude_servers)]:
         output.message(f'It is hidden by "excludeServers" in these profiles: {some(hiding)}.')
-    if failures := refreshing.refresh(config, [name], show_tools=True):
-        if "toolsift login" not in failures[0]:
+    if failures := refresh_servers(config, [name], show_tools=True):
+        if not failures[0].step:
             output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
         raise SystemExit(1)
 

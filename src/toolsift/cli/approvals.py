@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, open_store, with_gateway
+from toolsift.cli.common import config_option, json_option, load_config, open_store, with_workspace
 from toolsift.errors import RequestError
 from toolsift.text import count, did_you_mean, quoted
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from toolsift.catalog.pinning import Pending
     from toolsift.catalog.tool import Json
     from toolsift.config.load import Config
-    from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.workspace import Workspace
     from toolsift.store.store import Store
 
     Waiting = dict[str, list[Pending]]
@@ -80,12 +80,11 @@ def approve(target: str | None, everything: bool, yes: bool) -> None:
 
 def _waiting(config: Config, target: str | None) -> Waiting:
     from toolsift.catalog.names import SEPARATORS, may_belong_to
-    from toolsift.gateway.waiting_list import waiting_on
 
-    async def run(gateway: Gateway) -> Waiting:
-        return {name: waiting_on(gateway, server) for name, server in gateway.servers.items()}
+    async def run(workspace: Workspace) -> Waiting:
+        return {name: server.pending() for name, server in workspace.servers.items()}
 
-    waiting = with_gateway(config, run)
+    waiting = with_workspace(config, run)
     if target and target in config.servers:
         waiting = {target: waiting.get(target, [])}
     elif target:

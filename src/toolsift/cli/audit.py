@@ -12,14 +12,15 @@ from urllib.parse import quote
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, with_gateway
+from toolsift.cli.common import config_option, json_option, load_config, with_workspace
 from toolsift.errors import ConfigError
+from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Catalog, Json
     from toolsift.config.load import Config
-    from toolsift.gateway.gateway import Gateway
-    from toolsift.gateway.view import View
+    from toolsift.gateway.workspace import Workspace
+    from toolsift.view.view import View
 
 _BAR = 30
 
@@ -79,26 +80,25 @@ def audit(
 
 
 def _gather(config: Config, files: tuple[Path, ...]) -> tuple[View, dict[str, Catalog], dict[str, int]]:
-    from toolsift.cli import waiting
-    from toolsift.gateway.tool_list import mode_that_fits
+    from toolsift.cli import progress
     from toolsift.measure.catalog_files import read_catalogs
 
     if files:
         view, catalogs = read_catalogs(files, config)
         if view.exposure.mode == "auto":
-            view = replace(view, exposure=replace(view.exposure, mode=mode_that_fits(view)))
+            view = replace(view, exposure=replace(view.exposure, mode=view.mode_that_fits()))
         return view, catalogs, {}
 
-    async def run(gateway: Gateway) -> tuple[View, dict[str, Catalog], dict[str, int]]:
-        await waiting.list_servers(gateway, gateway.list_unknown(gateway.servers))
-        for server in gateway.servers.values():
-            if not server.catalog:
-                output.message(f"Warning: left out. {server.failure}")
-        if not (catalogs := {name: server.catalog for name, server in gateway.servers.items() if server.catalog}):
+    async def run(workspace: Workspace) -> tuple[View, dict[str, Catalog], dict[str, int]]:
+        await progress.list_servers(workspace.list_unknown(workspace.servers))
+        for server in workspace.servers.values():
+            if server.failure and not server.catalog:
+                output.message(f"Warning: left out. {server.failure.worded(FOR_TERMINAL)}")
+        if not (catalogs := {name: server.catalog for name, server in workspace.servers.items() if server.catalog}):
             raise ConfigError("There is nothing to audit. Add a server with `toolsift add`, or name a saved catalog.")
-        return gateway.view(None), catalogs, gateway.store.log.calls_by_tool(config.id)
+        return workspace.view(), catalogs, workspace.gateway.store.log.calls_by_tool(config.id)
 
-    return with_gateway(config, run)
+    return with_workspace(config, run)
 
 
 def _save(catalogs: dict[str, Catalog], folder: Path) -> None:
@@ -116,13 +116,12 @@ def _save(catalogs: dict[str, Catalog], folder: Path) -> None:
 
 def _measure(view: View, url: str, model: str) -> Json:
     from toolsift.catalog import tokens
-    from toolsift.gateway.tool_list import list_for, tool_list
     from toolsift.measure import endpoint
 
-    everything = list_for(view, replace(view.exposure, mode="direct", detail="full"))
+    everything = view.list_for(replace(view.exposure, mode="direct", detail="full"))
     lists = {
         "all": [everything.definitions[name] for name in everything.direct],
-        "gateway": list(tool_list(view).definitions.values()),
+        "gateway": list(view.tool_list.definitions.values()),
     }
     expected = {label: sum(tokens.estimate(tokens.definition_text(t)) for t in tools) for label, tools in lists.items()}
     with output.progress() as show:

@@ -7,25 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import anyio
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from toolsift.catalog.tool import Json
-from toolsift.cli import waiting
-from toolsift.cli.common import config_of_store, config_path, load_config, open_store
-from toolsift.cli.signals import until_signalled
+from toolsift.cli import progress
+from toolsift.cli.common import config_of_store, config_path, load_config, open_store, with_workspace
 from toolsift.clients.checkup import check_entries
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError, ModelError, StoreError
-from toolsift.gateway.gateway import Gateway, open_gateway
-from toolsift.gateway.rules import effect_advice, fixed_argument_advice
 from toolsift.gateway.servers import Server
 from toolsift.gateway.status import waiting_note, why_no_model
-from toolsift.gateway.waiting_list import waiting_on
+from toolsift.gateway.workspace import Workspace
 from toolsift.search import model
 from toolsift.store.store import Store
 from toolsift.text import count, quoted, some
+from toolsift.view.advice import effect_advice, fixed_argument_advice
+from toolsift.wording import FOR_TERMINAL
 
 Status = Literal["ok", "warning", "problem"]
 
@@ -90,26 +88,25 @@ def _model(config: Config) -> Finding:
 
 
 def _servers(config: Config, *, store_works: bool) -> list[Finding]:
-    async def run() -> list[Finding]:
-        async with open_gateway(config, store) as gateway:
-            await waiting.list_servers(gateway, [server for server in gateway.servers.values() if server.usable])
-            return [found for name in config.servers for found in _server(gateway, name, approvals=store_works)]
+    async def run(workspace: Workspace) -> list[Finding]:
+        await progress.list_servers([server for server in workspace.servers.values() if server.usable])
+        return [found for name in config.servers for found in _server(workspace, name, approvals=store_works)]
 
     # A scratch store lets the servers start, though it knows nothing of what was approved.
-    with tempfile.TemporaryDirectory() as scratch, open_store(config) if store_works else Store(Path(scratch)) as store:
-        return anyio.run(until_signalled, run)
+    with tempfile.TemporaryDirectory() as scratch:
+        return with_workspace(config, run, store=None if store_works else Store(Path(scratch)))
 
 
-def _server(gateway: Gateway, name: str, *, approvals: bool) -> Iterator[Finding]:
-    if not (server := gateway.servers.get(name)):
+def _server(workspace: Workspace, name: str, *, approvals: bool) -> Iterator[Finding]:
+    if not (server := workspace.servers.get(name)):
         yield Finding("server", name, "ok", "disabled, so not checked.")
     elif server.failure:
-        yield Finding("server", name, "problem", server.failure.replace("Ask the user to run", "Run"))
+        yield Finding("server", name, "problem", server.failure.worded(FOR_TERMINAL))
     else:
-        findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server, gateway.config)]
-        if approvals and (items := waiting_on(gateway, server)):
+        findings = [Finding("server", name, "warning", flaw) for flaw in _flaws(server, workspace.config)]
+        if approvals and (items := server.pending()):
             status: Status = "problem" if any(item.held for item in items) else "warning"
-            findings.append(Finding("server", name, status, waiting_note(gateway.config, items)))
+            findings.append(Finding("server", name, status, waiting_note(workspace.config, items)))
         listed = len(server.catalog.tools) if server.catalog else 0
         yield from findings or [Finding("server", name, "ok", f"lists {count(listed, 'tool')}.")]
 

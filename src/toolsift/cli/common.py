@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import math
 import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -15,10 +14,13 @@ import click
 from toolsift import memory
 from toolsift.cli import output
 from toolsift.errors import ConfigError, ToolsiftError
+from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
+    import anyio
+
     from toolsift.config.load import Config
-    from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.workspace import Workspace
     from toolsift.store.store import Store
 
 T = TypeVar("T")
@@ -43,7 +45,7 @@ class Toolsift(click.Group):
         try:
             return super().invoke(ctx)
         except ToolsiftError as error:
-            output.message(f"Error: {output.for_people(str(error))}")
+            output.message(f"Error: {error.worded(FOR_TERMINAL)}")
             ctx.exit(1)
         except OSError as error:
             if error.errno != errno.ENOSPC:
@@ -105,23 +107,31 @@ def open_store(config: Config) -> Store:
     return Store(config.store_url or paths.state_folder())
 
 
-def with_gateway(config: Config, work: Callable[[Gateway], Awaitable[T]], *, patience: float | None = math.inf) -> T:
-    """A command waits out slow servers, since they are stopped when it ends. None keeps the gateway's own patience."""
+def with_workspace(
+    config: Config,
+    work: Callable[[Workspace], Awaitable[T]],
+    *,
+    watch: bool = False,
+    stop_after_listing: bool = False,
+    terminated: anyio.Event | None = None,
+    store: Store | None = None,
+) -> T:
+    """Run a gateway in this process while `work` runs. SIGTERM sets `terminated` if given, or else ends it."""
     import anyio
 
     from toolsift.cli.signals import until_signalled
-    from toolsift.gateway.gateway import open_gateway
-
-    running: list[Gateway] = []
+    from toolsift.gateway.workspace import open_workspace
+    from toolsift.startup import open_gateway
 
     async def run() -> T:
-        async with open_gateway(config, store) as gateway:
-            gateway.patience = patience or gateway.patience
-            running.append(gateway)
-            return await work(gateway)
+        async with (
+            open_gateway(opened) as gateway,
+            open_workspace(gateway, config, watch=watch, stop_after_listing=stop_after_listing) as workspace,
+        ):
+            return await work(workspace)
 
-    with open_store(config) as store:
-        return anyio.run(until_signalled, run, lambda: running[0].drain if running else None)
+    with store or open_store(config) as opened:
+        return anyio.run(until_signalled, run, terminated)
 
 
 def has_browser() -> bool:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, with_gateway
+from toolsift.cli.common import config_option, json_option, load_config, with_workspace
 from toolsift.text import count, quoted
+from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
-    from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.workspace import Workspace
     from toolsift.measure.evaluation import Report, Score
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -33,25 +34,25 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
     """
     import anyio
 
-    from toolsift.cli import waiting
+    from toolsift.cli import progress
     from toolsift.measure import catalog_files, evaluation, query_files
 
     questions, config = query_files.read_questions(queries), load_config()
     saved = catalog_files.read_catalogs(catalogs, config)[0] if catalogs else None
 
-    async def run(gateway: Gateway) -> Report:
-        await waiting.list_servers(gateway, gateway.list_unknown(gateway.servers))
-        view = saved or gateway.view(None)
-        for server in gateway.servers.values():
-            if not server.catalog:
-                output.message(f"Warning: {server.failure}")
+    async def run(workspace: Workspace) -> Report:
+        await progress.list_servers(workspace.list_unknown(workspace.servers))
+        view = saved or workspace.view()
+        for server in workspace.servers.values():
+            if server.failure and not server.catalog:
+                output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
         answerable = evaluation.right_tools(view, questions, queries)
-        await waiting.prepare_search(gateway.finder.embeddings, view.tools)
+        await progress.prepare_search(workspace.index.embeddings, view.tools)
         done = [0]
-        scoring = anyio.to_thread.run_sync(evaluation.evaluate, gateway.finder, view, answerable, done.append)
-        return await waiting.showing(lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)
+        scoring = anyio.to_thread.run_sync(evaluation.evaluate, workspace.index, view, answerable, done.append)
+        return await progress.showing(lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)
 
-    report = with_gateway(replace(config, servers={}) if saved else config, run)
+    report = with_workspace(replace(config, servers={}) if saved else config, run)
     if as_json:
         output.json_data(_as_json(report, len(questions)))
     else:

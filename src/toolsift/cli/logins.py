@@ -32,7 +32,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     """Log in to a server that uses OAuth, and list its tools."""
     import anyio
 
-    from toolsift.cli import refreshing
+    from toolsift.cli.refresh import refresh_servers
     from toolsift.upstream import oauth
 
     config = load_config()
@@ -50,7 +50,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
     approve = partial(_approve, browser=not no_browser and has_browser())
     anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
     output.message(f"Logged in to {name}.")
-    if refreshing.refresh(config, [name]):
+    if refresh_servers(config, [name]):
         raise SystemExit(1)
 
 

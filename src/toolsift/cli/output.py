@@ -25,14 +25,6 @@ def harmless(text: str) -> str:
     return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
-def for_people(error: str) -> str:
-    """An error that was worded for a model, with the commands in place of the meta-tools."""
-    error = re.sub(r'search_tools\(server=("[^"]*")\)', r"`toolsift search --server \1`", error)
-    error = re.sub(r'\nIf "arguments" arrives empty.*', "", error)
-    error = re.sub(r"this client cannot ask for it\..*", "there is no terminal to ask on.", error)
-    return error.replace("search_tools", "`toolsift search`")
-
-
 def data(text: str, *, fg: str | None = None, bold: bool | None = None) -> None:
     click.secho(harmless(masked(text)), fg=fg, bold=bold)
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, config_path, json_option, load_config, with_gateway
+from toolsift.cli.common import config_option, config_path, json_option, load_config, with_workspace
 from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError
 from toolsift.text import one_line
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
-    from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.workspace import Workspace
 
 
 @click.command()
@@ -70,10 +70,10 @@ def list_servers(as_json: bool) -> None:
     """Show the servers and the state of search. Starts nothing."""
     from toolsift.gateway import status
 
-    async def run(gateway: Gateway) -> tuple[list[Json], Json]:
-        return status.of_servers(gateway), status.of_search(gateway)
+    async def run(workspace: Workspace) -> tuple[list[Json], Json]:
+        return status.of_servers(workspace), status.of_search(workspace)
 
-    servers, search = with_gateway(config := load_config(), run)
+    servers, search = with_workspace(config := load_config(), run)
     if as_json:
         output.json_data({"config": str(config.path), "servers": servers, "search": search})
     elif not servers:
@@ -89,7 +89,7 @@ def list_servers(as_json: bool) -> None:
 @config_option
 def refresh(names: tuple[str, ...], as_json: bool) -> None:
     """Start servers and read their tools again. Default: all."""
-    from toolsift.cli import refreshing
+    from toolsift.cli.refresh import refresh_servers
 
     config = load_config()
     for name in names:
@@ -98,7 +98,7 @@ def refresh(names: tuple[str, ...], as_json: bool) -> None:
     enabled = [name for name, entry in config.servers.items() if not entry.settings.disabled]
     if not enabled:
         output.message(f"No enabled servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
-    if refreshing.refresh(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
+    if refresh_servers(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
         raise SystemExit(1)
 
 

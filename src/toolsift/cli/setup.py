@@ -13,7 +13,7 @@ import click
 
 from toolsift.cli import output
 from toolsift.cli.client_options import client_option, dry_run_option
-from toolsift.cli.common import config_option, config_path, with_gateway
+from toolsift.cli.common import config_option, config_path, with_workspace
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
 from toolsift.text import count, some
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from toolsift.clients.plan import Move
     from toolsift.clients.reading import ClientFile
     from toolsift.config.load import Config
-    from toolsift.gateway.gateway import Gateway
+    from toolsift.gateway.workspace import Workspace
 
 
 @click.command()
@@ -125,7 +125,7 @@ def _show(moves: Sequence[Move], costs: Costs, lists: dict[str, int]) -> None:
             line = f"  {theirs} moves{f' as {ours}' if ours != theirs else ''}: {count(len(costs[ours]), 'tool')}."
             output.data(" ".join([line, *move.servers[theirs].notes]))
         for name, reason in move.stays.items():
-            output.data(f"  {name} stays: {output.for_people(reason).rstrip('.')}.")
+            output.data(f"  {name} stays: {reason.rstrip('.')}.")
         if namesakes := sorted(move.namesakes - set(move.names.values())):
             output.data(
                 f"  toolsift has another {some(namesakes)}. If that is an old copy, `toolsift remove` drops it."
@@ -151,7 +151,7 @@ def _agrees(move: Move) -> bool:
 
 def _switch(moves: Sequence[Move], config: Config) -> bool:
     """Returns whether every file was changed."""
-    from toolsift.cli import waiting
+    from toolsift.cli import progress
     from toolsift.clients import journal
     from toolsift.gateway import status
 
@@ -165,17 +165,17 @@ def _switch(moves: Sequence[Move], config: Config) -> bool:
             done.append(move)
             output.data(f"\nChanged {move.file.place}. Restart it.\nIts backup is {backup}.")
 
-    async def get_ready(gateway: Gateway) -> None:
+    async def get_ready(workspace: Workspace) -> None:
         # The trial pinned nothing, and a gateway does not start from a catalog that has no baseline.
         names = sorted({name for move in done for name in move.moved.values()})
-        await waiting.list_servers(gateway, gateway.list_unknown(names))
-        for report in status.of_servers(gateway):
+        await progress.list_servers(workspace.list_unknown(names))
+        for report in status.of_servers(workspace):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
-        await waiting.prepare_search(gateway.finder.embeddings, gateway.view(None).tools)
+        await progress.prepare_search(workspace.index.embeddings, workspace.view().tools)
 
     if done:
-        with_gateway(config, get_ready)
+        with_workspace(config, get_ready)
         output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
     return len(done) == len(moves)
 

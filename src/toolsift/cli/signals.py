@@ -3,7 +3,6 @@
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -17,10 +16,8 @@ class Signalled(SystemExit):
     pass
 
 
-async def until_signalled(
-    work: Callable[[], Awaitable[T]], drain: Callable[[], Callable[[], Awaitable[None]] | None] = lambda: None
-) -> T:
-    """On SIGTERM, what `drain` gives runs first, unless a second signal comes."""
+async def until_signalled(work: Callable[[], Awaitable[T]], terminated: anyio.Event | None = None) -> T:
+    """With `terminated`, a first SIGTERM only sets that, so that the work can wind down by itself."""
     if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers
         return await work()
 
@@ -30,17 +27,14 @@ async def until_signalled(
 
         async def cancel_on_signal() -> None:
             nonlocal ending
-            ending = Signalled(128 + (number := await anext(signals)))
-            if number == signal.SIGTERM and (finish := drain()):
-                tasks.start_soon(cancel_after, partial(anext, signals))
-                await finish()
-            tasks.cancel_scope.cancel()
-
-        async def cancel_after(wait: Callable[[], Awaitable[object]]) -> None:
-            await wait()
-            tasks.cancel_scope.cancel()
+            number = await anext(signals)
+            if number == signal.SIGTERM and terminated:
+                terminated.set()
+                number = await anext(signals)
+            ending = Signalled(128 + number)
+            tasks.cancel()
 
         async with background_tasks() as tasks:
-            tasks.start_soon(cancel_on_signal)
+            tasks.start(cancel_on_signal)
             return await work()
     raise ending

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from toolsift.catalog import tokens
-from toolsift.cli import waiting
-from toolsift.cli.common import with_gateway
+from toolsift.cli import progress
+from toolsift.cli.common import with_workspace
 from toolsift.config.load import Config
-from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.tool_list import tool_list
+from toolsift.gateway.workspace import Workspace
+from toolsift.wording import FOR_TERMINAL
 
 Costs = dict[str, dict[str, int]]
 """The tokens of each tool, by server."""
@@ -16,26 +16,26 @@ Costs = dict[str, dict[str, int]]
 def try_servers(config: Config, names: set[str]) -> tuple[dict[str, str], Costs]:
     """Why each server that failed did, and what the tools of the others cost."""
 
-    async def run(gateway: Gateway) -> tuple[dict[str, str], Costs]:
-        servers = [gateway.servers[name] for name in sorted(names)]
-        await waiting.list_servers(gateway, servers)
-        listed = {name: view.tools for name, view in gateway.view(None).servers.items() if name in names}
+    async def run(workspace: Workspace) -> tuple[dict[str, str], Costs]:
+        servers = [workspace.servers[name] for name in sorted(names)]
+        await progress.list_servers(servers)
+        listed = {name: view.tools for name, view in workspace.view().servers.items() if name in names}
         costs = {
             name: {tool.name: tokens.exact([tokens.definition_text(tool.definition)])[0] for tool in own}
             for name, own in listed.items()
         }
-        return {server.name: server.failure for server in servers}, costs
+        return {server.name: server.failure.worded(FOR_TERMINAL) if server.failure else "" for server in servers}, costs
 
-    return with_gateway(_on_trial(config), run) if names else ({}, {})
+    return with_workspace(_on_trial(config), run) if names else ({}, {})
 
 
 def list_costs(config: Config, profiles: set[str]) -> dict[str, int]:
     """The tokens of toolsift's own list, for each profile."""
 
-    async def run(gateway: Gateway) -> dict[str, int]:
-        return {profile: sum(tokens.exact(tool_list(gateway.view(profile)).texts)) for profile in profiles}
+    async def run(workspace: Workspace) -> dict[str, int]:
+        return {profile: sum(tokens.exact(workspace.view(profile).tool_list.texts)) for profile in profiles}
 
-    return with_gateway(_on_trial(config), run) if profiles else {}
+    return with_workspace(_on_trial(config), run) if profiles else {}
 
 
 def _on_trial(config: Config) -> Config:

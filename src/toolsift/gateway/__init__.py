@@ -1,1 +1,1 @@
-"""What every face of toolsift shares: the view of one caller (`view`) and the one call path (`calls`)."""
+"""The core: `Gateway` is the process, `Workspace` a resolved config, `Client` a connection and `Request` a call."""

@@ -30,6 +30,8 @@ _RETRY_SECONDS = 600
 
 
 class Embeddings:
+    """One model, and the vectors that it has made. They are kept in the store."""
+
     def __init__(self, source: model.Source, store: Store) -> None:
         self._source = source
         self._identity = model.identity(source)

@@ -7,30 +7,29 @@ from toolsift.catalog.tool import Json
 from toolsift.config.address import Command
 from toolsift.config.load import Config, ServerEntry
 from toolsift.errors import UpstreamError
-from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.rules import effect_advice, fixed_argument_advice
-from toolsift.gateway.view import View
-from toolsift.gateway.waiting_list import waiting_on
+from toolsift.gateway.workspace import Workspace
 from toolsift.search import model
 from toolsift.text import count, timestamp
 from toolsift.upstream.launch import find_program
+from toolsift.view.advice import effect_advice, fixed_argument_advice
+from toolsift.view.view import View
 
 
-def of_servers(gateway: Gateway, view: View | None = None) -> list[Json]:
-    view = view or gateway.view(None)
+def of_servers(workspace: Workspace, view: View | None = None) -> list[Json]:
+    view = view or workspace.view()
     entries = view.config.servers.items()
     return [
-        _of_server(gateway, view, entry) for name, entry in entries if name in view.servers or name in view.disabled
+        _of_server(workspace, view, entry) for name, entry in entries if name in view.servers or name in view.disabled
     ]
 
 
-def of_search(gateway: Gateway) -> Json:
-    source, embeddings = gateway.config.model, gateway.finder.embeddings
+def of_search(workspace: Workspace) -> Json:
+    source, embeddings = workspace.config.model, workspace.index.embeddings
     if not embeddings:
         why = 'because "search.semantic" is false.'
     elif not model.find(source):
-        why = f"for now: {why_no_model(gateway.config)}"
-    elif missing := embeddings.left_to_embed(gateway.view(None).tools):
+        why = f"for now: {why_no_model(workspace.config)}"
+    elif missing := embeddings.left_to_embed(workspace.view().tools):
         why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
     else:
         return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}
@@ -50,15 +49,15 @@ def waiting_note(config: Config, waiting: list[Pending]) -> str:
     return f"Waiting for your approval: {what}. Run `{config.command('pending')}`."
 
 
-def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
-    server, error = gateway.servers.get(entry.name), _error(gateway, entry)
-    catalog, waiting = server and server.catalog, waiting_on(gateway, server) if server else []
+def _of_server(workspace: Workspace, view: View, entry: ServerEntry) -> Json:
+    server, error = workspace.servers.get(entry.name), _error(workspace, entry)
+    catalog, waiting = server and server.catalog, server.pending() if server else []
     held = sum(item.held for item in waiting)
     notes = []
     if catalog:
         notes += [*catalog.warnings, *effect_advice(entry, catalog, view.config.settings.profiles)]
         notes += fixed_argument_advice(entry, catalog)
-    notes += [waiting_note(gateway.config, waiting)] if waiting else []
+    notes += [waiting_note(workspace.config, waiting)] if waiting else []
     return {
         "name": entry.name,
         "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",
@@ -71,10 +70,10 @@ def _of_server(gateway: Gateway, view: View, entry: ServerEntry) -> Json:
     }
 
 
-def _error(gateway: Gateway, entry: ServerEntry) -> str:
+def _error(workspace: Workspace, entry: ServerEntry) -> str:
     if isinstance(entry.address, Command):
         try:
             find_program(entry.address)
         except UpstreamError as error:
             return f"{error}."
-    return gateway.store.failure(entry.address.key) if entry.address else entry.problem
+    return workspace.gateway.store.failure(entry.address.key) if entry.address else entry.problem

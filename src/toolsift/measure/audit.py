@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from toolsift.catalog.tokens import definition_text
 from toolsift.catalog.tool import Json, Tool
-from toolsift.gateway.tool_list import MANY_TOOLS, list_for, mode_that_fits
-from toolsift.gateway.view import View
 from toolsift.text import count, first_sentence
+from toolsift.view.tool_list import MANY_TOOLS
+from toolsift.view.view import View
 
 Counter = Callable[[Iterable[str]], list[int]]
 
@@ -41,7 +41,7 @@ def audit(view: View, catalogs: dict[str, list[Json]], calls: dict[str, int], to
         "servers": sorted(servers, key=lambda server: -server["tokens"]),
         "heaviest": [{"id": t.id, "tokens": costs[t]} for t in sorted(tools, key=lambda t: -costs[t])[:_HEAVIEST]],
         "modes": modes,
-        "auto": mode_that_fits(view),
+        "auto": view.mode_that_fits(),
         "advice": [*_mode_advice(view, modes), *_usage_advice(view, calls), *_wording_advice(view, tokens)],
     }
 
@@ -50,7 +50,7 @@ def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
     rows = []
     for mode in ("direct", "search", "code") if view.config.settings.scripts else ("direct", "search"):
         for detail in _DETAILS:
-            listed = list_for(view, replace(view.exposure, mode=mode, detail=detail))
+            listed = view.list_for(replace(view.exposure, mode=mode, detail=detail))
             cost = sum(tokens(listed.texts))
             # Counted as a catalog is, under the tools' own names, so that the two can be compared.
             own = (
@@ -121,7 +121,7 @@ def _usage_advice(view: View, calls: dict[str, int]) -> list[Json]:
 
 
 def _wording_advice(view: View, tokens: Counter) -> list[Json]:
-    listed = list(list_for(view, view.exposure).direct.values()) if view.exposure.detail != "lite" else []
+    listed = list(view.list_for(view.exposure).direct.values()) if view.exposure.detail != "lite" else []
     costs = dict(zip(listed, tokens(tool.description for tool in listed), strict=True))
     servers: Json = {}
     for tool in sorted(listed, key=lambda tool: -costs[tool])[:3]:

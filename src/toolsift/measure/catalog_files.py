@@ -15,8 +15,8 @@ from toolsift.config.files import read_text
 from toolsift.config.load import Config, ServerEntry
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
-from toolsift.gateway.view import View, view_of
 from toolsift.text import quoted
+from toolsift.view.view import View, view_of
 
 logger = logging.getLogger(__name__)
 

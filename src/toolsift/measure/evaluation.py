@@ -8,10 +8,10 @@ from statistics import fmean
 
 from toolsift.catalog.tool import Tool
 from toolsift.errors import ConfigError
-from toolsift.gateway.finder import Finder
-from toolsift.gateway.view import View
+from toolsift.gateway.index import SearchIndex
 from toolsift.measure.query_files import Question
 from toolsift.text import count, quoted
+from toolsift.view.view import View
 
 _TRIED_WEIGHTS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _WORTHWHILE_MRR = 0.02
@@ -67,14 +67,14 @@ def right_tools(view: View, questions: Sequence[Question], path: Path) -> list[t
 
 
 def evaluate(
-    finder: Finder, view: View, answerable: Sequence[tuple[Question, list[Tool]]], progress: Callable[[int], None]
+    index: SearchIndex, view: View, answerable: Sequence[tuple[Question, list[Tool]]], progress: Callable[[int], None]
 ) -> Report:
     ranks: dict[float, list[int | None]] = defaultdict(list)
     misses, in_use = [], 0.0
     for number, (question, expected) in enumerate(answerable):
         progress(number)
-        ranker, cosines = finder.compare(view, question.query)
-        in_use = 0.0 if cosines is None else finder.semantic_weight
+        ranker, cosines = index.compare(view, question.query)
+        in_use = 0.0 if cosines is None else view.config.settings.search.semantic_weight
         for weight in {0.0} if cosines is None else {*_TRIED_WEIGHTS, in_use}:
             ranked = ranker.rank(question.query, len(view.tools), cosines, weight).tools
             rank = next((place for place, tool in enumerate(ranked, 1) if tool in expected), None)

@@ -16,18 +16,15 @@ from mcp.shared.exceptions import MCPError
 from toolsift.catalog.results import error_result, needs_input
 from toolsift.catalog.tool import Json, as_list
 from toolsift.errors import RequestError, RpcError, ToolsiftError
-from toolsift.gateway import relay
-from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.tool_list import MANY_TOOLS, tool_list
+from toolsift.gateway import resources
+from toolsift.gateway.client import Client, Request
 from toolsift.masking import masked, masked_json
 from toolsift.server import eras
-from toolsift.server.callers import ClientCaller, Context, connection_of, details_of, is_modern
-from toolsift.server.notices import Notices
-from toolsift.server.rounds import Rounds, Work
-from toolsift.server.traffic import Traffic
-from toolsift.store.access_tokens import Token
-from toolsift.upstream.caller import Caller
+from toolsift.server.notifications import Notifier
+from toolsift.server.parked_calls import ParkedCalls, Work
+from toolsift.server.requests import Context, McpRequest, connection_of, is_modern
 from toolsift.version import __version__
+from toolsift.view.tool_list import MANY_TOOLS
 
 logger = logging.getLogger(__name__)
 
@@ -35,24 +32,25 @@ _ROOTS_SECONDS = 5
 _NO_SUCH_RESOURCE = -32002
 """In the handshake era only."""
 _LISTS = {"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "templates"}
-_FORWARDED: dict[str, tuple[Any, Callable[[Gateway, Caller, Json], Awaitable[Json]]]] = {
-    "prompts/get": (types.GetPromptRequestParams, relay.get_prompt),
-    "resources/read": (types.ReadResourceRequestParams, relay.read_resource),
-    "completion/complete": (types.CompleteRequestParams, relay.complete),
+_FORWARDED: dict[str, tuple[Any, Callable[[Request, Json], Awaitable[Json]]]] = {
+    "prompts/get": (types.GetPromptRequestParams, resources.get_prompt),
+    "resources/read": (types.ReadResourceRequestParams, resources.read_resource),
+    "completion/complete": (types.CompleteRequestParams, resources.complete),
 }
 
 
 class App(Server[Any]):
-    def __init__(self, gateway: Gateway, profile: str | None, token: Token | None, traffic: Traffic) -> None:
+    """Serves one `Client`, over whichever transport it is run on."""
+
+    def __init__(self, client: Client) -> None:
         super().__init__(
             "toolsift", version=__version__, lifespan=self._lifespan, get_tool_input_schema=self._schema_of
         )
-        self._gateway = gateway
-        self._profile, self._token, self._traffic = profile, token, traffic
-        self._owner = token.digest if token else ""
-        self._notices = Notices(gateway, profile, self._owner)
-        self.rounds = Rounds(gateway.tasks)
-        listed = tool_list(gateway.view(profile))
+        self._client = client
+        self._traffic = client.workspace.traffic
+        self._notifier = Notifier(client)
+        self.parked_calls = ParkedCalls(client)
+        listed = client.view.tool_list
         self.instructions = listed.instructions
         if len(listed.definitions) > MANY_TOOLS:
             logger.warning(
@@ -70,7 +68,7 @@ class App(Server[Any]):
             self.add_request_handler(method, params_type, self._forward)
         self.add_request_handler("resources/subscribe", types.SubscribeRequestParams, self._subscribe)
         self.add_request_handler("resources/unsubscribe", types.UnsubscribeRequestParams, self._unsubscribe)
-        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self._notices.listen)
+        self.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self._notifier.listen)
         self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, self._set_level)
         for method in ("notifications/initialized", "notifications/roots/list_changed"):
             self.add_notification_handler(method, types.NotificationParams, self._client_changed)
@@ -80,12 +78,12 @@ class App(Server[Any]):
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
-        async with self._notices.running():
+        async with self._notifier.running():
             yield
 
     async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.request is None:  # over HTTP, the routing has done it
-            self._gateway.catch_up()
+            self._client.workspace.reload()
         try:
             return await call_next(ctx)
         except RpcError as error:
@@ -99,24 +97,24 @@ class App(Server[Any]):
             raise MCPError(types.INTERNAL_ERROR, masked(str(error))) from error
 
     def _schema_of(self, name: str) -> Json | None:
-        return tool_list(self._gateway.view(self._profile)).definitions.get(name, {}).get("inputSchema")
+        return self._client.view.tool_list.definitions.get(name, {}).get("inputSchema")
 
     async def _list_tools(self, context: Context, _: object) -> Json:
-        tools = list(tool_list(self._gateway.view(self._profile)).definitions.values())
+        tools = list(self._client.view.tool_list.definitions.values())
         return eras.result_for(context.protocol_version, context.method, {"tools": tools})
 
     async def _list(self, context: Context, _: object) -> Json:
-        entries = getattr(await relay.directory(self._gateway, Caller(profile=self._profile)), _LISTS[context.method])
+        entries = getattr(await resources.listed(self._client), _LISTS[context.method])
         return eras.listing_for(context.protocol_version, context.method, entries)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
-        from toolsift.gateway.dispatch import dispatch  # with the validator, which the first list need not wait for
+        from toolsift.metatools.dispatch import dispatch  # with the validator, which the first list need not wait for
 
-        async def work(caller: Caller) -> Json:
+        async def work(request: Request) -> Json:
             """Failures come back as results, which a model can act on. Only those meant for the client are raised."""
             try:
                 return await self._traffic.run(
-                    self._owner, partial(dispatch, self._gateway, caller, params.name, params.arguments or {})
+                    self._client.owner, partial(dispatch, request, params.name, params.arguments or {})
                 )
             except RpcError:
                 raise
@@ -128,28 +126,27 @@ class App(Server[Any]):
     async def _forward(self, context: Context, _: object) -> Json:
         forward, params = _FORWARDED[context.method][1], dict(context.params or {})
         return await self._run(
-            context, lambda caller: self._traffic.run(self._owner, partial(forward, self._gateway, caller, params))
+            context, lambda request: self._traffic.run(self._client.owner, partial(forward, request, params))
         )
 
     async def _run(self, context: Context, work: Work) -> Json:
-        details = details_of(context, self._profile, self._token)
         if not is_modern(context):
-            result = await work(ClientCaller(context=context, **details))
+            result = await work(McpRequest.of(self._client, context))
         elif context.method == "completion/complete":  # the one request that cannot be answered with a question
-            result = await work(Caller(profile=self._profile, owner=self._owner))
+            result = await work(Request(self._client))
         else:
-            result = await self.rounds.run(context, details, work)
+            result = await self.parked_calls.run(context, work)
         if needs_input(result):
             return eras.without_server_info(result)
         return eras.result_for(context.protocol_version, context.method, result)
 
     async def _subscribe(self, context: Context, params: types.SubscribeRequestParams) -> Json:
-        await self._notices.subscribe(self._notices.join(context), params.uri)
+        await self._notifier.subscribe(self._notifier.join(context), params.uri)
         return {}
 
     async def _unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> Json:
-        if subscribed := self._notices.join(context).pop(params.uri, None):
-            await self._notices.unsubscribe(*subscribed)
+        if subscribed := self._notifier.join(context).pop(params.uri, None):
+            await self._notifier.unsubscribe(*subscribed)
         return {}
 
     async def _set_level(self, context: Context, params: types.SetLevelRequestParams) -> Json:
@@ -160,13 +157,10 @@ class App(Server[Any]):
         """Roots are one client's folders, and servers are shared, so only a sole client's are passed on."""
         if is_modern(context):
             return
-        self._notices.join(context)
+        self._notifier.join(context)
         capabilities = context.session.client_capabilities
         if context.request is None and capabilities and capabilities.roots:
-            self._gateway.hub.roots = partial(_roots_of, connection_of(context))
-            for server in self._gateway.servers.values():
-                if server.usable and (session := server.upstream.session):
-                    self._gateway.tasks.start_soon(session.roots_changed)
+            self._client.offer_roots(partial(_roots_of, connection_of(context)))
 
 
 async def _roots_of(connection: Connection) -> Json:

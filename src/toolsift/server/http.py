@@ -14,12 +14,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolsift import memory
 from toolsift.errors import ConfigError
-from toolsift.gateway.gateway import Gateway
-from toolsift.server.guard import RefusedError, profile_for, token_of
+from toolsift.gateway.client import Client
+from toolsift.gateway.workspace import Workspace
+from toolsift.server.auth import RefusedError, profile_for, token_of
 from toolsift.server.tenants import Tenants
-from toolsift.server.traffic import Traffic
-from toolsift.web.door import Door
+from toolsift.web.auth import Dashboard
 from toolsift.web.listening import WebServer, listening_socket
 
 if TYPE_CHECKING:
@@ -34,39 +35,42 @@ _QUIET_SECONDS = 0.1
 class Options:
     host: str
     port: int
-    profile: str | None
     dashboard: bool
     drain_seconds: float
 
 
-async def serve_http(gateway: Gateway, options: Options) -> None:
+async def serve_http(served: Client, options: Options, terminated: anyio.Event) -> None:
+    """Each token's client is like `served`. Once `terminated` is set, it finishes the calls in flight."""
     host = options.host
-    with listening_socket(host, options.port, lambda: _require_protection(gateway, host)) as listener:
-        gateway.start_background_work(options.profile)
+    with listening_socket(host, options.port, lambda: _require_protection(served.workspace, host)) as listener:
+        served.keep_ready()
+        memory.done_loading()
         async with anyio.create_task_group() as tasks:
-            door = Door(gateway, listener)
-            service = _Service(gateway, options, door, tasks)
-            gateway.drain = service.drain
-            tasks.start_soon(service.tenants.keep_evicting)
+            dashboard = Dashboard(served, listener)
+            service = _Service(served, options, dashboard, tasks)
+            served.workspace.tasks.repeat(service.tenants.evict_next)
             logger.info("Serving at http://%s:%d/mcp", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
             if options.dashboard:
-                logger.info("The dashboard is at %s", door.address)
-            await service.web.serve_until_cancelled(listener)
+                logger.info("The dashboard is at %s", dashboard.address)
+            await tasks.start(service.web.serve_until_cancelled, listener)
+            await terminated.wait()
+            await service.drain()
+            tasks.cancel_scope.cancel()
 
 
 class _Service:
-    def __init__(self, gateway: Gateway, options: Options, door: Door, tasks: TaskGroup) -> None:
-        self._gateway, self._options, self._door = gateway, options, door
-        self._traffic = Traffic()
+    def __init__(self, served: Client, options: Options, dashboard: Dashboard, tasks: TaskGroup) -> None:
+        self._served, self._options, self._dashboard = served, options, dashboard
+        self._workspace, self._traffic = served.workspace, served.workspace.traffic
         self._draining = False
         self._last_request = 0.0
         self._metrics: Metrics | None = None
-        self.tenants = Tenants(gateway, self._traffic, tasks)
+        self.tenants = Tenants(served, tasks)
         self.web = WebServer(self)
         if find_spec("prometheus_client"):
             from toolsift.server import metrics
 
-            self._metrics = metrics.Metrics(gateway, self._traffic)
+            self._metrics = metrics.Metrics(served.workspace)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_last(message: Message) -> None:
@@ -102,23 +106,23 @@ class _Service:
         return quiet and len(self._traffic.in_flight()) <= self.tenants.parked
 
     async def _choose(self, scope: Scope) -> ASGIApp:
-        self._gateway.catch_up()
+        self._workspace.reload()
         path = scope["path"].rstrip("/")
         if self._options.dashboard and (path in ("", "/ui") or path.startswith("/ui/")):
-            return self._door
-        if foreign := self._door.why_foreign(scope):
+            return self._dashboard
+        if foreign := self._dashboard.why_foreign(scope):
             raise RefusedError(*foreign)
         if path == "/health":
             return JSONResponse({"status": "ok"})
         if path == "/ready":
-            state = "draining" if self._draining else "store away" if self._gateway.store_watch.problem else "ok"
+            state = "draining" if self._draining else "store away" if self._workspace.gateway.sync.problem else "ok"
             return JSONResponse({"status": state}, 200 if state == "ok" else 503)
         if path not in ("/mcp", "/metrics") and not path.startswith("/mcp/"):
             return JSONResponse({"error": "Not found. MCP is served at /mcp."}, 404)
 
-        token = await token_of(scope, self._gateway)
+        token = await token_of(scope, self._workspace.gateway.sync)
         asked = path.removeprefix("/mcp/") if path.startswith("/mcp/") else None
-        profile = profile_for(token, asked, self._options.profile, self._gateway)
+        profile = profile_for(token, asked, self._served.profile, self._workspace.config)
         if path != "/metrics":
             return await self.tenants.of(token, profile)
         if not self._metrics:
@@ -131,11 +135,13 @@ async def _until(condition: Callable[[], bool]) -> None:
         await anyio.sleep(0.02)
 
 
-def _require_protection(gateway: Gateway, host: str) -> None:
+def _require_protection(workspace: Workspace, host: str) -> None:
     missing = []
-    if not any(token.in_force for token in gateway.store_watch.tokens.values()):
+    if not any(token.in_force for token in workspace.gateway.sync.tokens.values()):
         missing.append("a token (`toolsift token create NAME`)")
-    if not gateway.config.settings.allowed_hosts:
-        missing.append(f'"allowedHosts" in {gateway.config.path}, listing the names that clients use for this machine')
+    if not workspace.config.settings.allowed_hosts:
+        missing.append(
+            f'"allowedHosts" in {workspace.config.path}, listing the names that clients use for this machine'
+        )
     if missing:
         raise ConfigError(f"Other machines could reach {host}, so it needs {' and '.join(missing)}.")

@@ -7,8 +7,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.responses import Response
 
-from toolsift.gateway.gateway import Gateway
-from toolsift.server.traffic import Traffic
+from toolsift.gateway.workspace import Workspace
 from toolsift.store.log import Entry
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
@@ -17,8 +16,8 @@ _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
 class Metrics:
     """No label holds a tool's name or a client's text, so the number of series is bounded by the config."""
 
-    def __init__(self, gateway: Gateway, traffic: Traffic) -> None:
-        self._gateway, self._traffic = gateway, traffic
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._registry = registry = prometheus.CollectorRegistry()
         self._calls = prometheus.Counter(
             "toolsift_calls", "Calls that have ended.", ["server", "outcome"], registry=registry
@@ -32,20 +31,24 @@ class Metrics:
         )
         prometheus.ProcessCollector(registry=registry)
         registry.register(self)
-        gateway.recorder.observers.append(self._count)
+        workspace.gateway.recorder.observers.append(self._count)
 
     def response(self, profile: str | None) -> Response:
         """A profile is told nothing of servers that it lacks."""
-        visible = _Within(self._registry, {"", *self._gateway.view(profile).servers}) if profile else self._registry
+        visible = _Within(self._registry, {"", *self._workspace.view(profile).servers}) if profile else self._registry
         return Response(prometheus.generate_latest(visible), media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("toolsift_calls_in_flight", "Requests under way.", len(self._traffic.in_flight()))
-        yield GaugeMetricFamily("toolsift_store_up", "1 if the store answers.", not self._gateway.store_watch.problem)
+        yield GaugeMetricFamily(
+            "toolsift_calls_in_flight", "Requests under way.", len(self._workspace.traffic.in_flight())
+        )
+        yield GaugeMetricFamily(
+            "toolsift_store_up", "1 if the store answers.", not self._workspace.gateway.sync.problem
+        )
         failing = GaugeMetricFamily("toolsift_server_failing", "1 if its last start failed.", labels=["server"])
         held = GaugeMetricFamily("toolsift_held_tools", "Tools that wait for approval.", labels=["server"])
-        for name, server in self._gateway.view(None).servers.items():
-            failing.add_metric([name], bool(self._gateway.servers[name].failure))
+        for name, server in self._workspace.view().servers.items():
+            failing.add_metric([name], bool(self._workspace.servers[name].failure))
             held.add_metric([name], server.held)
         yield from (failing, held)
 

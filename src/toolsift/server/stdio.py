@@ -15,21 +15,22 @@ import mcp_types as types
 from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.shared.message import SessionMessage
 
-from toolsift.gateway.gateway import Gateway
+from toolsift import memory
+from toolsift.gateway.client import Client
 from toolsift.server.app import App
-from toolsift.server.traffic import Traffic
-from toolsift.upstream.framing import Refused
-from toolsift.upstream.pipes import MessageReader, MessageWriter
+from toolsift.upstream.transports.framing import Refused
+from toolsift.upstream.transports.pipes import MessageReader, MessageWriter
 
 _CHUNK_BYTES = 2**18
 _LAST_REPLIES_SECONDS = 1.5
 
 
-async def serve_stdio(gateway: Gateway, profile: str | None) -> None:
+async def serve_stdio(client: Client) -> None:
     stdin, stdout = _take_standard_streams()
     writer = _Replies(stdout)
-    gateway.start_background_work(profile)
-    app = App(gateway, profile, None, Traffic())
+    client.keep_ready()
+    memory.done_loading()
+    app = App(client)
     await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
 
 

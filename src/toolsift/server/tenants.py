@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -10,10 +11,9 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from toolsift import limits
-from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.client import Client
 from toolsift.server.app import App
-from toolsift.server.guard import RefusedError
-from toolsift.server.traffic import Traffic
+from toolsift.server.auth import RefusedError
 from toolsift.store.access_tokens import Token
 
 _LAST_REPLIES_SECONDS = 0.2
@@ -28,19 +28,19 @@ class Tenant:
         self._sessions = StreamableHTTPSessionManager(
             app, max_request_body_size=limits.MESSAGE_BYTES, max_sessions=limits.SESSIONS_PER_TOKEN
         )
-        self.rounds = app.rounds
-        self._life = anyio.CancelScope()
+        self.parked_calls = app.parked_calls
+        self._lifetime = anyio.CancelScope()
         self._requests: set[anyio.CancelScope] = set()
 
     async def run(self, *, task_status: TaskStatus[None]) -> None:
-        with self._life:
+        with self._lifetime:
             async with self._sessions.run():
                 task_status.started()
                 await anyio.sleep_forever()
 
     async def close(self) -> None:
         await anyio.sleep(_LAST_REPLIES_SECONDS)
-        for scope in (*self._requests, self._life):
+        for scope in (*self._requests, self._lifetime):
             scope.cancel()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -68,9 +68,10 @@ class Tenant:
 
 
 class Tenants:
-    def __init__(self, gateway: Gateway, traffic: Traffic, tasks: TaskGroup) -> None:
-        self._gateway = gateway
-        self._traffic = traffic
+    def __init__(self, served: Client, tasks: TaskGroup) -> None:
+        """`served` is the client that the command line describes."""
+        self._served, self._workspace = served, served.workspace
+        self._sync = served.workspace.gateway.sync
         self._tasks = tasks
         self._open: dict[tuple[str, str | None], Tenant] = {}
         self._opening = anyio.Lock(fast_acquire=True)
@@ -78,33 +79,33 @@ class Tenants:
     @property
     def parked(self) -> int:
         """The calls that wait for a client's next request."""
-        return sum(tenant.rounds.parked for tenant in self._open.values())
+        return sum(tenant.parked_calls.waiting for tenant in self._open.values())
 
     async def of(self, token: Token | None, profile: str | None) -> Tenant:
         if (key := (token.digest if token else "", profile)) not in self._open:
             async with self._opening:
                 if key not in self._open:
-                    await self._tasks.start((tenant := Tenant(App(self._gateway, profile, token, self._traffic))).run)
+                    tenant = Tenant(App(replace(self._served, profile=profile, token=token)))
+                    await self._tasks.start(tenant.run)
                     self._open[key] = tenant
-                    self._gateway.hub.stir()  # its token may have ended meanwhile
+                    self._sync.changes.notify()  # Its token may have ended meanwhile.
         return self._open[key]
 
-    async def keep_evicting(self) -> None:
+    async def evict_next(self) -> None:
         """What a token has under way ends with the token, or with its profile."""
-        while True:
-            ends = [token.expires_at for token in self._gateway.store_watch.tokens.values() if token.in_force]
-            # In short steps, because the event loop's clock stops while a machine sleeps.
-            waits = (min(end - time.time(), 60) for end in ends if end)
-            with anyio.move_on_after(min(waits, default=math.inf)):
-                await self._gateway.hub.stirred.wait()
-            tokens, profiles = self._gateway.store_watch.tokens, [None, *self._gateway.config.settings.profiles]
-            for key in list(self._open):
-                if (owner := key[0]) and not (
-                    (token := tokens.get(owner)) and token.in_force and token.profile in profiles
-                ):
-                    self._traffic.end("The token is no longer valid.", owner)
-                    self._gateway.close_connections_of(owner)
-                    self._tasks.start_soon(self._open.pop(key).close)
+        ends = [token.expires_at for token in self._sync.tokens.values() if token.in_force]
+        # It waits in short steps, because the event loop's clock stops while a machine sleeps.
+        with anyio.move_on_after(min((min(end - time.time(), 60) for end in ends if end), default=math.inf)):
+            await self._sync.changes.wait()
+        tokens, profiles = self._sync.tokens, [None, *self._workspace.config.settings.profiles]
+        for key in list(self._open):
+            if (owner := key[0]) and not (
+                (token := tokens.get(owner)) and token.in_force and token.profile in profiles
+            ):
+                self._workspace.traffic.end("The token is no longer valid.", owner)
+                for server in self._workspace.servers.values():
+                    server.disconnect(owner)
+                self._workspace.tasks.start(self._open.pop(key).close)
 
     async def close(self) -> None:
         async with anyio.create_task_group() as tasks:

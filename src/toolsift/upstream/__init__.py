@@ -1,4 +1,1 @@
-"""The user's servers: their processes, their connections and their life cycle.
-
-`upstream.Upstream` is the way in. It imports the MCP SDK only once a server has to start.
-"""
+"""Where the user's tools run. `interface.Upstream` is all that the gateway knows of them."""

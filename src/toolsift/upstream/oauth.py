@@ -21,6 +21,7 @@ from toolsift.config import paths
 from toolsift.config.address import Endpoint
 from toolsift.errors import LoginRequiredError, NoAnswerError, UpstreamError
 from toolsift.text import command_line, compact_json, one_line
+from toolsift.wording import NextStep
 
 _APPROVAL_SECONDS = 600
 _PROBE_SECONDS = 15
@@ -90,7 +91,7 @@ class Login:
             when = f"in {math.ceil(error.retry_after)} s" if error.retry_after else "shortly"
             reason = f"its login could not be renewed ({_detail(error)}). It is kept: try again {when}"
             return NoAnswerError(reason, may_have_run=False)
-        return LoginRequiredError(f"its login does not work ({_detail(error)}). {self._ask()}")
+        return LoginRequiredError(f"its login does not work ({_detail(error)})", step=self._step())
 
     async def make(
         self, application: Application, more_scopes: Sequence[str], approve: Callable[[Approval], Awaitable[None]]
@@ -151,20 +152,19 @@ class Login:
         challenge = error.challenge
         if challenge and challenge.insufficient_scope:
             scopes = [scope for scope in challenge.scopes if _PLAIN_SCOPE.fullmatch(scope)][:_MOST_SCOPES]
-            return LoginRequiredError(f"its login does not allow this. {self._ask(scopes)}")
+            return LoginRequiredError("its login does not allow this", step=self._step(scopes))
         if error.reason != "no_tokens":
-            return LoginRequiredError(f"its login has expired or was revoked. {self._ask()}")
+            return LoginRequiredError("its login has expired or was revoked", step=self._step())
         if challenge and challenge.resource_metadata_url:
-            return LoginRequiredError(f"it needs a login. {self._ask()}")
+            return LoginRequiredError("it needs a login", step=self._step())
         # A bare 401 comes from an early OAuth server as well as from one that wants a key.
         return LoginRequiredError(
-            f'it answered HTTP 401 (Unauthorized). Check the credentials in its "headers". '
-            f"Or does it use OAuth? {self._ask()}"
+            'it answered HTTP 401 (Unauthorized). Check the credentials in its "headers". Or it may use OAuth',
+            step=self._step(),
         )
 
-    def _ask(self, scopes: Sequence[str] = ()) -> str:
-        login = command("login", self._server, self._endpoint, scopes)
-        return f"Ask the user to run `{login}` in a terminal, then try again"
+    def _step(self, scopes: Sequence[str] = ()) -> NextStep:
+        return NextStep("login", command("login", self._server, self._endpoint, scopes))
 
     def _unreadable(self) -> str:
         start_over = command("logout", self._server, self._endpoint)

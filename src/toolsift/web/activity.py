@@ -11,7 +11,7 @@ import anyio
 
 from toolsift.catalog.tool import Json
 from toolsift.store.log import Entry
-from toolsift.web.visit import Visit
+from toolsift.web.context import PageContext
 
 K = TypeVar("K")
 
@@ -36,15 +36,15 @@ class Tally:
         return cls(len(calls), sum(map(_went_wrong, calls)), median, slow)
 
 
-async def page(visit: Visit) -> Json:
-    return await anyio.to_thread.run_sync(_values, visit)
+async def page(context: PageContext) -> Json:
+    return await anyio.to_thread.run_sync(_values, context)
 
 
-def _values(visit: Visit) -> Json:
-    span = visit.asked["span"] if visit.asked.get("span") in _SPANS else "day"
+def _values(context: PageContext) -> Json:
+    span = context.asked["span"] if context.asked.get("span") in _SPANS else "day"
     (bars, step), zone = _SPANS[span], time.localtime().tm_gmtoff
     start = ((time.time() + zone) // step + 1 - bars) * step - zone
-    entries = visit.gateway.store.log.since(visit.view.config.id, start)
+    entries = context.workspace.gateway.store.log.since(context.view.config.id, start)
     calls = [entry for entry in entries if entry.kind == "call"]
     by_bar = _grouped(calls, lambda call: min(int((call.time - start) // step), bars - 1))
     series = [(start + bar * step, Tally.of(by_bar.get(bar, []))) for bar in range(bars)]
@@ -61,7 +61,7 @@ def _values(visit: Visit) -> Json:
             (own[0], Tally.of(own)) for own in _largest(_grouped(calls, lambda call: call.tool).values())[:_ROWS]
         ],
         "failures": list(filter(_went_wrong, calls))[: -_ROWS - 1 : -1],
-        "fruitless": visit.part(_largest(fruitless), _ROWS),
+        "fruitless": context.part(_largest(fruitless), _ROWS),
         "fruitless_total": sum(map(len, fruitless)),
     }
 

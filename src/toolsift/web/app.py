@@ -1,4 +1,4 @@
-"""The dashboard's routes. A page is a function from a visit to its template's values."""
+"""The dashboard's routes. A page is a function from its context to its template's values."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -14,45 +14,46 @@ from starlette.staticfiles import StaticFiles
 
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, StoreError, ToolsiftError
-from toolsift.gateway.gateway import Gateway
+from toolsift.gateway.client import Client
 from toolsift.web import activity, overview, review, tools
+from toolsift.web.context import Costs, PageContext
 from toolsift.web.html import render
-from toolsift.web.visit import Costs, Visit
+from toolsift.wording import FOR_DASHBOARD
 
 _FORM_BYTES = 2**18
 
-Page = Callable[[Visit], Awaitable[Json]]
-Change = Callable[[Visit, dict[str, list[str]]], None]
+Page = Callable[[PageContext], Awaitable[Json]]
+Change = Callable[[PageContext, dict[str, list[str]]], None]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def dashboard(gateway: Gateway, form_token: str) -> Starlette:
-    costs = Costs()
+def pages(client: Client, form_token: str) -> Starlette:
+    workspace, costs = client.workspace, Costs()
 
     async def respond(request: Request, template: str, values: Json, status: int = 200) -> Response:
         around = {
             "form_token": form_token,
             "asked": request.query_params,
-            "config": gateway.config,
-            "served": gateway.profile,
+            "config": workspace.config,
+            "served": client.profile,
+            "problem": workspace.problem,
         }
-        around |= {"problem": (gateway.follower and gateway.follower.problem) or gateway.store_watch.problem}
         here = f"{request.url.path}?{request.url.query}"
-        waiting = await anyio.to_thread.run_sync(review.how_many, gateway)
+        waiting = await anyio.to_thread.run_sync(review.how_many, workspace)
         text = await anyio.to_thread.run_sync(render, template, {**around, "here": here, "waiting": waiting, **values})
         return HTMLResponse(text.encode(errors="replace"), status)
 
     def page(template: str, values: Page) -> Endpoint:
         async def endpoint(request: Request) -> Response:
-            return await respond(request, template, await values(Visit(gateway, request.query_params, costs)))
+            return await respond(request, template, await values(PageContext(client, request.query_params, costs)))
 
         return endpoint
 
     def change(act: Change) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             form = await _form(request, form_token)
-            await anyio.to_thread.run_sync(act, Visit(gateway, request.query_params, costs), form)
-            gateway.catch_up()
+            await anyio.to_thread.run_sync(act, PageContext(client, request.query_params, costs), form)
+            workspace.reload()
             back = request.query_params.get("back", "")
             return RedirectResponse(back if back.startswith("/ui/") else "/ui", 303)
 
@@ -61,8 +62,9 @@ def dashboard(gateway: Gateway, form_token: str) -> Starlette:
     async def explain(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
             return await respond(request, "error", {"message": error.detail}, error.status_code)
+        message = error.worded(FOR_DASHBOARD) if isinstance(error, ToolsiftError) else str(error)
         status = 503 if isinstance(error, StoreError) else 400 if isinstance(error, RequestError) else 409
-        return await respond(request, "error", {"message": str(error)}, status)
+        return await respond(request, "error", {"message": message}, status)
 
     routes = [
         Route("/ui", page("overview", overview.page)),

@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 import uvicorn
+from anyio.abc import TaskStatus
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolsift.errors import ConfigError
@@ -54,7 +55,9 @@ class WebServer(uvicorn.Server):
         await self.on_tick(0)
         await self._ended.wait()
 
-    async def serve_until_cancelled(self, listener: socket.socket) -> None:
+    async def serve_until_cancelled(
+        self, listener: socket.socket, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED
+    ) -> None:
         async def run() -> None:
             with anyio.CancelScope(shield=True):  # it ends by itself, closing its connections
                 await self.serve([listener])
@@ -62,6 +65,7 @@ class WebServer(uvicorn.Server):
         self._listener = listener
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(run)
+            task_status.started()
             try:
                 await anyio.sleep_forever()
             finally:

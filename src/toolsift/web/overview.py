@@ -5,34 +5,34 @@ import anyio
 from toolsift.catalog import tokens
 from toolsift.catalog.tool import Json
 from toolsift.gateway import status
-from toolsift.gateway.tool_list import tool_list
 from toolsift.web import treemap
-from toolsift.web.visit import Visit
+from toolsift.web.context import PageContext
 
 
-async def page(visit: Visit) -> Json:
-    return await anyio.to_thread.run_sync(_values, visit)
+async def page(context: PageContext) -> Json:
+    return await anyio.to_thread.run_sync(_values, context)
 
 
-def _values(visit: Visit) -> Json:
-    costs = {name: visit.costs.of(server) for name, server in visit.servers.items()}
+def _values(context: PageContext) -> Json:
+    costs = {name: context.costs.of(server) for name, server in context.servers.items()}
     totals = {name: sum(own.values()) for name, own in costs.items()}
-    zoomed = visit.server().name if visit.asked.get("server") else None
+    zoomed = context.server().name if context.asked.get("server") else None
     regions = [
         (region, treemap.cells(costs[region.name], region.width, region.height) if region.name else [])
         for region in treemap.cells({zoomed: totals[zoomed]} if zoomed else totals)
     ]
+    starting = {name for name, server in context.servers.items() if server.starting}
     servers = [
-        report | {"tokens": totals.get(report["name"], 0), "starting": visit.gateway.is_starting(report["name"])}
-        for report in status.of_servers(visit.gateway, visit.view)
+        report | {"tokens": totals.get(report["name"], 0), "starting": report["name"] in starting}
+        for report in status.of_servers(context.workspace, context.view)
     ]
-    listed = tool_list(visit.view)
+    listed = context.view.tool_list
     return {
         "without": sum(totals.values()),
         "tools": sum(map(len, costs.values())),
         "through": sum(tokens.exact(listed.texts)),
         "listed": listed,
-        "mode": visit.view.exposure.mode,
+        "mode": context.view.exposure.mode,
         "zoomed": zoomed,
         "regions": regions,
         "colours": {name: rank % 8 for rank, name in enumerate(sorted(totals, key=lambda name: -totals[name]))},

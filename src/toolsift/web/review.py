@@ -8,18 +8,17 @@ from toolsift.catalog.diff import CHANGES, diff_lines
 from toolsift.catalog.pinning import Pending
 from toolsift.catalog.tool import Json
 from toolsift.errors import StoreError, ToolsiftError
-from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.waiting_list import waiting_on
-from toolsift.web.visit import Visit
+from toolsift.gateway.workspace import Workspace
+from toolsift.web.context import PageContext
 
 _CARDS = 20
 
 
-async def page(visit: Visit) -> Json:
+async def page(context: PageContext) -> Json:
     def values() -> Json:
         # What the scan found comes first, and what is held before what only reads differently.
-        waiting = sorted(_waiting(visit.gateway), key=lambda pair: (not pair[1].findings, not pair[1].held))
-        part = visit.part(waiting, _CARDS)
+        waiting = sorted(_waiting(context.workspace), key=lambda pair: (not pair[1].findings, not pair[1].held))
+        part = context.part(waiting, _CARDS)
         return {
             "part": part,
             "cards": [(server, item, CHANGES[item.change], diff_lines(item)) for server, item in part.items],
@@ -28,22 +27,22 @@ async def page(visit: Visit) -> Json:
     return await anyio.to_thread.run_sync(values)
 
 
-def approve(visit: Visit, form: dict[str, list[str]]) -> None:
-    waiting = {_ticket(server, item): (server, item) for server, item in _waiting(visit.gateway)}
+def approve(context: PageContext, form: dict[str, list[str]]) -> None:
+    waiting = {_ticket(server, item): (server, item) for server, item in _waiting(context.workspace)}
     if not (tickets := form.get("version")) or not all(ticket in waiting for ticket in tickets):
         raise ToolsiftError("That is no longer what is waiting, so nothing was approved. Look at the review again.")
     for server, item in map(waiting.__getitem__, tickets):
-        visit.gateway.store.approvals.approve((visit.view.config.id, server), [item.definition])
+        context.workspace.gateway.store.approvals.approve((context.view.config.id, server), [item.definition])
 
 
-def how_many(gateway: Gateway) -> int:
+def how_many(workspace: Workspace) -> int:
     with suppress(StoreError):  # an error page has the count too
-        return len(_waiting(gateway))
+        return len(_waiting(workspace))
     return 0
 
 
-def _waiting(gateway: Gateway) -> list[tuple[str, Pending]]:
-    return [(name, item) for name, server in sorted(gateway.servers.items()) for item in waiting_on(gateway, server)]
+def _waiting(workspace: Workspace) -> list[tuple[str, Pending]]:
+    return [(name, item) for name, server in sorted(workspace.servers.items()) for item in server.pending()]
 
 
 def _ticket(server: str, item: Pending) -> str:

@@ -12,15 +12,14 @@ from toolsift.catalog.signature import type_name
 from toolsift.catalog.tool import Json, Tool
 from toolsift.config.edit import editing
 from toolsift.errors import RequestError
-from toolsift.gateway import rendering
-from toolsift.gateway.rules import tool_of
-from toolsift.gateway.scope import Search
-from toolsift.gateway.searching import answer_to
 from toolsift.gateway.servers import Server
-from toolsift.gateway.tool_list import as_listed
+from toolsift.metatools.filters import Search
+from toolsift.metatools.search import answer_to
 from toolsift.text import compact_json, matches_any, quoted
-from toolsift.upstream.caller import Caller
-from toolsift.web.visit import Visit
+from toolsift.view import rendering
+from toolsift.view.rules import tool_of
+from toolsift.view.tool_list import as_listed
+from toolsift.web.context import PageContext
 
 _ROWS = 50
 _RULES = ("pin", "exclude")
@@ -42,69 +41,69 @@ class Row:
     hide: Switch
 
 
-async def listing(visit: Visit) -> Json:
-    query, server = (visit.asked.get(key, "").strip() for key in ("query", "server"))
-    values: Json = {"servers": list(visit.servers), "query": query, "answer": None}
+async def listing(context: PageContext) -> Json:
+    query, server = (context.asked.get(key, "").strip() for key in ("query", "server"))
+    values: Json = {"servers": list(context.servers), "query": query, "answer": None}
     if not query:
-        return values | await anyio.to_thread.run_sync(_table, visit)
-    answer = await answer_to(visit.gateway, Caller(profile=visit.profile), Search(query, server))
+        return values | await anyio.to_thread.run_sync(_table, context)
+    answer = await answer_to(context.client, Search(query, server))
     cost = (await anyio.to_thread.run_sync(tokens.exact, [answer.text]))[0]
-    embeddings = visit.gateway.finder.embeddings
+    embeddings = context.workspace.index.embeddings
     return values | {
         "answer": answer,
         "cost": cost,
-        "rows": await anyio.to_thread.run_sync(_hits, visit, answer.tools),
+        "rows": await anyio.to_thread.run_sync(_hits, context, answer.tools),
         "note": embeddings and (embeddings.problem or (embeddings.busy and f"{embeddings.activity}.")),
     }
 
 
-async def one(visit: Visit) -> Json:
-    return await anyio.to_thread.run_sync(_page_of, visit)
+async def one(context: PageContext) -> Json:
+    return await anyio.to_thread.run_sync(_page_of, context)
 
 
-def switch(visit: Visit, _: object) -> None:
+def switch(context: PageContext, _: object) -> None:
     """The only way that the dashboard edits the config: a known tool's name goes on one of two lists, or comes off."""
-    row, rule = _row(visit, visit.server().name, visit.asked.get("name", "")), visit.asked.get("rule")
+    row, rule = _row(context, context.server().name, context.asked.get("name", "")), context.asked.get("rule")
     if rule not in _RULES:
         raise RequestError("A tool can be pinned or hidden here, and nothing else.")
-    config = visit.view.config
+    config = context.view.config
     with editing(config.path, config.workspace, config.environment) as draft:
-        draft.set_listed(row.tool.server, rule, row.tool.name, visit.asked.get("to") == "on")
+        draft.set_listed(row.tool.server, rule, row.tool.name, context.asked.get("to") == "on")
 
 
-def _hits(visit: Visit, tools: list[Tool]) -> list[Row]:
+def _hits(context: PageContext, tools: list[Tool]) -> list[Row]:
     """A hit that has just been hidden stays on the page, so that the switch can be turned back."""
-    found, hidden = [(tool.server, tool.name) for tool in tools], visit.asked.get("hid", "")
-    for name, server in visit.servers.items():
-        if hidden.startswith(f"{name}.") and (own := hidden.removeprefix(f"{name}.")) in visit.costs.of(server):
+    found, hidden = [(tool.server, tool.name) for tool in tools], context.asked.get("hid", "")
+    for name, server in context.servers.items():
+        if hidden.startswith(f"{name}.") and (own := hidden.removeprefix(f"{name}.")) in context.costs.of(server):
             found = list(dict.fromkeys([(name, own), *found]))
-    return [_row(visit, *pair) for pair in found]
+    return [_row(context, *pair) for pair in found]
 
 
-def _table(visit: Visit) -> Json:
-    servers = [visit.server()] if visit.asked.get("server") else visit.servers.values()
-    only = visit.asked.get("only", "")
+def _table(context: PageContext) -> Json:
+    servers = [context.server()] if context.asked.get("server") else context.servers.values()
+    only = context.asked.get("only", "")
     found = []
     for server in servers:
-        costs = visit.costs.of(server)
-        found += [(-costs.get(name, 0), server.name, name) for name in _names(visit, server, only)]
-    part = visit.part(sorted(found), _ROWS)
-    return {"part": part, "rows": [_row(visit, server, name) for _, server, name in part.items]}
+        costs = context.costs.of(server)
+        found += [(-costs.get(name, 0), server.name, name) for name in _names(context, server, only)]
+    part = context.part(sorted(found), _ROWS)
+    return {"part": part, "rows": [_row(context, server, name) for _, server, name in part.items]}
 
 
-def _names(visit: Visit, server: Server, only: str) -> set[str]:
-    view, everything = visit.view.servers[server.name], set(visit.costs.of(server))
+def _names(context: PageContext, server: Server, only: str) -> set[str]:
+    view, everything = context.view.servers[server.name], set(context.costs.of(server))
     if only == "pinned":
         return {tool.name for tool in view.tools if tool.pinned}
     return everything - {tool.name for tool in view.tools} - view.held_names if only == "hidden" else everything
 
 
-def _page_of(visit: Visit) -> Json:
-    server = visit.server()
-    row = _row(visit, server.name, visit.asked.get("name", ""))
+def _page_of(context: PageContext) -> Json:
+    server = context.server()
+    row = _row(context, server.name, context.asked.get("name", ""))
     schema, hit = row.tool.input_schema, rendering.detailed(row.tool)
     name = listed_names([(server.name, row.tool.name, row.tool.prefix)])[0]
-    pinned = as_listed(visit.view, visit.view.exposure, name, replace(row.tool, pinned=True))
+    pinned = as_listed(context.view.config.settings, context.view.exposure, name, replace(row.tool, pinned=True))
     return {
         "row": row,
         "pin_cost": tokens.exact([compact_json(pinned)])[0],
@@ -118,15 +117,15 @@ def _page_of(visit: Visit) -> Json:
     }
 
 
-def _row(visit: Visit, server_name: str, name: str) -> Row:
-    server, view = visit.servers[server_name], visit.view.servers[server_name]
+def _row(context: PageContext, server_name: str, name: str) -> Row:
+    server, view = context.servers[server_name], context.view.servers[server_name]
     settings, offered = server.entry.settings, next((tool for tool in view.tools if tool.name == name), None)
     definition = next((d for d in (server.catalog.tools if server.catalog else ()) if d["name"] == name), None)
     if definition is None:
         raise RequestError(f"The server {server_name} has no tool {quoted(name)}.")
     tool, held = offered or tool_of(server.entry, definition), name in view.held_names
     pinned_by = _wider_rule(tool, "pin", settings.pin)
-    profile = visit.view.config.settings.profiles.get(visit.profile or "")
+    profile = context.view.config.settings.profiles.get(context.profile or "")
     if profile and any(matches_any(form, profile.pin) for form in (name, tool.id)):
         pinned_by = "the profile"
     hidden_by = _wider_rule(tool, "exclude", settings.exclude)
@@ -137,7 +136,7 @@ def _row(visit: Visit, server_name: str, name: str) -> Row:
     elif not (offered or held or matches_any(name, settings.exclude)):
         hidden_by = "the profile"
     hide = Switch(bool(hidden_by) or matches_any(name, settings.exclude), hidden_by)
-    return Row(tool, visit.costs.of(server).get(name, 0), held, Switch(tool.pinned, pinned_by), hide)
+    return Row(tool, context.costs.of(server).get(name, 0), held, Switch(tool.pinned, pinned_by), hide)
 
 
 def _wider_rule(tool: Tool, key: str, globs: tuple[str, ...]) -> str:

@@ -1,0 +1,75 @@
+"""Slow work that a command waits for, with its progress shown."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import anyio
+
+from toolsift.catalog.tool import Tool
+from toolsift.cli import output
+from toolsift.gateway.embeddings import Embeddings
+from toolsift.gateway.servers import Server
+from toolsift.search import model
+from toolsift.tasks import background_tasks
+from toolsift.text import some
+
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.05
+_DOWNLOAD_SECONDS = 120
+
+
+async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
+    async def tick(show: Callable[[str], None]) -> None:
+        while True:
+            show(status())
+            await anyio.sleep(_TICK_SECONDS)
+
+    with output.progress() as show:
+        async with background_tasks() as tasks:
+            tasks.start(tick, show)
+            return await work
+
+
+async def list_servers(servers: Sequence[Server]) -> None:
+    waiting = [server.name for server in servers]
+
+    async def list_one(server: Server) -> None:
+        await server.list_soon().done.wait()
+        waiting.remove(server.name)
+
+    async def list_all() -> None:
+        async with anyio.create_task_group() as tasks:
+            for server in servers:
+                tasks.start_soon(list_one, server)
+
+    if servers:
+        await showing(
+            lambda: f"Listing {some(waiting, 3)} ({len(servers) - len(waiting)} of {len(servers)} done)", list_all()
+        )
+
+
+async def prepare_search(
+    embeddings: Embeddings | None, tools: Sequence[Tool], download_seconds: float = _DOWNLOAD_SECONDS
+) -> None:
+    """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
+    if not embeddings or not tools:
+        return
+    if not model.can_run():
+        output.message(f"{model.NO_RUNTIME} Search uses keywords only.")
+        return
+
+    async def wait() -> None:
+        await anyio.to_thread.run_sync(partial(embeddings.prepare, tools, load=True))
+        deadline = anyio.current_time() + download_seconds
+        while embeddings.busy and not (embeddings.downloading and anyio.current_time() > deadline):  # noqa: ASYNC110
+            await anyio.sleep(_TICK_SECONDS / 5)
+
+    await showing(lambda: embeddings.activity, wait())
+    if embeddings.busy or embeddings.problem:
+        reason = embeddings.problem or "The search model has not arrived yet."
+        output.message(
+            f"{reason} Search uses keywords only. `toolsift refresh` tries again; "
+            '"search": {"semantic": false} in the config stops trying.'
+        )

@@ -1,0 +1,107 @@
+"""Answer a search, or a request to browse."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import anyio
+
+from toolsift import limits
+from toolsift.catalog.signature import OMITTED
+from toolsift.catalog.tool import Tool, as_text
+from toolsift.errors import RequestError
+from toolsift.gateway.client import Client, Request
+from toolsift.gateway.index import SearchIndex
+from toolsift.gateway.log import Record
+from toolsift.metatools.browse import browse
+from toolsift.metatools.filters import Search, servers_in_scope, tools_in_scope
+from toolsift.metatools.pages import Answer, fit
+from toolsift.search.documentation import best_texts
+from toolsift.text import clip, one_line, sentences, some
+from toolsift.view import rendering
+from toolsift.view.servers import ServerView
+from toolsift.view.view import View
+
+_DEFAULT_HITS = 5
+_ADVICE = "Try other English words, or browse: search_tools with no query."
+
+
+async def search(request: Request, asked: Search) -> Answer:
+    with request.gateway.recorder.recording(request.author, Record("search", query=asked.query)) as record:
+        answer = await answer_to(request.client, asked)
+        record.size = len(answer.text)
+        if answer.ranking:
+            record.outcome = "empty" if not answer.tools else "weak" if answer.ranking.weak else "ok"
+            record.server, record.tool = next(((tool.server, tool.id) for tool in answer.tools), ("", ""))
+        return answer
+
+
+async def answer_to(client: Client, asked: Search) -> Answer:
+    """A search that leaves no trace in the log."""
+    if len(asked.query) > limits.QUERY_CHARS:
+        raise RequestError(
+            f"The query has {len(asked.query):,} characters, and the limit is {limits.QUERY_CHARS:,}. "
+            'Send a few words, such as "create issue".'
+        )
+    await client.wait_for_catalogs(server.name for server in servers_in_scope(client.view, asked))
+    view = client.view
+    if not view.servers:
+        return Answer("No servers are enabled. The user can add one with `toolsift add NAME -- COMMAND`.")
+
+    servers = servers_in_scope(view, asked)
+    notes = _missing_servers(client, servers, in_detail=bool(asked.server))
+    notes += filter(None, [view.held_note(servers)])
+    if asked.server and not servers[0].listed:
+        return Answer("\n".join(notes))
+    if asked.query in ("", "*"):
+        answer = await anyio.to_thread.run_sync(browse, servers, asked)
+    else:
+        answer = await anyio.to_thread.run_sync(_ranked, client.workspace.index, view, servers, asked)
+    return replace(answer, text="\n".join([answer.text, *notes]))
+
+
+def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Search) -> Answer:
+    among = tools_in_scope(servers, asked) if asked.server or asked.category or asked.tag else None
+    wanted = asked.offset + min(asked.limit or _DEFAULT_HITS, limits.SEARCH_HITS)
+    ranking = index.rank(view, asked.query, wanted, among)
+    from_server = _from_documentation(servers[0], asked.query) if asked.server and not asked.offset else []
+    if not (tools := ranking.tools[asked.offset :]):
+        nothing = f"No {'more ' if ranking.total else ''}tools match. {_ADVICE}"
+        servers_line = [] if asked.server else [f"Servers: {clip(some(list(view.servers), 40), 800)}"]
+        return Answer("\n".join([nothing, *servers_line, *from_server]), total=ranking.total, ranking=ranking)
+
+    def spelt(render: Callable[[Tool], str], always: bool = False) -> Callable[[Tool], str]:
+        """Where scripts are the only way to call, every hit says how. Elsewhere the best one is example enough."""
+        shown = always or view.exposure.mode == "code"
+        return lambda tool: rendering.with_spelling(render(tool), view.script_spelling(tool) if shown else None)
+
+    best = spelt(rendering.detailed, always=True)(tools[0])
+    lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]
+    end = asked.offset + len(lines)
+    footer = [f"Weak match. {_ADVICE}"] if ranking.weak else []
+    footer += [f"More: offset={end}."] if end < ranking.total else []
+    if any(f"{OMITTED}{after}" in line for line in lines for after in ")}[,]123456789") or best.endswith(
+        f"  {OMITTED}"
+    ):
+        footer.append(f"{OMITTED} = see describe_tools.")
+    text = "\n".join(filter(None, [*lines, *from_server, " ".join(footer)]))
+    return Answer(text, tools[: len(lines)], ranking.total, ranking)
+
+
+def _from_documentation(server: ServerView, query: str) -> list[str]:
+    """Some servers explain themselves only in their instructions, or in resources."""
+    passages = sentences(server.instructions[:200_000])
+    titles = [" ".join(as_text(resource.get(key))[:200] for key in ("title", "name")) for resource in server.resources]
+    lines = [f"Its instructions say: {one_line(passages[at], 240)}" for at in sorted(best_texts(query, passages, 2))]
+    return lines + [f"Resource: {rendering.resource_line(server.resources[at])}" for at in best_texts(query, titles, 3)]
+
+
+def _missing_servers(client: Client, servers: list[ServerView], *, in_detail: bool) -> list[str]:
+    """Say whose tools the answer lacks, or the model would conclude that they do not exist."""
+    missing = [client.workspace.server(server.name) for server in servers if not server.listed]
+    notes = []
+    if starting := [server.name for server in missing if not server.failure]:
+        notes.append(f"Still starting, so not included: {some(starting)}. Search again shortly.")
+    if failed := {server.name: server.failure for server in missing if server.failure}:
+        why = next(iter(failed.values())).worded(client.wording)
+        notes.append(why if in_detail else f"Unavailable: {some(list(failed))}. describe_tools says why.")
+    return notes

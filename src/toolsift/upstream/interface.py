@@ -1,0 +1,126 @@
+"""What the gateway needs of a server of any kind, and what a server may need of the gateway."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
+from typing import Protocol
+
+from toolsift.catalog.tool import Catalog, Json, Tool
+from toolsift.config.settings import ServerSettings
+from toolsift.errors import RequestError, UpstreamError
+
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+class Caller(Protocol):
+    """Whoever made a request, as far as a server may need them while it runs. `gateway.client.Request` is one."""
+
+    connection: object
+    capabilities: Json
+    meta: Json
+    log_level: str | None
+    rounds: Json | None
+
+    @property
+    def owner(self) -> str: ...
+
+    def can_answer(self, question: Json) -> bool: ...
+
+    async def ask(self, questions: Mapping[str, Json]) -> dict[str, Json]: ...
+
+    async def progress(self, done: float, total: float | None, message: str | None) -> None: ...
+
+    async def log(self, params: Json) -> None: ...
+
+
+class Observer(Protocol):
+    """Hears what an upstream says outside any one request."""
+
+    async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
+        """Awaited before any waiting call is sent. `already_stored`: another process's listing led to this one."""
+
+    async def failed(self, error: UpstreamError) -> None: ...
+
+    async def notified(self, method: str, params: Json) -> None: ...
+
+    async def roots(self) -> Json: ...
+
+
+class Upstream(ABC):
+    """One source of tools: an MCP server's process or connection, say, or a folder of workflows.
+
+    A new kind has to implement `call`, and to give its catalog: either as `fixed_catalog`, or to `listed` from `start`.
+    The other methods are for kinds that hold a connection, and by default do nothing.
+    """
+
+    fixed_catalog: Catalog | None = None
+    """For a kind whose tools are known without starting anything. Such a catalog is neither stored nor held."""
+
+    def __init__(self, name: str, settings: ServerSettings) -> None:
+        self.name = name
+        self.settings = settings
+        self.observers: list[Observer] = []
+        self.subscriptions: Counter[str] = Counter()
+
+    @abstractmethod
+    async def call(self, tool: Tool, arguments: Json, caller: Caller) -> Json:
+        """An MCP tool result. `start` has been awaited. If there is no answer, it raises `NoAnswerError`."""
+
+    async def request(self, method: str, params: Json, caller: Caller) -> Json:
+        """Like `call`, for a prompt, a resource or a completion."""
+        raise RequestError(f"The server {self.name} has only tools.")
+
+    @property
+    def running(self) -> bool:
+        """If so, its own listing counts, and not what another process has stored."""
+        return False
+
+    async def start(self) -> None:
+        """Get ready for calls, with the observers knowing the live catalog. Raises `UpstreamError` if it cannot."""
+
+    async def refresh(self) -> None:
+        """List it again, starting it if need be."""
+        await self.start()
+
+    async def catch_up(self) -> None:
+        """If it has announced a change that has not been listed yet, list it."""
+
+    def catalog_stored(self, catalog: Catalog) -> None:
+        """Another process has listed it, with this outcome."""
+
+    def configure(self, settings: ServerSettings) -> None:
+        """Take settings that need no new connection."""
+        self.settings = settings
+
+    async def subscribe(self, uri: str) -> None:
+        pass
+
+    async def unsubscribe(self, uri: str) -> None:
+        pass
+
+    async def roots_changed(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        """It may be started again."""
+
+    def retire(self, successor: "Upstream | None") -> None:
+        """Stop for good, once the calls in flight are answered. `successor` has the server's new settings."""
+
+    async def wait_until_stopped(self) -> None:
+        pass
+
+    async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
+        for observer in list(self.observers):
+            await observer.listed(catalog, already_stored=already_stored)
+
+    async def failed(self, error: UpstreamError) -> None:
+        for observer in list(self.observers):
+            await observer.failed(error)
+
+    async def notified(self, method: str, params: Json) -> None:
+        for observer in list(self.observers):
+            await observer.notified(method, params)
+
+    async def roots(self) -> Json:
+        return await self.observers[0].roots()

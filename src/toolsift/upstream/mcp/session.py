@@ -1,0 +1,202 @@
+"""A running server: the requests in flight to it, what it says unasked, and how long it stays up."""
+
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+
+import anyio
+from mcp_types import METHOD_NOT_FOUND
+
+from toolsift import limits
+from toolsift.catalog.results import text_of
+from toolsift.catalog.tool import Json
+from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.masking import masked_json
+from toolsift.upstream.interface import LOG_LEVELS, Caller, Upstream
+from toolsift.upstream.mcp.connection import Connection
+from toolsift.upstream.mcp.exchange import Exchange, own_answer
+from toolsift.upstream.mcp.watcher import Watcher
+
+logger = logging.getLogger(__name__)
+
+_UNUSED_SECONDS = 30
+"""How long a server that was started only to be listed stays up, in case a call follows."""
+_AUXILIARY_SECONDS = 2
+
+# Over HTTP the SDK handles whatever arrives on a request's own stream in that request's context.
+_current: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
+
+
+class Session:
+    """One connection, from its handshake until it closes or has been idle for long enough."""
+
+    def __init__(self, upstream: Upstream, connection: Connection) -> None:
+        self.connection = connection
+        self.watcher = Watcher(connection, upstream.listed, upstream.subscriptions)
+        self.needs_legacy = False
+        """Set if the server has turned out to work only in the handshake era."""
+        self._upstream = upstream
+        self._exchanges: list[Exchange] = []
+        self._used = False
+        self._timeouts = 0
+        self._abandoned: dict[str, float] = {}
+        """When each token's latest call was given up on. The server may still be working on it."""
+        self._retired = False
+        self._lifetime = anyio.CancelScope()
+        self._log_level = len(LOG_LEVELS)
+        connection.offered = {"elicitation": {"form": {}, "url": {}}, "roots": {"listChanged": True}}
+        connection.offered |= {"sampling": {}} if upstream.settings.sampling else {}
+        connection.on_request, connection.on_notification = self._on_request, self._on_notification
+
+    @property
+    def over(self) -> bool:
+        return self._retired or self._lifetime.cancel_called or self.connection.closed.is_set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._exchanges)
+
+    async def live(self) -> None:
+        """Returns when the server has gone, or is no longer wanted."""
+        self.reset_idle_timer()
+        with self._lifetime:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self.watcher.run)
+                await self.connection.closed.wait()
+                self._lifetime.cancel()
+
+    def end(self, *, after_calls: bool = False) -> None:
+        self._retired = True
+        if not (after_calls and self.busy):
+            self._lifetime.cancel()
+
+    def reset_idle_timer(self) -> None:
+        """Set the time at which the server is stopped for being idle."""
+        seconds = self._upstream.settings.idle_timeout or math.inf
+        if self.busy or (self._upstream.subscriptions and not self._retired):
+            seconds = math.inf
+        elif self._retired or not self._used:
+            seconds = 0 if self._retired else min(seconds, _UNUSED_SECONDS)
+        if not self._lifetime.cancel_called:
+            self._lifetime.deadline = anyio.current_time() + seconds
+
+    async def request(self, method: str, params: Json, caller: Caller, schema: Json | None = None) -> Json:
+        if self.over:
+            raise NoAnswerError("it had just stopped", may_have_run=False, transient=True)
+        if len(self._exchanges) >= limits.CALLS_PER_SERVER:
+            reason = f"it has {limits.CALLS_PER_SERVER} calls in flight, which is the limit. Wait for some to finish"
+            raise NoAnswerError(reason, may_have_run=False)
+        if (
+            caller.owner
+            and sum(e.caller.owner == caller.owner for e in self._exchanges) >= limits.CALLS_PER_SERVER // 2
+        ):
+            reason = "this token has half of its calls in flight, which is the limit. Wait for some to finish"
+            raise NoAnswerError(reason, may_have_run=False)
+        exchange = Exchange(caller, self._upstream)
+        self._exchanges.append(exchange)
+        self._used = True
+        self.reset_idle_timer()
+        token = _current.set(exchange)
+        try:
+            await self._ask_for_logs(caller.log_level)
+            result = await exchange.run(self.connection, method, params, schema)
+            self._timeouts = 0
+            self._switch_era_if_needed(text_of(result) if result.get("isError") else "")
+            return result
+        except RpcError as error:
+            self._switch_era_if_needed(error.message)
+            raise
+        except BaseException as error:
+            if isinstance(error, NoAnswerError) and error.transient:
+                self.watcher.mark_stale()  # a server with no sessions may come back as another version
+            self._abandoned[caller.owner] = anyio.current_time()
+            if exchange.timed_out:
+                await self._end_if_hung()
+            raise
+        finally:
+            _current.reset(token)
+            self._exchanges.remove(exchange)
+            self.reset_idle_timer()
+
+    async def roots_changed(self) -> None:
+        if not self.connection.modern:
+            with anyio.move_on_after(_AUXILIARY_SECONDS):
+                await self.connection.notify("notifications/roots/list_changed")
+
+    def _switch_era_if_needed(self, error: str) -> None:
+        """The Python SDK speaks both eras, but a tool written with `ctx.elicit()` works only in the older."""
+        if (
+            "transport context has no back-channel" in error[:500]
+            and self.connection.modern
+            and self._upstream.settings.protocol == "auto"
+        ):
+            self.needs_legacy = True
+            self.end(after_calls=True)
+            reason = (
+                "it needs the older protocol to ask its question. toolsift has switched, so the next call will work"
+            )
+            raise NoAnswerError(reason, may_have_run=True, transient=True)
+
+    async def _end_if_hung(self) -> None:
+        """One time-out may be a slow tool. After two in a row, a server that ignores even a ping is replaced."""
+        self._timeouts += 1
+        if self._timeouts >= 2:
+            with anyio.move_on_after(_AUXILIARY_SECONDS) as waited, suppress(UpstreamError):
+                await self.connection.request("server/discover" if self.connection.modern else "ping", {})
+            if waited.cancelled_caught:
+                self.end(after_calls=True)
+
+    async def _ask_for_logs(self, level: str | None) -> None:
+        """An older server has one level for all callers, so it gets the lowest that any has asked for."""
+        wanted = LOG_LEVELS.index(level) if level in LOG_LEVELS else self._log_level
+        if wanted < self._log_level and not self.connection.modern and "logging" in self.connection.capabilities:
+            self._log_level = wanted
+            with anyio.move_on_after(_AUXILIARY_SECONDS), suppress(UpstreamError):
+                await self.connection.request("logging/setLevel", {"level": level})
+
+    def _exchange_meant(self) -> Exchange | None:
+        """Whose call the server is talking about. It does not say, and a guess could reach the wrong person."""
+        if (current := _current.get()) in self._exchanges:
+            return current
+        if len({exchange.caller.connection for exchange in self._exchanges}) != 1:
+            return None
+        owner, since = self._exchanges[-1].caller.owner, anyio.current_time() - limits.ANSWER_SECONDS
+        someone_else = any(other != owner and when > since for other, when in self._abandoned.items())
+        return None if someone_else else self._exchanges[-1]
+
+    async def _on_request(self, method: str, params: Json) -> Json:
+        if method == "ping":
+            return {}
+        if method not in ("roots/list", "elicitation/create", "sampling/createMessage"):
+            raise RpcError(METHOD_NOT_FOUND, "Method not found", method)
+        if not (exchange := self._exchange_meant()):
+            if method != "roots/list":
+                logger.info(
+                    "Turned down a question from %s: it is unclear whose call it belongs to.", self._upstream.name
+                )
+            return await own_answer(self._upstream, method)
+        params = {key: value for key, value in params.items() if key != "_meta"}
+        return (await exchange.answers({"input": {"method": method, "params": params}}))["input"]
+
+    async def _on_notification(self, method: str, params: Json) -> None:
+        if method.endswith("/list_changed"):
+            self.watcher.notice_change()
+        elif method == "notifications/subscriptions/acknowledged":
+            self.watcher.acknowledged.set()
+        elif method == "notifications/resources/updated":
+            await self._upstream.notified(method, params)
+        elif method == "notifications/message" and params.get("level") in LOG_LEVELS:
+            message = self._labelled(params)
+            if exchange := self._exchange_meant():
+                await exchange.log(message)
+            elif not self._exchanges:
+                await self._upstream.notified(method, message)
+
+    def _labelled(self, message: Mapping[str, object]) -> Json:
+        names = [self._upstream.name] if self._upstream.settings.prefix else []
+        label = "/".join([*names, *([str(message["logger"])] if message.get("logger") else [])])
+        return {"level": message["level"], "data": masked_json(message.get("data", ""))} | (
+            {"logger": label} if label else {}
+        )

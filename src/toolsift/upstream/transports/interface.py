@@ -1,0 +1,35 @@
+"""What a connection needs of its transport."""
+
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from toolsift.errors import UpstreamError
+
+
+class Transport(Protocol):
+    def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
+        """The SDK's pair of message streams."""
+
+    async def diagnose(self, error: BaseException) -> str:
+        """Why the transport failed, as a clause that follows a colon."""
+
+    def translate(self, error: BaseException) -> UpstreamError | None:
+        """Our error for one of the transport's own, if it is one that the transport knows."""
+
+    def recent_output(self) -> str:
+        """Lines to append to an error, such as the end of the server's stderr."""
+
+
+@dataclass
+class Delivery:
+    """What became of one request on its way out. The transport fills it in; the SDK's errors do not say."""
+
+    sent: bool = False
+    status: int | None = None
+    challenged: bool = False
+    """Whether the response asked for a login."""
+
+
+delivery: ContextVar[Delivery | None] = ContextVar("delivery", default=None)

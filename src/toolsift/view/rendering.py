@@ -1,0 +1,93 @@
+"""Tools as the text that a model reads. Every token here is paid for on every search."""
+
+from toolsift.catalog.scan import findings_in
+from toolsift.catalog.schema import description_of, parameters
+from toolsift.catalog.signature import OMITTED, display_name, signature
+from toolsift.catalog.tool import Json, Tool, as_text
+from toolsift.text import clip, compact_json, count, first_sentence, one_line, some
+from toolsift.view.servers import ServerView
+
+_PARAMETER_NOTES_CHARS = 480
+_INSTRUCTIONS_CHARS = 3_000
+
+
+def brief(tool: Tool) -> str:
+    return _headline(tool, signature(tool.input_schema, 150), 110)
+
+
+def detailed(tool: Tool) -> str:
+    """Enough to call the tool: a fuller signature, and what its parameters mean."""
+    lines, room = [_headline(tool, signature(tool.input_schema, 520), 200)], _PARAMETER_NOTES_CHARS
+    for parameter in parameters(tool.input_schema, tool.input_schema):
+        description = description_of(parameter.schema, tool.input_schema)
+        # A required parameter's later sentences often hold its format.
+        note = one_line(description, 130) if parameter.required else first_sentence(description, 80)
+        if note and room <= 0:
+            return "\n".join([*lines, f"  {OMITTED}"])
+        if note:
+            lines.append(f"  {display_name(parameter.name)}: {note}")
+            room -= len(lines[-1])
+    return "\n".join(lines)
+
+
+def with_spelling(text: str, spelling: str | None) -> str:
+    headline, *rest = text.split("\n", 1)
+    return "\n".join([headline, f"  in scripts: {spelling}", *rest]) if spelling else text
+
+
+def named(tool: Tool, sentence_chars: int) -> str:
+    return _headline(tool, "", sentence_chars)
+
+
+def terse(tool: Tool) -> str:
+    return _headline(tool, f"({OMITTED})", 60)
+
+
+def whole(tool: Tool) -> str:
+    parts = [tool.id + _mark(tool), tool.description.strip(), f"Input schema: {compact_json(tool.input_schema)}"]
+    if tool.output_schema:
+        parts.append(f"Output schema: {compact_json(tool.output_schema)}")
+        if tool.output_schema.get("required") == ["result"]:
+            parts.append('Where its text shows only the value of "result", a script gets that value, with no wrapper.')
+    if tool.annotations.get("destructiveHint") is True and not tool.read_only:
+        parts.append("Its server marks it as destructive.")
+    return "\n".join(filter(None, parts))
+
+
+def server_line(server: ServerView, description_chars: int = 100) -> str:
+    facts = [count(len(server.tools), "tool") if server.listed else "not listed"]
+    facts += [f"{server.held} held"] if server.held else []
+    facts += [f"tags: {one_line(', '.join(server.tags), 60)}"] if server.tags else []
+    description = f": {one_line(server.description, description_chars)}" if server.description else ""
+    return f"{server.name} ({'; '.join(facts)}){description}"
+
+
+def resource_line(resource: Json) -> str:
+    title = as_text(resource.get("title")) or as_text(resource.get("name"))
+    line = f"{one_line(title, 80)} <{clip(resource['uri'], 160)}>".lstrip()
+    # Resources come and go too freely to be pinned, so they get only the scan.
+    return "(withheld)" if findings_in(line) else line
+
+
+def server_page(server: ServerView) -> str:
+    parts = [server_line(server, 500)]
+    if instructions := server.instructions.strip():
+        parts.append(f"Its instructions:\n{clip(instructions, _INSTRUCTIONS_CHARS)}")
+    if server.has_category_level:
+        parts.append("Categories: " + some([f"{name} ({len(tools)})" for name, tools in server.categories.items()], 60))
+    elif server.tools:
+        parts.append("Tools: " + some([tool.name for tool in server.tools], 30))
+    if server.resources:
+        parts.append("Resources: " + some(list(map(resource_line, server.resources)), 10))
+    cut = len(instructions) > _INSTRUCTIONS_CHARS or len(server.resources) > 10
+    rest = " With a query, it also searches the rest of its instructions and resources." if cut else ""
+    return "\n".join([*parts, f"search_tools(server={compact_json(server.name)}) browses its tools.{rest}"])
+
+
+def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
+    sentence = first_sentence(tool.description, sentence_chars) if sentence_chars else ""
+    return f"{tool.id}{parameters}{_mark(tool)} {sentence}".rstrip()
+
+
+def _mark(tool: Tool) -> str:
+    return " [read-only]" * tool.read_only + " [asks the user]" * tool.needs_confirmation

@@ -1,0 +1,73 @@
+"""One server as a view offers it: what is approved, less what the rules hide."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolsift.catalog.pinning import INSTRUCTIONS, Review
+from toolsift.catalog.tool import Catalog, Json, Tool
+from toolsift.config.load import ServerEntry
+from toolsift.config.settings import ProfileSettings
+from toolsift.search.categories import categorise
+from toolsift.view.rules import is_allowed, is_included, tool_of, within_profile
+
+_SMALL_SERVER_TOOLS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class ServerView:
+    name: str
+    description: str
+    tags: tuple[str, ...]
+    instructions: str
+    tools: tuple[Tool, ...]
+    held_names: frozenset[str]
+    """Of its tools in quarantine. A model may know only how many there are."""
+    prompts: list[Json]
+    resources: list[Json]
+    templates: list[Json]
+    capabilities: Json
+    prefix: bool
+    usable: bool
+    """False if its entry in the config has a problem."""
+    listed: bool
+    """False while its tools are not known."""
+    made_from: object
+    """While this is unchanged, so is the view, and all that was worked out from it still holds."""
+
+    @property
+    def held(self) -> int:
+        return len(self.held_names)
+
+    @cached_property
+    def categories(self) -> dict[str, list[Tool]]:
+        return categorise(self.tools)
+
+    @property
+    def has_category_level(self) -> bool:
+        """A small server's tools fit one page, so browsing goes straight to them."""
+        return len(self.tools) > _SMALL_SERVER_TOOLS and len(self.categories) > 1
+
+
+def server_view(entry: ServerEntry, review: Review | None, profile: ProfileSettings) -> ServerView:
+    settings, known = entry.settings, review.catalog if review else Catalog()
+    tools: Iterable[Tool] = (tool_of(entry, definition) for definition in known.tools)
+    if profile.model_fields_set - {"servers", "exclude_servers"}:
+        tools = filter(None, (within_profile(tool, profile) for tool in tools))
+    held = (item for item in (review.pending if review else ()) if item.held and item.name != INSTRUCTIONS)
+    return ServerView(
+        name=entry.name,
+        description=settings.description,
+        tags=settings.tags,
+        instructions=known.instructions,
+        tools=tuple(tool for tool in tools if is_allowed(tool, settings)),
+        held_names=frozenset(item.name for item in held if is_included(item.name, settings)),
+        prompts=known.prompts,
+        resources=known.resources,
+        templates=known.templates,
+        capabilities=known.capabilities,
+        prefix=settings.prefix,
+        usable=not entry.problem,
+        listed=review is not None,
+        made_from=(entry, review, profile),
+    )

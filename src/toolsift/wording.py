@@ -1,0 +1,40 @@
+"""What to do next after an error, as data, and how each face says it."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Action = Literal["search", "browse", "call_tool", "arguments_json", "confirm", "login", "run"]
+Wording = Mapping[Action, str]
+
+
+class NextStep(NamedTuple):
+    action: Action
+    subject: str = ""
+    """What the wording fills in: a command line, or a server's name in quotes."""
+
+
+FOR_MODEL: Wording = {
+    "search": " Find the right id with search_tools.",
+    "browse": " search_tools(server={}) lists its tools.",
+    "call_tool": " Call it with call_tool.",
+    # Some clients let a model send only {} for an object whose properties are not declared.
+    "arguments_json": '\nIf "arguments" arrives empty, send the same JSON as a string in "arguments_json".',
+    "confirm": " this client cannot ask for it. The user can make the call with `toolsift call`.",
+    "login": " Ask the user to run `{}` in a terminal, then try again.",
+    "run": " The user can run `{}`.",
+}
+FOR_TERMINAL: Wording = {
+    "search": " Find the right id with `toolsift search`.",
+    "browse": " `toolsift search --server {}` lists its tools.",
+    "call_tool": "",
+    "arguments_json": "",
+    "confirm": " there is no terminal to ask on.",
+    "login": " Run `{}` in a terminal, then try again.",
+    "run": " Run `{}`.",
+}
+FOR_DASHBOARD: Wording = {**FOR_TERMINAL, "search": " Search for it under Tools.", "run": " Run `{}` in a terminal."}
+
+
+def in_script(wording: Wording) -> Wording:
+    """A script has no meta-tools, and only a read-only workflow keeps it from writing."""
+    return {**wording, "call_tool": " The workflow is read-only.", "arguments_json": ""}
