@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import httpx2
 
@@ -16,24 +17,62 @@ _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
 
 
+class ChatEndpoint:
+    """A model behind an OpenAI-compatible address that the user named. It is closed when its `with` block ends."""
+
+    def __init__(self, url: str, model: str) -> None:
+        self._url = _chat_url(url)
+        self._model = model
+        masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
+        self._http = httpx2.Client(
+            headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=httpx2.Timeout(_SECONDS, connect=10)
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def post(self, request: Json) -> httpx2.Response:
+        """Ask for a chat completion. The answer may have any status."""
+        try:
+            return self._http.post(self._url, json={"model": self._model, "stream": False} | request)
+        except httpx2.HTTPError as error:
+            reason = one_line(str(error), 120) or type(error).__name__
+            raise RequestError(
+                f"No answer from {self._url.netloc.decode()} ({reason}). Check that the model's server is running."
+            ) from None
+
+
+def refusal(response: httpx2.Response) -> RequestError:
+    hint = "Check the URL and --model."
+    if response.status_code in (401, 403):
+        hint = f"Set {KEY_VARIABLE}."
+    elif response.status_code == 429 or response.is_server_error:
+        hint = "Try again later."
+    return RequestError(f"The endpoint answered HTTP {response.status_code}: {one_line(response.text, 300)} {hint}")
+
+
+def body_of(response: httpx2.Response) -> Json:
+    try:
+        return as_object(response.json())
+    except ValueError:
+        return {}
+
+
 def measure(
     url: str, model: str, lists: Mapping[str, list[Json]], expected: Mapping[str, int], progress: Callable[[str], None]
 ) -> Json:
     """Send one short request with each list of tools, and with none. `expected` is our own count of each list."""
-    masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
     counts: dict[str, int | None] = {}
     warnings: list[str] = []
-    with httpx2.Client(
-        headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=httpx2.Timeout(_SECONDS, connect=10)
-    ) as http:
+    with ChatEndpoint(url, model) as endpoint:
         for label, tools in {"none": [], **lists}.items():
             progress(f"Asking {model} with {len(tools):,} tools")
-            response = _post(http, _chat_url(url), model, tools)
+            response = endpoint.post(_request(tools))
             if response.is_error and label == "none":
-                hint = f"Set {KEY_VARIABLE}." if response.status_code in (401, 403) else "Check the URL and --model."
-                raise RequestError(
-                    f"The endpoint answered HTTP {response.status_code}: {one_line(response.text, 300)} {hint}"
-                )
+                raise refusal(response)
             counts[label] = _prompt_tokens(response, label, warnings)
 
     for label, cost in expected.items():
@@ -57,7 +96,7 @@ def _chat_url(url: str) -> httpx2.URL:
     return base.copy_with(path=f"{path}/chat/completions")
 
 
-def _post(http: httpx2.Client, url: httpx2.URL, model: str, tools: list[Json]) -> httpx2.Response:
+def _request(tools: list[Json]) -> Json:
     functions = [
         {
             "type": "function",
@@ -65,14 +104,8 @@ def _post(http: httpx2.Client, url: httpx2.URL, model: str, tools: list[Json]) -
         }
         for t in tools
     ]
-    request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1, "stream": False}
-    try:
-        return http.post(url, json=request | ({"tools": functions} if functions else {}))
-    except httpx2.HTTPError as error:
-        reason = one_line(str(error), 120) or type(error).__name__
-        raise RequestError(
-            f"No answer from {url.netloc.decode()} ({reason}). Check that the model's server is running."
-        ) from None
+    request: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1}
+    return request | ({"tools": functions} if functions else {})
 
 
 def _prompt_tokens(response: httpx2.Response, label: str, warnings: list[str]) -> int | None:
@@ -80,10 +113,7 @@ def _prompt_tokens(response: httpx2.Response, label: str, warnings: list[str]) -
         reason = f"HTTP {response.status_code}: {one_line(response.text, 200)}"
         warnings.append(f'"{label}" was refused, often a sign that it does not fit the context ({reason})')
         return None
-    try:
-        answer = as_object(response.json())
-    except ValueError:
-        answer = {}
+    answer = body_of(response)
     usage = as_object(answer.get("usage"))
     if type(counted := usage.get("prompt_tokens")) is not int or counted <= 0:
         warnings.append(f'The answer for "{label}" has no usage.prompt_tokens, so it could not be measured.')
