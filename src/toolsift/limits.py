@@ -38,3 +38,10 @@ STORED_RESULT_HOURS = 24
 STORED_RESULTS_BYTES = 512 * 2**20
 PAGE_TOKENS = 1_000
 DESCRIBED_NAMES = 20
+SPEC_BYTES = 64 * 2**20
+SPEC_FILES = 2_000
+SPEC_VALUES = 5_000_000
+"""In one YAML file, with its aliases expanded."""
+SCHEMA_PARTS = 10_000
+"""Subschemas in the arguments of one operation."""
+SPEC_SCHEMA_PARTS = 2_000_000

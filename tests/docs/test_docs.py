@@ -35,6 +35,8 @@ LIMIT_ROWS = {
     "Arguments": "NESTING",
     "Tool name": "NAME_CHARS",
     "Tools per server": "TOOLS_PER_SERVER LIST_PAGES",
+    "An OpenAPI spec": "SPEC_BYTES SPEC_FILES NESTING SPEC_VALUES",
+    "A spec's expanded schemas": "SCHEMA_PARTS SPEC_SCHEMA_PARTS",
     "A message from a server or client": "MESSAGE_BYTES",
     "Calls in flight to one server": "CALLS_PER_SERVER",
     "One token, on one replica": "CALLS_PER_TOKEN SESSIONS_PER_TOKEN",
