@@ -4,11 +4,13 @@ import io
 import json
 import logging
 import re
+import shutil
 import sys
+import time
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
 
 import click
 
@@ -17,7 +19,9 @@ from toolsift.masking import masked, masked_json
 # Control characters other than tab and line feed, and those that reorder text.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0
-_spinners: list[Any] = []
+_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_spinner_width = 0
+_is_asking = False
 _json_lines = False
 
 
@@ -47,6 +51,7 @@ def message(text: str) -> None:
         level = {"Error": "error", "Warning": "warning"}.get(text.partition(":")[0], "info")
         json_line(level, text if level == "info" else text.partition(": ")[2])
     else:
+        _draw("")
         click.echo(harmless(masked(text)), err=True)
 
 
@@ -64,60 +69,70 @@ def json_line(level: str, text: str, fields: Mapping[str, object] = {}) -> None:
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
     """Plain columns, which survive a pipe. `right` says which to align right."""
-    from rich.cells import cell_len
-
     cells = [[harmless(masked(cell)).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = [gaps[index] + cell if index in right else cell + gaps[index] for index, cell in enumerate(row)]
         data("  ".join(padded).rstrip())
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells: none for an accent or a joiner, and two for a Chinese character or an emoji."""
+    shown = [character for character in text if unicodedata.category(character) not in ("Mn", "Me", "Cf")]
+    return len(shown) + sum(unicodedata.east_asian_width(character) in "WF" for character in shown)
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Gives a function that shows what is going on: a spinner on a terminal, else a line now and then."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.text import Text
-
-        with Console(stderr=True).status("") as status:
-            _spinners.append(status)
-            try:
-                yield lambda text: status.update(Text(harmless(masked(text))))
-            finally:
-                _spinners.pop()
-        return
-
-    from time import monotonic
-
-    shown, due = "", monotonic() + _QUIET_SECONDS
+    shown, due = "", time.monotonic() + _QUIET_SECONDS
 
     def show(text: str) -> None:
         nonlocal shown, due
-        if text != shown and monotonic() >= due:
+        if sys.stderr.isatty():
+            frame = _FRAMES[int(time.monotonic() * 10) % len(_FRAMES)]
+            _draw("" if _is_asking else " ".join([frame, *harmless(masked(text)).split()]))
+        elif text != shown and time.monotonic() >= due:
             message(f"{text}...")
-            shown, due = text, monotonic() + 3 * _QUIET_SECONDS
+            shown, due = text, time.monotonic() + 3 * _QUIET_SECONDS
 
-    yield show
+    try:
+        yield show
+    finally:
+        _draw("")
+
+
+def _draw(line: str) -> None:
+    """Write over the spinner's line, and return to its start. A line that wrapped could not be written over."""
+    global _spinner_width
+    if line or _spinner_width:
+        room = shutil.get_terminal_size().columns - 1
+        while _width(line := line[:room]) > room:
+            line = line[:-1]
+        click.echo(f"\r{line}{' ' * (_spinner_width - _width(line))}\r", nl=False, err=True)
+        _spinner_width = _width(line)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Keep the spinner off a question."""
-    for spinner in _spinners:
-        spinner.stop()
-    yield
-    for spinner in _spinners:
-        spinner.start()
+    global _is_asking
+    _is_asking = True
+    _draw("")
+    try:
+        yield
+    finally:
+        _is_asking = False
 
 
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if _json_lines:
-            json_line(record.levelname.lower(), self.format(record))
-        else:
-            message(f"toolsift: {self.format(record)}")
+        with suppress(OSError):  # stderr may be a file on a full disk
+            if _json_lines:
+                json_line(record.levelname.lower(), self.format(record))
+            else:
+                message(f"toolsift: {self.format(record)}")
 
 
 def set_up() -> None:
