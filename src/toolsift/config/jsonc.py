@@ -1,9 +1,16 @@
-"""JSON with comments and trailing commas, parsed so that every value remembers where it stands in the text."""
+"""JSON with comments and trailing commas, in which every value can say where it stands in the text.
+
+Python's own parser does the reading, if need be of a copy in which all that it would refuse is blanked out with spaces.
+`_Checker` is much slower, and only walks a document that was refused, to explain the mistake.
+"""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from toolsift import limits
@@ -15,18 +22,44 @@ _BLANK = re.compile(r"(?:[\s\ufeff\u200b]+|//[^\r\n]*|/\*.*?\*/|\x1a\Z)*", re.DO
 _STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
 _LITERAL = re.compile(r"(?:true|false|null|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)(?![\w.])")
 _WORD = re.compile(r"[\w$.-]+|.", re.DOTALL)
-_LINE_BREAK = re.compile(r"\r\n?|\n")
+_PIECE = re.compile(
+    rf"""(?P<plain>(?:[^"/,\[{{\s\ufeff\u200b\x1a]+|[ \t\r\n]+|{_STRING.pattern}
+                     |[\[{{](?:(?>{_BLANK.pattern}),)?|,(?!(?>{_BLANK.pattern})[\]}}])){{1,1000}})
+        |//[^\r\n]*|/\*.*?\*/|[,\s\ufeff\u200b]|\x1a\Z|(?P<wrong>.+)""",
+    re.DOTALL | re.VERBOSE,
+)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass
 class Node:
+    """A value and its place. The places of its parts are found when they are first asked for."""
+
     value: Any
     start: int
     end: int
     key_start: int = 0
     """Where the member begins, if this is an object's value."""
-    members: dict[str, "Node"] = field(default_factory=dict)
-    items: list["Node"] = field(default_factory=list)
+    plain: str = field(default="", repr=False)
+    """The whole text, with no comment or trailing comma inside this value."""
+
+    @cached_property
+    def members(self) -> dict[str, "Node"]:
+        return dict(zip(self.value, self._parts(), strict=True)) if isinstance(self.value, dict) else {}
+
+    @cached_property
+    def items(self) -> list["Node"]:
+        return list(self._parts()) if isinstance(self.value, list) else []
+
+    def _parts(self) -> Iterator["Node"]:
+        text, end, is_object = self.plain, self.start, isinstance(self.value, dict)
+        for value in self.value.values() if is_object else self.value:
+            first = start = skip_blank(text, skip_blank(text, end) + 1)  # past the bracket or the comma
+            if is_object:
+                start = skip_blank(text, skip_blank(text, _DECODER.raw_decode(text, first)[1]) + 1)
+            end = _DECODER.raw_decode(text, start)[1]
+            yield Node(value, start, end, first if is_object else 0, text)
 
     def nearest(self, path: Sequence[str | int]) -> "Node":
         """The node at `path`, or the deepest one on the way there."""
@@ -45,22 +78,61 @@ def skip_blank(text: str, position: int) -> int:
 
 
 def line_of(text: str, position: int) -> int:
-    return len(_LINE_BREAK.findall(text, 0, position)) + 1
+    return _line_breaks(text, 0, position) + 1
 
 
 def parse(text: str, source: str) -> Node:
     """Parse a whole document. `source` names it in errors."""
-    return _Parser(text, source).document()
+    with suppress(ValueError, RecursionError):
+        if skip_blank(text, (root := value_at(text, skip_blank(text, 0))).end) == len(text):
+            return root
+    raise _Checker(text, source).mistake()
+
+
+def value_at(text: str, start: int) -> Node:
+    """Parse only the value that begins at `start`. Raises ValueError, with no explanation."""
+    try:
+        return _decode(text, start, strict=True)
+    except json.JSONDecodeError:
+        return _decode(text[:start] + _PIECE.sub(_blanked, text[start:]), start, strict=False)
+
+
+def _blanked(piece: re.Match[str]) -> str:
+    return piece["plain"] or ("?" if piece["wrong"] else " " * len(piece[0]))
+
+
+def _decode(text: str, start: int, *, strict: bool) -> Node:
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=int, strict=strict)  # `int` refuses NaN
+    value, end = decoder.raw_decode(text, start)
+    # Half of a surrogate pair cannot be encoded, here or in anything that the value is sent to.
+    (json.dumps(value, ensure_ascii=False) if _SURROGATE_ESCAPE.search(text, start, end) else text[start:end]).encode()
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        holders = (part.values() if type(part) is dict else part for part in level if type(part) in (dict, list))
+        if not (level := list(chain.from_iterable(holders))):
+            return Node(value, start, end, plain=text)
+    raise ValueError("it is nested too deep")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("a key is there twice")
+    return members
+
+
+def _line_breaks(text: str, start: int, end: int) -> int:
+    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end)
 
 
 def parse_sequence(text: str, source: str) -> Iterator[tuple[int, Any]]:
     """Parse values that follow one another, as in JSON Lines, or that stand in one list. Gives each with its line."""
-    parser, line, counted = _Parser(text, source), 1, 0
+    parser, line, counted = _Checker(text, source), 1, 0
     in_list = parser.peek() == "["
     parser.at += in_list
     while parser.peek() not in ("", "]"):
-        line, counted = line + len(_LINE_BREAK.findall(text, counted, parser.at)), parser.at
-        yield line, parser.value(0).value
+        line, counted = line + _line_breaks(text, counted, parser.at), parser.at
+        parser.value(0)
+        yield line, parse(text[counted : parser.at], source).value
         if parser.peek() == ",":
             parser.at += 1
     if (parser.peek() == "]") != in_list:
@@ -70,68 +142,61 @@ def parse_sequence(text: str, source: str) -> Iterator[tuple[int, Any]]:
         raise parser.error("there is more text after the end of the list. Move it inside.")
 
 
-class _Parser:
+class _Checker:
+    """Steps over values, and raises an error that names the line and the fix at the first mistake."""
+
     def __init__(self, text: str, source: str) -> None:
         self.text = text
         self.source = source
         self.at = 0
 
-    def document(self) -> Node:
-        root = self.value(0)
+    def mistake(self) -> ConfigError:
+        self.value(0)
         if self.peek() == ":":
-            raise self.error("this looks like part of a file. Put { before it and } after it.")
-        if self.peek():
-            raise self.error("there is more text after the end. Remove it, or look for an extra } above.")
-        return root
+            return self.error("this looks like part of a file. Put { before it and } after it.")
+        return self.error("there is more text after the end. Remove it, or look for an extra } above.")
 
     def peek(self) -> str:
         self.at = skip_blank(self.text, self.at)
         return self.text[self.at : self.at + 1]
 
-    def value(self, depth: int) -> Node:
+    def value(self, depth: int) -> None:
         if depth > limits.NESTING:
             raise self.error(f"values are nested more than {limits.NESTING} deep. Flatten them.")
-        first, start = self.peek(), self.at
-        if first == "{":
-            members = self.members(depth)
-            return Node({key: node.value for key, node in members.items()}, start, self.at, members=members)
-        if first == "[":
-            items = self.items(depth)
-            return Node([item.value for item in items], start, self.at, items=items)
-        if first == '"':
-            return Node(self.string(), start, self.at)
-        if literal := _LITERAL.match(self.text, start):
+        if (first := self.peek()) == "{":
+            self.members(depth)
+        elif first == "[":
+            self.items(depth)
+        elif first == '"':
+            self.string()
+        elif literal := _LITERAL.match(self.text, self.at):
             self.at = literal.end()
-            return Node(json.loads(literal[0]), start, self.at)
-        raise self.unexpected("a value")
+        else:
+            raise self.unexpected("a value")
 
-    def members(self, depth: int) -> dict[str, Node]:
-        members: dict[str, Node] = {}
+    def members(self, depth: int) -> None:
+        starts: dict[str, int] = {}
         self.at += 1
         while self.peek() != "}":
             if self.peek() != '"':
                 raise self.unexpected("a key in double quotes, or }")
             key_start, key = self.at, self.string()
-            if key in members:
-                first = line_of(self.text, members[key].key_start)
+            if starts.setdefault(key, key_start) != key_start:
+                first = line_of(self.text, starts[key])
                 raise self.error(f"{quoted(key)} is already on line {first}. Merge the two, or rename one.")
             if self.peek() != ":":
                 raise self.unexpected(f"a colon after {quoted(key)}")
             self.at += 1
-            members[key] = self.value(depth + 1)
-            members[key].key_start = key_start
+            self.value(depth + 1)
             self.separator("}")
         self.at += 1
-        return members
 
-    def items(self, depth: int) -> list[Node]:
-        items = []
+    def items(self, depth: int) -> None:
         self.at += 1
         while self.peek() != "]":
-            items.append(self.value(depth + 1))
+            self.value(depth + 1)
             self.separator("]")
         self.at += 1
-        return items
 
     def separator(self, closer: str) -> None:
         value_end = self.at

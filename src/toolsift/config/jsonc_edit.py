@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from toolsift.config.jsonc import Node, parse, skip_blank
+from toolsift.config.jsonc import Node, parse, skip_blank, value_at
 
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\r\n]*|/\*[^\r\n]*?\*/[ \t]*(?=[\r\n]))?")
 _INDENT = re.compile(r"[ \t]*")
@@ -12,21 +12,25 @@ _INDENT = re.compile(r"[ \t]*")
 
 def with_value(text: str, path: Sequence[str], value: object) -> str:
     """Set the member at `path`, making the objects that lead to it."""
-    node = parse(text, "the config")
-    for depth, key in enumerate(path):
-        if not isinstance(node.value, dict):
-            return _replace(text, node, _nested(path[depth:], value))
-        if key not in node.members:
-            return _append(text, node, key, _nested(path[depth + 1 :], value))
-        node = node.members[key]
-    return _replace(text, node, value)
+    return _set(text, parse(text, "the config"), path, value)
 
 
 def without(text: str, path: Sequence[str]) -> str:
     """Remove the member at `path`, if it is there. Comments around it stay."""
-    parent = _at(text, path[:-1])
-    member = parent.members.get(path[-1])
-    return _drop(text, member, list(parent.members.values())) if member else text
+    return _remove(text, _at(text, path[:-1]), path[-1])
+
+
+def with_members(text: str, path: Sequence[str], changes: Mapping[str, object]) -> str:
+    """Set members of the object at `path`, and remove those that are None. The rest of the text is parsed only once."""
+    parent = _at(text, path)
+    if not isinstance(parent.value, dict):
+        new = {key: value for key, value in changes.items() if value is not None}
+        return with_value(text, path, new) if new else text
+    # Removals come last, so that a new member is laid out like the old ones.
+    for key, value in sorted(changes.items(), key=lambda change: change[1] is None):
+        text = _remove(text, parent, key) if value is None else _set(text, parent, [key], value)
+        parent = value_at(text, parent.start)
+    return text
 
 
 def with_item(text: str, path: Sequence[str], value: str) -> str:
@@ -60,6 +64,20 @@ def _at(text: str, path: Sequence[str]) -> Node:
     for key in path:
         node = node.members.get(key, Node(None, 0, 0))
     return node
+
+
+def _set(text: str, node: Node, path: Sequence[str], value: object) -> str:
+    for depth, key in enumerate(path):
+        if not isinstance(node.value, dict):
+            return _replace(text, node, _nested(path[depth:], value))
+        if key not in node.members:
+            return _append(text, node, key, _nested(path[depth + 1 :], value))
+        node = node.members[key]
+    return _replace(text, node, value)
+
+
+def _remove(text: str, parent: Node, key: str) -> str:
+    return _drop(text, parent.members[key], list(parent.members.values())) if key in parent.members else text
 
 
 def _drop(text: str, node: Node, siblings: list[Node]) -> str:
