@@ -1,6 +1,5 @@
 """Small pure helpers for text that people and models read."""
 
-import codecs
 import difflib
 import json
 import re
@@ -10,28 +9,11 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?](?=\s|$)|[。！？]")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+\.|[A-Z][\w ]{0,24}:))")
 _LABEL = re.compile(r"\A[^\n.:]{0,24}:[ \t]*\r?\n\s*(?:[-*•]|1\.)?\s*(?=\S)")  # "Purpose:" on a line of its own
 _HEADING_OR_TAG = re.compile(r"^\s*(?:#+|<\w+>)\s*|</\w+>")
-
-
-def encoding_of(data: bytes) -> str:
-    """Name the codec of a text file. Decoding with it keeps a byte order mark, so the file can be written back."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    if b"\0" in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def compact_json(value: object) -> str:

@@ -44,9 +44,11 @@ def user(home):
         json.dumps(list(map(json.loads, LINES.splitlines())), indent=2).encode(),
         CSV.encode("utf-8-sig"),
         SPREADSHEET.encode(),
+        f"```jsonl\n{LINES}\n```\n".encode(),
+        f"```csv\r\n{CSV}\r\n```".encode(),
         SPREADSHEET.replace(";", "\t").replace("\t s/", "; s/").encode("utf-16"),
     ],
-    ids=["excel", "jsonl", "powershell", "json", "csv", "semicolons", "tabs"],
+    ids=["excel", "jsonl", "powershell", "json", "csv", "semicolons", "fenced-jsonl", "fenced-csv", "tabs"],
 )
 def test_scores_and_misses_from_files_as_people_save_them(user, data):
     (user.folder / "queries").write_bytes(data)

@@ -1,31 +1,26 @@
 """Read text files as people save them, and replace them without ever leaving half of one."""
 
+import codecs
+import glob
 import hashlib
-import logging
+import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from toolsift import limits
 from toolsift.config import paths
 from toolsift.errors import ConfigError
-from toolsift.text import encoding_of
-
-logger = logging.getLogger(__name__)
 
 _LOCK_SECONDS = 10
+_REPLACE_PAUSES = (0.02, 0.05, 0.1, 0.2, 0.5, 1)
 
 
-def read_text(path: Path, limit: int = limits.CONFIG_BYTES, *, or_else: str = "") -> str:
-    """`or_else` is the codec for a file that is not Unicode, where a wrong guess does little harm."""
-    return read_exactly(path, limit, or_else=or_else)[0].lstrip("\ufeff")
-
-
-def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES, *, or_else: str = "") -> tuple[str, str]:
-    """The text, with its byte order mark and line ends as they are, and the codec that gives its bytes back."""
+def read_bytes(path: Path, limit: int = limits.CONFIG_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -33,14 +28,22 @@ def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES, *, or_else: str =
         raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
     if len(data) > limit:
         raise ConfigError(f"{path} is over the limit of {limit // 2**20} MiB. Check that it is the right file.")
-    encoding = encoding_of(data)
+    return data
+
+
+def read_text(path: Path, limit: int = limits.CONFIG_BYTES) -> str:
+    return read_exactly(path, limit)[0].lstrip("\ufeff")
+
+
+def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str]:
+    """The text, with its line ends as they are, and the codec that gives its bytes back."""
+    encoding: str = json.detect_encoding(data := read_bytes(path, limit))
+    if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        encoding += "-be"  # or it would be written back in this machine's byte order
     try:
         return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
-        if or_else and encoding == "utf-8":
-            logger.warning("%s is not UTF-8, so it is read as %s. If that is wrong, save it as UTF-8.", path, or_else)
-            return data.decode(or_else, errors="replace"), or_else
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
 
 
@@ -66,7 +69,8 @@ def locked(path: Path) -> Iterator[None]:
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replace a file in one step, keeping its mode. A new or `private` file is readable by its owner only."""
     target = path.resolve()  # a config that is a link into someone's dotfiles stays a link
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    remove_drafts(target)
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.toolsift-")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -75,6 +79,20 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
             os.fsync(file.fileno())
         if target.exists() and not private:
             shutil.copymode(target, draft)
+        for pause in _REPLACE_PAUSES:
+            try:
+                draft.replace(target)
+                return
+            except PermissionError:  # Windows refuses while an editor or a virus scanner has the file open
+                time.sleep(pause)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what a killed `write_atomically` left beside the file."""
+    target = path.resolve()
+    with suppress(OSError):
+        for draft in target.parent.glob(f".{glob.escape(target.name)}.toolsift-*"):
+            draft.unlink()

@@ -2,19 +2,27 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import charset_normalizer
+
 from toolsift import limits
 from toolsift.catalog.names import squashed
 from toolsift.catalog.tool import as_object, as_text
 from toolsift.config import jsonc
-from toolsift.config.files import read_text
+from toolsift.config.files import read_bytes
 from toolsift.errors import ConfigError
 
+logger = logging.getLogger(__name__)
+
+# Unicode, and what Excel saves as "CSV" on Western Windows. With more to choose from, short files are often misread.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_FENCE = re.compile(r"(?<![^\r\n])[ \t]*```\w*[ \t]*(?![^\r\n])")
 _QUERY_COLUMNS = ("query", "queries", "question", "prompt", "search")
 _EXPECTED_COLUMNS = (re.compile(r"expected(tools?|ids?)?\d*"), re.compile(r"tools?(ids?|names?)?\d*"))
 _BETWEEN_NAMES = re.compile(r"[|;,\r\n]")
@@ -35,7 +43,14 @@ class Question:
 
 
 def read_questions(path: Path) -> list[Question]:
-    text = read_text(path, or_else="cp1252")  # what Excel saves as "CSV" on Western Windows
+    decoded = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise ConfigError(f'{path} is not UTF-8 or UTF-16 text. Save it as UTF-8, which Excel calls "CSV UTF-8".')
+    if not decoded.encoding.startswith("utf"):
+        logger.warning(
+            "%s is not UTF-8, so it is read as %s. If that is wrong, save it as UTF-8.", path, decoded.encoding
+        )
+    text = _FENCE.sub("", str(decoded).lstrip("\ufeff"))  # a model's answer is often saved with its Markdown fence
     start = jsonc.skip_blank(text, 0)
     questions = list(_from_json(text, path) if text[start : start + 1] in ("{", "[") else _from_csv(text, path))
     for question in questions:
