@@ -1,12 +1,16 @@
 """Keep the secrets that this process has come across out of everything that it says.
 
 The set is process-wide on purpose: a secret must be masked wherever it turns up, whoever read it from the config.
+Each is kept with the configs that hold it, so that one config cannot unmask another's.
 """
 
+import bisect
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -21,7 +25,11 @@ _SECRET_NAME = re.compile(
 )
 _NOT_THE_SECRET = re.compile(r"[-_](file|path|dir|url|uri|endpoint|type|mode|method|name)$", re.IGNORECASE)
 
-_forms: tuple[str, ...] = ()
+_forms: list[str] = []
+"""The longest first. It is replaced and never changed, since other threads may be reading it."""
+_holders: dict[str, set[str]] = {}
+_holder = ContextVar("holder", default="")
+_changing = threading.Lock()
 
 
 def remember(secret: str, shortest: int = _SHORTEST) -> None:
@@ -29,8 +37,12 @@ def remember(secret: str, shortest: int = _SHORTEST) -> None:
     # A server may echo it inside JSON or a URL, or a line at a time.
     lines = [line.strip() for line in secret.splitlines() if len(line.strip()) >= 16]
     forms = {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"), *lines}
-    if len(secret.strip()) >= shortest and not forms.issubset(_forms):
-        _forms = tuple(sorted(forms.union(_forms), key=len, reverse=True))
+    with _changing:
+        for form in forms if len(secret.strip()) >= shortest else ():
+            if form not in _holders:
+                bisect.insort(longer := _forms.copy(), form, key=lambda known: -len(known))
+                _forms = longer
+            _holders.setdefault(form, set()).add(_holder.get())
 
 
 def remember_likely(named: Mapping[str, str], words: Sequence[str] = ()) -> None:
@@ -46,11 +58,23 @@ def remember_likely(named: Mapping[str, str], words: Sequence[str] = ()) -> None
             )
 
 
-def spare(names: Iterable[str]) -> None:
-    """With a server called postgres and the password "postgres", masking would only garble every id."""
+@contextmanager
+def held_by(config: str, server_names: Iterable[str]) -> Iterator[None]:
+    """For reading a config. Afterwards a secret that is part of a server's name is masked only for another's sake.
+
+    With a server called postgres and the password "postgres", masking would only garble every id.
+    """
     global _forms
-    spared = " ".join(names)
-    _forms = tuple(form for form in _forms if form not in spared)
+    before, names = _holder.set(config), " ".join(server_names)
+    try:
+        yield
+    finally:
+        _holder.reset(before)
+        with _changing:
+            for form in [form for form in _forms if form in names]:
+                if others := _holders.pop(form) - {config, ""}:
+                    _holders[form] = others
+            _forms = [form for form in _forms if form in _holders]
 
 
 def masked(text: str) -> str:

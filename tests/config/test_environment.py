@@ -67,6 +67,27 @@ def test_a_redirect_uri_has_to_be_a_port_of_this_machine(tmp_path, uri):
     )
 
 
+def test_a_servers_name_unmasks_only_its_own_configs_secret(tmp_path):
+    def read(file, server):
+        entry = {"command": "x", "env": {"PASSWORD": "warehouse"}}
+        from_text(json.dumps({"mcpServers": {server: entry}}), tmp_path / file, tmp_path, {})
+        return masked("warehouse")
+
+    assert [read("a.json", "warehouse"), read("b.json", "db"), read("a.json", "warehouse")] == [
+        "warehouse",
+        "***",
+        "***",
+    ]
+    assert read("b.json", "warehouse") == "warehouse"
+
+
+def test_a_tools_settings_may_be_keyed_by_its_id_or_listed_name(tmp_path):
+    tools = {"s.peek": {"effect": "write"}, "peek": {"category": "c"}, "s__get_*": {"arguments": {"a": "${A}"}}}
+    settings = entry_of(tmp_path, {"command": "x", "tools": tools}, {"A": "1"}).settings
+    assert (settings.for_tool("peek").effect, settings.for_tool("peek").category) == ("write", "c")
+    assert settings.for_tool("get_it").arguments == {"a": "1"} and settings.for_tool("other").effect is None
+
+
 def test_a_command_for_windows_has_quotes_that_cmd_takes(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     words = ["toolsift", "--config", r"C:\a\b.json", "C:\\R&D\\", "it's here", 'a"b', ""]

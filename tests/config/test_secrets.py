@@ -33,6 +33,14 @@ async def test_a_secret_in_the_file_reaches_its_server_and_can_be_rotated_while_
             home.run("secret", "set", "KEY", stdin=f"{value}\r\n")
             await ask(client, "s.t")
             assert home.events("s", "start")[-1]["env"]["K"] == value
+        home.run("secret", "remove", "KEY")
+        assert "toolsift secret set KEY" in await refusal(client, "s.t")
+        home.run("secret", "set", "KEY", stdin="third-value")
+        await ask(client, "s.t")
+        home.config.write_text("{ broken")
+        home.run("secret", "remove", "KEY")
+        assert "toolsift secret set KEY" in await refusal(client, "s.t")
+        home.run("secret", "set", "KEY", stdin="fourth-value")
     assert os.name == "nt" or stat.S_IMODE(home.config.with_name("secrets.json").stat().st_mode) == 0o600
     assert home.json("secret", "list") == [{"name": "KEY", "storedIn": "file"}]
     assert "oops" not in home.run("secret", "set", "KEY", "oops", code=2).stderr

@@ -83,10 +83,13 @@ class Variables:
     workspace: Path
     environment: Mapping[str, str] = field(repr=False)
     from_file: Mapping[str, str] = field(default_factory=dict, repr=False)
+    used_secrets: set[str] = field(default_factory=set)
+    """The names of the stored secrets that it has filled in so far."""
 
     def for_server(self, settings: ServerSettings) -> "Variables":
         """With those of its `envFile`, which hold throughout its entry."""
-        return replace(self, from_file=_read_env_file(self.path(settings.env_file))) if settings.env_file else self
+        own = replace(self, used_secrets=set())
+        return replace(own, from_file=_read_env_file(own.path(settings.env_file))) if settings.env_file else own
 
     def expand(self, text: str) -> str:
         if "\0" in text:
@@ -105,7 +108,7 @@ class Variables:
             masking.remember(text)
             return text
         if source == "secret":
-            return _secret(name, default)
+            return self._secret(name, default)
         if source not in (None, "env"):
             raise ConfigError(f"toolsift cannot fill in {reference[0]}. Use ${{NAME}} or ${{secret:NAME}}.")
         value = (None if source else self._built_in(name)) or self.from_file.get(
@@ -120,6 +123,15 @@ class Variables:
                 f"toolsift, under env), or give a default: ${{{name}:-value}}."
             )
         return value
+
+    def _secret(self, name: str, default: str | None) -> str:
+        if (value := secrets.get(name)) is not None:
+            masking.remember(value)
+            self.used_secrets.add(name)
+            return value
+        if default is None:
+            raise ConfigError(secrets.not_set(name))
+        return default
 
     def _built_in(self, name: str) -> str | None:
         return {
@@ -173,15 +185,6 @@ def depends_on_folder(folder: Path, program: str, args: Sequence[str]) -> bool:
     paths = [arg.rpartition("=")[2] for arg in args] + modules + [f"{module}.py" for module in modules]
     paths += [program] if Path(program).name != program else []
     return any(path and not os.path.isabs(path) and os.path.exists(folder / path) for path in paths)  # noqa: PTH110, PTH117
-
-
-def _secret(name: str, default: str | None) -> str:
-    if (value := secrets.get(name)) is not None:
-        masking.remember(value)
-        return value
-    if default is None:
-        raise ConfigError(f"the secret {name} is not set. Set it with `toolsift secret set {name}`.")
-    return default
 
 
 def _command(settings: ServerSettings, variables: Variables, private: Collection[str]) -> Command:

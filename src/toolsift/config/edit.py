@@ -20,13 +20,14 @@ class Draft:
             text += "\n{}\n" if text.strip() else "{}\n"
         self.text = text
         self._path = path
-        self._workspace = workspace
-        self._environment = environment
-        self.config()  # a broken file is reported, not edited
+        self._read = text, from_text(text, path, workspace, environment)  # a broken file is reported, not edited
         self._servers = servers_key(jsonc.parse(text, str(path)).value)
 
     def config(self) -> Config:
-        return from_text(self.text, self._path, self._workspace, self._environment)
+        text, config = self._read
+        if text != self.text:
+            self._read = self.text, from_text(self.text, config.path, config.workspace, config.environment)
+        return self._read[1]
 
     def set(self, server: str, *keys: str, value: object) -> None:
         self.text = jsonc_edit.with_value(self.text, [self._servers, server, *keys], value)

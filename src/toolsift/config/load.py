@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ from toolsift.config.address import (
 from toolsift.config.environment import with_home
 from toolsift.config.files import read_text
 from toolsift.config.paths import default_config, model_source
-from toolsift.config.settings import Approval, Section, ServerSettings, Settings, spellings_of
+from toolsift.config.settings import Approval, Section, ServerSettings, Settings, ToolSettings, spellings_of
 from toolsift.config.workflows import WorkflowFile
 from toolsift.errors import ConfigError
 from toolsift.text import closest, command_line, did_you_mean, matches_any, quoted, some
@@ -31,6 +31,7 @@ from toolsift.text import closest, command_line, did_you_mean, matches_any, quot
 SERVER_NAME_CHARS = 100
 # VS Code says "servers". Ours comes first, and is what a new file gets.
 _SERVER_ROOTS = ("mcpServers", "servers")
+_CLIENTS_ROOTS = ("mcp", "context_servers")
 _RULES = ("include", "exclude", "confirm", "pin", "readOnly")
 _EXPECTED = {
     "string_type": "text in double quotes",
@@ -63,6 +64,8 @@ class ServerEntry:
     """For the one server that is made of files, and has no address."""
     files: tuple[Path, ...] = ()
     """Those that its values come from."""
+    secrets: frozenset[str] = frozenset()
+    """The names of the stored secrets that are in its values."""
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,13 @@ class _Reader:
         self.empty = empty
         self.path = empty.path
         self.variables = Variables(empty.workspace, empty.environment)
-        self.root = jsonc.parse(text, str(self.path))
         self.private: set[str] = set()
+        try:
+            self.root = jsonc.parse(text, str(self.path))
+        except ConfigError:
+            if self.path.suffix.lower() in (".toml", ".yaml", ".yml"):
+                raise ConfigError(f"{self.path} is not JSON. {self.advice_to_import()}") from None
+            raise
         self.warnings: list[str] = []
 
     def config(self) -> Config:
@@ -166,13 +174,16 @@ class _Reader:
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
         self.private = variables_named_in(settings.store)
-        servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
-        servers = {name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()}
-        servers = self.with_workflows(servers, entries.get(workflows.SERVER, {}), (root, workflows.SERVER), settings)
+        with masking.held_by(str(self.path), entries):
+            servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
+            store_url = self.store_url(settings.store)
+            rules = entries.get(workflows.SERVER, {})
+            servers = {
+                name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()
+            }
+            servers = self.with_workflows(servers, rules, (root, workflows.SERVER), settings)
         if not settings.scripts and "code" in (settings.mode, *(own.mode for own in settings.profiles.values())):
             raise ConfigError(f'{self.where(["scripts"])}: the mode "code" needs scripts. Change one of the two.')
-        store_url = self.store_url(settings.store)
-        masking.spare(servers)
         for name, profile in settings.profiles.items():
             for glob in (*profile.servers, *profile.exclude_servers):
                 if glob != "*" and not any(matches_any(server, [glob]) for server in servers):
@@ -209,12 +220,17 @@ class _Reader:
 
     def refuse_misplaced_servers(self, document: Mapping[str, Any]) -> None:
         for key, value in document.items():
-            is_server = isinstance(value, dict) and {"command", "url"} & value.keys()
-            if is_server or key in ("mcp", "context_servers") or closest(key, _SERVER_ROOTS):
+            if key in _CLIENTS_ROOTS:
+                raise ConfigError(f'{self.where([key])}: found "{key}" but no "mcpServers". {self.advice_to_import()}')
+            if (isinstance(value, dict) and {"command", "url"} & value.keys()) or closest(key, _SERVER_ROOTS):
                 raise ConfigError(
                     f'{self.where([key])}: found {quoted(key)} but no "mcpServers". '
                     'Servers go inside it: {"mcpServers": {"NAME": {"command": "..."}}}.'
                 )
+
+    def advice_to_import(self) -> str:
+        command = command_line(["toolsift", "import", str(self.path)])
+        return f"If it is a client's file, leave it as it is, and copy its servers with `{command}`."
 
     def server(self, name: str, entry: object, at: KeyPath) -> ServerEntry:
         off = isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False)
@@ -229,7 +245,8 @@ class _Reader:
             variables = self.variables.for_server(settings)
             if isinstance(address := resolve(settings, variables, self.private), Endpoint):
                 address = replace(address, config_options=self.empty.options)
-            return ServerEntry(name, with_fixed_values(settings, variables), address, files=files)
+            filled = with_fixed_values(settings, variables)
+            return ServerEntry(name, filled, address, files=files, secrets=frozenset(variables.used_secrets))
         except ConfigError as error:
             return ServerEntry(
                 name, settings, None, f"{self.where(at)}: in server {quoted(name)}, {error}", files=files
@@ -254,10 +271,18 @@ class _Reader:
             if key_path != (*at, "enabled"):
                 self.ignore(key_path, meant)
         # Everything else speaks of ids or listed names, so a rule written with one must not silently do nothing.
-        rules = {key: getattr(settings, key) for key in ("include", "exclude", "confirm", "pin")}
         prefixes = (f"{name}.", f"{name}__")
-        by_name = {key: [glob.removeprefix(p) for glob in globs for p in prefixes] for key, globs in rules.items()}
-        return settings.model_copy(update={key: tuple(dict.fromkeys([*rules[key], *by_name[key]])) for key in rules})
+        changes: dict[str, Any] = {}
+        for rule in ("include", "exclude", "confirm", "pin"):
+            globs = getattr(settings, rule)
+            changes[rule] = tuple(dict.fromkeys([*globs, *(glob.removeprefix(p) for glob in globs for p in prefixes)]))
+        tools: dict[str, ToolSettings] = {}
+        for glob, own in settings.tools.items():
+            bare = next((glob.removeprefix(prefix) for prefix in prefixes if glob.startswith(prefix)), glob)
+            for key in (glob, bare):
+                given = {setting: getattr(own, setting) for setting in own.model_fields_set}
+                tools[key] = tools[key].model_copy(update=given) if key in tools else own
+        return settings.model_copy(update=changes | {"tools": tools})
 
     def section(self, model: type[S], value: object, at: KeyPath) -> S:
         try:
@@ -289,6 +314,7 @@ def _explain(error: ErrorDetails) -> str:
     return " " + error["msg"].removeprefix("Input ").replace("'", '"')
 
 
+@lru_cache(maxsize=1_024)  # the same few keys come in every entry
 def _misspelling_of(key: str, model: type[Section]) -> str | None:
     known = [spelling for name in model.model_fields for spelling in spellings_of(model, name)]
     return None if key in known else closest(key, known, cutoff=0.8)

@@ -1,6 +1,7 @@
 """Notice edits to the config. Looking costs a `stat` or two, so no watcher thread is needed and none can lag."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from toolsift.config import secrets, workflows
 from toolsift.config.files import read_text
 from toolsift.config.load import Config, from_text
 from toolsift.errors import ConfigError
+from toolsift.text import quoted
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,8 @@ class ConfigWatcher:
         """The config, if an edit has changed it. A broken edit, of the file or of one entry, changes nothing."""
         if (stamps := list(map(_stamp, self.files))) == self._seen:
             return None
-        first_look, self._seen, good = self._seen is None, stamps, self._config
+        first_look, self._seen, before = self._seen is None, stamps, self._config
+        good = self._config = _without_removed_secrets(before)
         try:
             # Editors save by emptying or replacing the file, so for a moment there is nothing in it.
             text = read_text(good.path) if good.path.exists() else ""
@@ -37,7 +40,7 @@ class ConfigWatcher:
         except ConfigError as error:
             self.problem = f"{error} The last good config stays in force."
             logger.warning("%s", self.problem)
-            return None
+            return None if good == before else good
 
         servers, self.problem = dict(config.servers), ""
         for name, entry in config.servers.items():
@@ -52,7 +55,19 @@ class ConfigWatcher:
         if config.store_url != good.store_url:
             logger.warning('"store" has changed. That takes effect at the next start.')
         self._config, self.files = replace(config, servers=servers, store_url=good.store_url), _files_of(config)
-        return None if self._config == good else self._config
+        return None if self._config == before else self._config
+
+
+def _without_removed_secrets(config: Config) -> Config:
+    """Old settings may stay in force after a broken edit, but a secret that the user has removed may not."""
+    servers = dict(config.servers)
+    with suppress(ConfigError):
+        stored = secrets.places() if any(entry.secrets for entry in servers.values()) else {}
+        for name, entry in config.servers.items():
+            if removed := entry.secrets - stored.keys():
+                problem = f"{config.path}: in server {quoted(name)}, {secrets.not_set(min(removed))}"
+                servers[name] = replace(entry, address=None, problem=problem)
+    return replace(config, servers=servers)
 
 
 def _files_of(config: Config) -> list[Path]:

@@ -37,6 +37,10 @@ def get(name: str) -> str | None:
     return str(entry["value"]) if "value" in entry else _from_keyring(_service(), name, entry.get("setAt"))
 
 
+def not_set(name: str) -> str:
+    return f"the secret {name} is not set. Set it with `toolsift secret set {name}`."
+
+
 def put(name: str, value: str) -> str:
     """Returns where it went."""
     if not re.fullmatch(NAME, name, re.ASCII):
