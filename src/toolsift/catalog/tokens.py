@@ -1,10 +1,15 @@
 """Count tokens: exactly for reports, roughly while serving, where the exact tokenizer would cost 80 MB."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.util import find_spec
 from itertools import islice
 
 from toolsift.text import compact_json
+
+logger = logging.getLogger(__name__)
 
 # Roughly how o200k_base cuts text: short words are whole, long ones and numbers are in pieces, and emoji and rare
 # scripts take two for each character.
@@ -34,8 +39,17 @@ def prefix(text: str, budget: int, start: int = 0) -> str:
     return text[start : beyond.start() if beyond else end]
 
 
+@cache
+def _has_tokenizer() -> bool:
+    if not (found := find_spec("toktok")):
+        logger.warning("Token counts are estimates, since the package toktok-rs is not installed here.")
+    return found is not None
+
+
 def exact(texts: Iterable[str]) -> list[int]:
-    """The o200k_base tokens of each text."""
+    """The o200k_base tokens of each text, or an estimate where toolsift was installed without the tokenizer."""
+    if not _has_tokenizer():
+        return list(map(estimate, texts))
     import toktok
 
     return list(toktok.batch_count(list(texts), "o200k_base"))

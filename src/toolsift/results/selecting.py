@@ -12,7 +12,10 @@ REFUSED = 2
 
 
 def _select(path: str, seconds: int, most_bytes: int) -> None:
-    import jsonpath_rfc9535
+    try:
+        import jsonpath_rfc9535
+    except ModuleNotFoundError:
+        _refuse("A path needs the package jsonpath-rfc9535, which is not installed here. Use grep or offset.")
 
     with suppress(ImportError, ValueError, OSError):
         import resource

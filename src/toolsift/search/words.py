@@ -6,7 +6,15 @@ from functools import lru_cache
 from itertools import chain
 
 import regex
-import Stemmer
+
+try:
+    from Stemmer import Stemmer
+
+    _stemmer = Stemmer("english", 0)
+except ModuleNotFoundError:  # where PyStemmer has no wheel, the same algorithm runs in Python
+    from snowballstemmer import stemmer
+
+    _stemmer = stemmer("english")
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _RUN = regex.compile(rf"[{_UNSPACED}]+|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
@@ -21,7 +29,6 @@ STOP_WORDS = frozenset(
     who whom why will with would you your""".split()  # noqa: SIM905
 )
 
-_stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()  # a stemmer keeps state while it works
 
 

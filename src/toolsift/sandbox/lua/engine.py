@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import anyio
-import lupa  # type: ignore[import-untyped, unused-ignore]
 from anyio.abc import Process, TaskGroup
 from anyio.lowlevel import checkpoint
 from anyio.streams.buffered import BufferedByteReceiveStream
@@ -72,7 +72,9 @@ def _job(script: Script, source: Source, host: Host) -> Json:
 
 
 async def _start_worker(seconds: float) -> Process:
-    settings = [Path(lupa.__file__).parent.parent, SCRIPT_MEMORY_BYTES, math.ceil(seconds) + _SPARE_CPU_SECONDS]
+    if not (lupa := find_spec("lupa")) or not lupa.origin:
+        raise ScriptError("Lua needs the package lupa, which is not installed here. Write the script in Python.")
+    settings = [Path(lupa.origin).parent.parent, SCRIPT_MEMORY_BYTES, math.ceil(seconds) + _SPARE_CPU_SECONDS]
     arguments = [_FOLDER / "worker.py", *settings, _FOLDER / "json.lua", _FOLDER / "prelude.lua"]
     try:
         return await anyio.open_process(
