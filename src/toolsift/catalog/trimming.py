@@ -50,8 +50,11 @@ def _lean_node(node: Json) -> Json:
         node["properties"] = {name: _without_title_of(name, part) for name, part in node["properties"].items()}
     if _GENERATED_TITLE.fullmatch(node.get("title", "")) and "properties" in node:  # the name of a class
         del node["title"]
-    description = _tidy(node.pop("description", ""))
-    return node | ({"description": description} if description else {})
+    if description := _tidy(node.get("description", "")):
+        node["description"] = description  # It keeps its place, since another order of keys can take more tokens.
+    else:
+        node.pop("description", None)
+    return node
 
 
 def _without_title_of(name: str, schema: Json) -> Json:
