@@ -19,7 +19,7 @@ from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway import resources
 from toolsift.gateway.client import Client, Request
 from toolsift.masking import masked, masked_json
-from toolsift.server import eras
+from toolsift.server import eras, quirks
 from toolsift.server.notifications import Notifier
 from toolsift.server.parked_calls import ParkedCalls, Work
 from toolsift.server.requests import Context, McpRequest, connection_of, is_modern
@@ -121,7 +121,8 @@ class App(Server[Any]):
             except ToolsiftError as error:
                 return error_result(masked(str(error)))
 
-        return await self._run(context, work)
+        hello = context.session.client_params
+        return quirks.result_for(hello.client_info.name if hello else "", await self._run(context, work))
 
     async def _forward(self, context: Context, _: object) -> Json:
         forward, params = _FORWARDED[context.method][1], dict(context.params or {})
