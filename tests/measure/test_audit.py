@@ -19,6 +19,20 @@ def test_the_real_catalogs(home):
     direct = {row["detail"]: row["definitionTokens"] for row in report["modes"] if row["mode"] == "direct"}
     print(direct)
     assert direct["lite"] <= 0.35 * direct["full"] and direct["lean"] < direct["full"]
+    # Beside these stand the requests of the real clients, from benchmarks/clients.py.
+    claude_code, codex = report["deferring"]
+    assert (claude_code["client"], claude_code["without"]) == ("Claude Code", pytest.approx(15_567, rel=0.1))
+    assert (codex["client"], codex["without"]) == ("Codex", pytest.approx(451, rel=0.1))
+    assert [claude_code["lookUp"], codex["lookUp"]] == pytest.approx([1_472, 2_764], rel=0.2)
+
+
+def test_lean_costs_no_more_than_full_where_there_is_nothing_to_trim(home):
+    detail = {"type": "string", "description": "详细程度 (简要)", "enum": ["brief", "full"]}
+    points = {"type": "array", "description": "坐标 [x, y, z]", "items": {"type": "number"}}
+    tools = [tool(f"draw{n}", "绘图。", {"detail": detail, "points": points}) for n in range(8)]
+    (home.folder / "s.json").write_text(json.dumps(tools))
+    direct = {row["detail"]: row["tokens"] for row in home.json("audit", "s.json")["modes"]}
+    assert direct["lean"] == direct["full"]
 
 
 def test_saved_answers_in_any_wrapping_and_encoding(home):

@@ -157,7 +157,7 @@ async def test_overview_and_activity_without_script(home):
         await page.get_by_role("link", name="Activity").click()
         await expect(page.get_by_text("Nothing in the last day")).to_be_visible()
 
-        home.configure({"mail": home.replay("mail", TOOLS)}, profiles={"safe": {"readOnly": True}})
+        home.configure({"mail": home.replay("mail", TOOLS)}, profiles={"safe": {"readOnly": True}, "codex": {}})
         await page.goto("/ui/tools?query=inbox&profile=safe")
         await expect(page.locator(".rows .id")).to_have_text(["mail.list_mail"])
         await eventually(lambda: not psutil.pid_exists(home.events("mail", "start")[0]["pid"]))
@@ -168,6 +168,14 @@ async def test_overview_and_activity_without_script(home):
         await page.goto("/ui")
         assert await page.text_content("#without") == f"{audit['tokens']:,}"
         assert await page.text_content("#through") == str(next(m for m in audit["modes"] if m["current"])["tokens"])
+        for row in audit["deferring"]:
+            await expect(page.locator("#deferring")).to_contain_text(
+                f"{row['client']} defers tools itself: about {row['without']} tokens"
+            )
+        await page.goto("/ui?profile=codex")
+        assert await page.text_content("#without") == str(audit["deferring"][1]["without"])
+        await expect(page.get_by_text("Nothing here")).to_be_visible()
+        await page.goto("/ui")
         await page.locator(".treemap").get_by_role("link", name="mail:").click()
         await expect(page.locator(".treemap a")).to_have_count(3)
 

@@ -67,7 +67,7 @@ def audit(
         _save(catalogs, save)
     with output.progress() as show:
         show("Counting")
-        report = auditing.audit(view, {name: c.tools for name, c in catalogs.items()}, calls, counter, context)
+        report = auditing.audit(view, catalogs, calls, counter, context)
     report["tokenizer"] = tokenizer or "o200k_base"
     if endpoint and model:
         report["endpoint"] = _measure(view, endpoint, model)
@@ -129,6 +129,8 @@ def _measure(view: View, url: str, model: str) -> Json:
 
 
 def _show(report: Json) -> None:
+    from toolsift.clients.costs import INSTEAD
+
     def bar(cost: int, most: int) -> str:
         return "█" * max(round(_BAR * cost / max(most, 1)), 1 if cost else 0)
 
@@ -163,6 +165,12 @@ def _show(report: Json) -> None:
         "DEFINITIONS counts the servers' listed tools as above. WHOLE LIST adds the meta-tools and annotations."
     )
     output.data(f"auto would choose {report['auto']}.")
+
+    output.data("\nThe total above is for a client that sends every definition. These defer tools, and pay about:")
+    keys = ("without", "through", "lookUp")
+    rows = [[row["client"], *(f"{row[key]:,}" for key in keys)] for row in report["deferring"]]
+    output.table([["CLIENT", "WITHOUT TOOLSIFT", "WITH IT", "ITS OWN LOOK-UP"], *rows], right=[1, 2, 3])
+    output.data(INSTEAD)
 
     if measured := report.get("endpoint"):
         labels = {"none": "no tools", "all": "all tools", "gateway": "toolsift's list"}

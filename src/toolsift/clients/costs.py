@@ -4,14 +4,16 @@ Most clients send every definition. Claude Code and Codex defer them: they send 
 when it needs one. `benchmarks/clients.py` holds these estimates against the requests that real clients send.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from toolsift.catalog import tokens
 from toolsift.catalog.tool import Catalog, as_object
+from toolsift.text import compact_json
 
 Counter = Callable[[Iterable[str]], list[int]]
 
+INSTEAD = "What toolsift adds there is a search that answers in short signatures, scripts, and large results in parts."
 _CLAUDE_CODE_INSTRUCTIONS_CHARS = 2_048
 _CODEX_SUMMARY_CHARS = 250
 
@@ -34,13 +36,6 @@ class Comparison:
                 f"{INSTEAD}"
             )
         return figures + " So few tools cost less without toolsift." * (self.through > self.without)
-
-
-INSTEAD = "What toolsift adds is a search that answers in short signatures, scripts, and previews of large results."
-
-
-def _definitions(server: str, catalog: Catalog) -> list[str]:
-    return list(map(tokens.definition_text, catalog.tools))
 
 
 def _claude_code(server: str, catalog: Catalog) -> list[str]:
@@ -75,8 +70,15 @@ DEFERRING = {"claude-code": _Deferral(_claude_code, 5), "codex": _Deferral(_code
 
 def compare(client: str, servers: Mapping[str, Catalog], gateway: Catalog, count: Counter = tokens.exact) -> Comparison:
     """`gateway` is toolsift's own list, which every client sends whole, given the entry that `setup` writes."""
-    through = sum(count([*_definitions("toolsift", gateway), gateway.instructions]))
-    definitions = count(text for name, catalog in servers.items() for text in _definitions(name, catalog))
+    definitions = count(tokens.definition_text(tool) for catalog in servers.values() for tool in catalog.tools)
+    through = sum(count([compact_json(gateway.tools), gateway.instructions]))
+    return compare_counted(client, servers, definitions, through, count)
+
+
+def compare_counted(
+    client: str, servers: Mapping[str, Catalog], definitions: Collection[int], through: int, count: Counter
+) -> Comparison:
+    """For a caller that already has the tokens of each definition, and of toolsift's list."""
     if not (deferral := DEFERRING.get(client)):
         return Comparison(sum(definitions), through)
     without = sum(count(text for name, catalog in servers.items() for text in deferral.sent(name, catalog)))

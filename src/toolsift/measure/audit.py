@@ -1,15 +1,15 @@
 """Where a context window's tokens go, what each way of listing would cost, and what to change."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from toolsift.catalog.tokens import definition_text
-from toolsift.catalog.tool import Json, Tool
+from toolsift.catalog.tool import Catalog, Json, Tool
+from toolsift.clients.costs import DEFERRING, Counter, compare_counted
+from toolsift.clients.known import CLIENTS
 from toolsift.text import count, first_sentence
 from toolsift.view.tool_list import MANY_TOOLS
 from toolsift.view.view import View
-
-Counter = Callable[[Iterable[str]], list[int]]
 
 _HEAVIEST = 10
 _ENOUGH_CALLS = 20
@@ -18,9 +18,9 @@ _WORDY_TOKENS = 300
 _DETAILS = ("full", "lean", "lite")
 
 
-def audit(view: View, catalogs: dict[str, list[Json]], calls: dict[str, int], tokens: Counter, context: int) -> Json:
+def audit(view: View, catalogs: dict[str, Catalog], calls: dict[str, int], tokens: Counter, context: int) -> Json:
     """`catalogs` has all that each server lists, and `calls` how often each tool id was called."""
-    tools = [Tool(server, definition) for server, definitions in catalogs.items() for definition in definitions]
+    tools = [Tool(server, definition) for server, catalog in catalogs.items() for definition in catalog.tools]
     texts = {tool: definition_text(tool.definition) for tool in tools}
     costs = dict(zip(tools, tokens(texts.values()), strict=True))
 
@@ -41,6 +41,7 @@ def audit(view: View, catalogs: dict[str, list[Json]], calls: dict[str, int], to
         "servers": sorted(servers, key=lambda server: -server["tokens"]),
         "heaviest": [{"id": t.id, "tokens": costs[t]} for t in sorted(tools, key=lambda t: -costs[t])[:_HEAVIEST]],
         "modes": modes,
+        "deferring": _deferring_clients(view, catalogs, costs.values(), tokens),
         "auto": view.mode_that_fits(),
         "advice": [*_mode_advice(view, modes), *_usage_advice(view, calls), *_wording_advice(view, tokens)],
     }
@@ -71,6 +72,18 @@ def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
             if not listed.direct:  # the detail level makes no difference
                 break
     return rows
+
+
+def _deferring_clients(
+    view: View, catalogs: dict[str, Catalog], definitions: Collection[int], tokens: Counter
+) -> list[Json]:
+    """These clients send no definition until the model asks, so the total is not what their users pay."""
+    through = sum(tokens(view.tool_list.texts))
+    compared = {client: compare_counted(client, catalogs, definitions, through, tokens) for client in DEFERRING}
+    return [
+        {"client": CLIENTS[client].title, "without": own.without, "through": own.through, "lookUp": own.look_up}
+        for client, own in compared.items()
+    ]
 
 
 def _advice(text: str, config: Json) -> Json:

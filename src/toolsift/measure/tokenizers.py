@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from toolsift.clients.costs import Counter
 from toolsift.config.paths import model_source
 from toolsift.errors import ModelError
-from toolsift.measure.audit import Counter
 from toolsift.search.model import hub_file
 from toolsift.text import one_line
 

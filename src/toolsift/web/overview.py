@@ -4,6 +4,8 @@ import anyio
 
 from toolsift.catalog import tokens
 from toolsift.catalog.tool import Json
+from toolsift.clients.costs import DEFERRING, INSTEAD, compare_counted
+from toolsift.clients.known import CLIENTS
 from toolsift.gateway import status
 from toolsift.web import treemap
 from toolsift.web.context import PageContext
@@ -27,10 +29,23 @@ def _values(context: PageContext) -> Json:
         for report in status.of_servers(context.workspace, context.view)
     ]
     listed = context.view.tool_list
+    through = sum(tokens.exact(listed.texts))
+    catalogs = {name: server.catalog for name, server in context.servers.items() if server.catalog}
+    definitions = [cost for own in costs.values() for cost in own.values()]
+    deferring = {
+        CLIENTS[client].title: compare_counted(client, catalogs, definitions, through, tokens.exact)
+        for client in DEFERRING
+    }
+    # `setup` names a client's profile after the client.
+    client = CLIENTS[context.profile].title if context.profile and context.profile in DEFERRING else None
     return {
-        "without": sum(totals.values()),
-        "tools": sum(map(len, costs.values())),
-        "through": sum(tokens.exact(listed.texts)),
+        "total": sum(definitions),
+        "without": deferring[client].without if client else sum(definitions),
+        "through": through,
+        "client": client,
+        "deferring": deferring,
+        "instead": INSTEAD,
+        "tools": len(definitions),
         "listed": listed,
         "mode": context.view.exposure.mode,
         "zoomed": zoomed,
