@@ -13,9 +13,9 @@ import socket
 import sys
 
 # Not huggingface_hub, which reads its variables on import.
-MODULES = """filelock numpy rich.cells ruamel.yaml tomlkit toolsift.cli toolsift.search.ranking toolsift.server.stdio
+MODULES = """filelock numpy ruamel.yaml tomlkit toolsift.cli toolsift.search.ranking toolsift.server.stdio
 toolsift.metatools.dispatch toolsift.server.http
-toolsift.server.metrics toolsift.store.postgres toolsift.upstream.oauth toolsift.web.app toolsift.upstream.mcp.connect
+toolsift.server.metrics psycopg toolsift.upstream.oauth toolsift.web.app toolsift.upstream.mcp.connect
 toolsift.upstream.mcp.session"""
 
 
