@@ -15,6 +15,7 @@ from toolsift.store.store import Store
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
 
+DAY = 86_400
 ODD = "100% ? '\"; é 🙂"
 
 
@@ -62,6 +63,35 @@ def test_of_many_that_create_the_store_and_a_token_at_once_one_wins(place):
 
     with ThreadPoolExecutor(8) as threads:
         assert sum(threads.map(create, range(8))) == 1
+
+
+def test_an_older_listing_never_replaces_a_newer_one(place):
+    now = time.time()
+    with Store(place) as store:
+
+        def save(name, listed_at):
+            store.save_catalog("key", Catalog([{"name": name}]), listed_at)
+            return store.catalog("key").catalog.tools[0]["name"]
+
+        assert [save("new", now), save("old", now - 1), save("newer", now + 1)] == ["new", "new", "newer"]
+        assert [save("by a wrong clock", now + DAY), save("right", now)] == ["by a wrong clock", "right"]
+
+
+def test_unused_catalogs_and_vectors_go(place, monkeypatch):
+    now = time.time()
+    with Store(place) as store:
+        for key in ("superseded", "current"):
+            store.save_catalog(key, Catalog([]), now - 8 * DAY)
+            store.approvals.note_listing(("default", "s"), key)
+        store.save_catalog("other", Catalog([]), now)
+        assert store.listing_times().keys() == {"current", "other"}
+
+        store.save_vectors({"used": b"1", "unused": b"2"})
+        store.tidy()
+        monkeypatch.setattr(time, "time", lambda: now + 91 * DAY)
+        store.vectors(["used"])
+        store.tidy()
+        assert store.vector_keys(["used", "unused"]) == {"used"}
 
 
 def test_an_older_store_is_upgraded_and_a_newer_one_refused(home, place, monkeypatch):

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from toolsift.errors import StoreError
 from toolsift.store.database import Database, announce
 
 
@@ -26,6 +27,7 @@ _IN_FORCE = "name = ? AND revoked_at IS NULL AND (expires_at IS NULL OR expires_
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._were_in_use = False
 
     def add(self, token: Token) -> bool:
         """False if a token of that name is in force."""
@@ -43,4 +45,8 @@ class Tokens:
             return bool(db.execute(f"UPDATE tokens SET revoked_at = ? WHERE {_IN_FORCE}", [now, name, now]).rowcount)
 
     def all(self) -> list[Token]:
-        return [Token(*row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY created_at")]
+        rows = self._db.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY created_at")
+        if self._were_in_use and not rows:  # read as "there never was a token", it would let local clients in
+            raise StoreError(f"The tokens are gone from {self._db.where}. Create one, or restart toolsift.")
+        self._were_in_use = bool(rows)
+        return [Token(*row) for row in rows]

@@ -26,6 +26,9 @@ class Database(Protocol):
     def check(self) -> None:
         """Raises if it is damaged."""
 
+    def shrink(self) -> None:
+        """Give back the space of what was deleted, if that is much."""
+
     def close(self) -> None: ...
 
 

@@ -3,6 +3,9 @@
 They are written for SQLite, and `postgres` translates the types.
 """
 
+OLDEST_USABLE = 5
+"""A store of this version that cannot be upgraded just now, on a full disk for one, still serves approved tools."""
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE catalogs (key TEXT PRIMARY KEY, body TEXT NOT NULL, listed_at REAL NOT NULL)",
@@ -31,4 +34,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         size INTEGER NOT NULL, body BLOB NOT NULL)""",
     ),
     ("ALTER TABLE tokens ADD COLUMN profile TEXT", "ALTER TABLE tokens ADD COLUMN expires_at REAL"),
+    ("ALTER TABLE vectors ADD COLUMN used_at REAL",),
 )

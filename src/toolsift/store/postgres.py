@@ -72,6 +72,9 @@ class Postgres:
     def check(self) -> None:
         """PostgreSQL looks after its own files."""
 
+    def shrink(self) -> None:
+        """Its autovacuum does that."""
+
     def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._started(self._readers, _READ_SECONDS, query, values) as (_, cursor):
             return cursor.fetchall()

@@ -1,5 +1,6 @@
 """The store's interface. Its methods block, so async code calls those that write from a thread."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -19,7 +20,9 @@ from toolsift.store.sqlite import Sqlite
 from toolsift.text import compact_json
 
 _KEYS_PER_QUERY = 500
-_UNUSED_CATALOG_SECONDS = 90 * 86_400
+_DAY = 86_400
+_UNUSED_SECONDS, _SUPERSEDED_SECONDS = 90 * _DAY, 7 * _DAY
+_CLOCK_SKEW_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class CachedCatalog:
 
 
 class Store:
+    """All that toolsift keeps between runs and shares between processes, in SQLite or PostgreSQL."""
+
     def __init__(self, place: Path | str) -> None:
         """A folder, or a PostgreSQL URL."""
         self._db = Sqlite(place / "toolsift.db") if isinstance(place, Path) else _postgres(place)
@@ -38,6 +43,7 @@ class Store:
         self.log = Log(self._db)
         self.results = Results(self._db)
         self.tokens = Tokens(self._db)
+        self._used_vectors: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +56,19 @@ class Store:
         self._db.check()
         with self._db.transaction() as db:
             db.execute("UPDATE revision SET number = number")
+
+    def tidy(self) -> None:
+        """Drop what has expired or is no longer used, and give the space back. For a gateway to call now and then."""
+        self.results.drop_expired()
+        now, used, self._used_vectors = time.time(), self._used_vectors, set()
+        with self._db.transaction() as db:
+            db.execute("UPDATE vectors SET used_at = ? WHERE used_at IS NULL", [now])
+            for marks, batch in _batches(list(used)):
+                db.execute(
+                    f"UPDATE vectors SET used_at = ? WHERE used_at < ? AND key IN ({marks})", [now, now - _DAY, *batch]
+                )
+            db.execute("DELETE FROM vectors WHERE used_at < ?", [now - _UNUSED_SECONDS])
+        self._db.shrink()
 
     def revision(self) -> int:
         """Changes whenever any process stores a catalog, an approval or a token."""
@@ -68,13 +87,22 @@ class Store:
         return None
 
     def save_catalog(self, key: str, catalog: Catalog, now: float) -> None:
+        """`now` is when it was listed. A later listing stays, unless its time lies ahead: the clock was set back."""
         body = compact_json(vars(catalog) | {"digests": {tool["name"]: digest_of(tool) for tool in catalog.tools}})
         with self._db.transaction() as db:
             # Each edit of a server's settings leaves a catalog behind under the old key.
-            db.execute("DELETE FROM catalogs WHERE key = ? OR listed_at < ?", [key, now - _UNUSED_CATALOG_SECONDS])
-            db.execute("INSERT INTO catalogs (key, body, listed_at) VALUES (?, ?, ?)", [key, body, now])
-            db.execute("DELETE FROM failures WHERE key = ?", [key])
-            announce(db)
+            db.execute(
+                "DELETE FROM catalogs WHERE listed_at < ? OR (listed_at < ? AND key NOT IN (SELECT key FROM listings))",
+                [now - _UNUSED_SECONDS, now - _SUPERSEDED_SECONDS],
+            )
+            if db.execute(
+                "INSERT INTO catalogs (key, body, listed_at) VALUES (?, ?, ?) "
+                "ON CONFLICT (key) DO UPDATE SET body = excluded.body, listed_at = excluded.listed_at "
+                "WHERE catalogs.listed_at <= excluded.listed_at OR catalogs.listed_at > ?",
+                [key, body, now, time.time() + _CLOCK_SKEW_SECONDS],
+            ).rowcount:
+                db.execute("DELETE FROM failures WHERE key = ?", [key])
+                announce(db)
 
     def failure(self, key: str) -> str:
         """Why the server's last start failed, if it did."""
@@ -89,20 +117,27 @@ class Store:
             )
 
     def vectors(self, keys: Sequence[str]) -> dict[str, bytes]:
-        return dict(self._rows_among("SELECT key, vector FROM vectors", keys))
+        return dict(self._vector_rows("SELECT key, vector FROM vectors", keys))
 
     def vector_keys(self, keys: Sequence[str]) -> set[str]:
         """Which of `keys` have a vector."""
-        return {row[0] for row in self._rows_among("SELECT key FROM vectors", keys)}
+        return {row[0] for row in self._vector_rows("SELECT key FROM vectors", keys)}
 
     def save_vectors(self, vectors: Mapping[str, bytes]) -> None:
         with self._db.transaction() as db:
             db.executemany("INSERT INTO vectors (key, vector) VALUES (?, ?) ON CONFLICT DO NOTHING", vectors.items())
 
-    def _rows_among(self, select: str, keys: Sequence[str]) -> Iterator[Any]:
-        for start in range(0, len(keys), _KEYS_PER_QUERY):
-            batch = keys[start : start + _KEYS_PER_QUERY]
-            yield from self._db.rows(f"{select} WHERE key IN ({','.join('?' * len(batch))})", batch)
+    def _vector_rows(self, select: str, keys: Sequence[str]) -> Iterator[Any]:
+        self._used_vectors.update(keys)
+        for marks, batch in _batches(keys):
+            yield from self._db.rows(f"{select} WHERE key IN ({marks})", batch)
+
+
+def _batches(keys: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Each with its question marks."""
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        batch = keys[start : start + _KEYS_PER_QUERY]
+        yield ",".join("?" * len(batch)), batch
 
 
 def _postgres(url: str) -> Database:
