@@ -156,3 +156,55 @@ def test_a_file_is_recognised_unless_the_doubt_matters(home):
 def test_a_bad_file_names_the_cause(home, name, content, cause):
     assert cause in home.run("import", write(home.folder / name, content), code=1).stderr
     assert not home.config.exists()
+
+
+def test_login_settings_are_translated_or_named(home):
+    url = "https://example.com/"
+    claude = {
+        "type": "http",
+        "url": url + "a",
+        "oauth": {"clientId": "a", "callbackPort": 3118, "scopes": "read write"},
+    }
+    write(home.folder / ".claude.json", {"mcpServers": {"a": claude}})
+    write(
+        home.folder / ".codex/config.toml", f'[mcp_servers.b]\nurl = "{url}b"\nscopes = ["read"]\noauth.client_id = "b"'
+    )
+    login = {"enabled": True, "redirectUri": "http://localhost:7777/back", "tokenUrl": url + "token"}
+    write(home.folder / ".gemini/settings.json", {"mcpServers": {"c": {"httpUrl": url + "c", "oauth": login}}})
+    assert 'c: added. toolsift has no place for "oauth.tokenUrl".' in home.run("import").stdout
+    a, b, c = (server["oauth"] for server in servers(home).values())
+    assert (a["scopes"], a["redirectUri"]) == (["read", "write"], "http://localhost:3118/callback")
+    assert (b, c) == ({"clientId": "b", "scopes": ["read"]}, {"redirectUri": login["redirectUri"]})
+
+
+def test_a_projects_servers_mean_the_same_in_any_folder(home):
+    shop = home.folder / "shop"
+    entry = {"command": "run", "args": ["${workspaceFolder}/data"], "cwd": "./", "envFile": ".env"}
+    home.run("import", write(shop / ".cursor/mcp.json", {"mcpServers": {"app": entry}}))
+    assert servers(home)["app"] == entry | {"args": [f"{shop}/data"], "cwd": str(shop), "envFile": str(shop / ".env")}
+    home.run("import", write(shop / ".mcp.json", {"plugin": {"command": "echo"}}))
+    assert servers(home)["plugin"] == {"command": "echo"}
+
+
+def test_keys_and_references_mean_what_the_files_own_client_takes_them_for(home):
+    entries = {
+        "@aws/docs": {"command": "a", "excludeTools": ["x"], "env": {"KEY": "${NOTES_KEY}"}},
+        "off": {"command": "b", "disabled": True},
+    }
+    write(home.folder / ".cursor/mcp.json", {"mcpServers": entries, "projects": {"/x": {"mcpServers": entries}}})
+    write(home.folder / ".claude.json", {"mcpServers": {"on": {"command": "c", "disabled": True, "args": ["${NO:-}"]}}})
+    said = home.run("import").stdout
+    assert "exclude" not in servers(home)["aws-docs"] and "disabled" not in servers(home)["on"]
+    assert 'Cursor is not known to read "excludeTools"' in said and "does not fill in NOTES_KEY" in said
+    assert "off: added. It is switched off" in said and "NO is not set here, so it is empty" in said
+    assert "/x" not in said
+    assert "is empty" in home.run("import", write(home.folder / "x.json", ""), "--from", "zed", code=1).stderr
+
+
+def test_no_server_is_called_after_another_client(home):
+    write(home.folder / ".claude.json", {"mcpServers": {"db": {"command": "one"}}})
+    write(home.folder / ".cursor/mcp.json", {"mcpServers": {"db": {"command": "two"}}})
+    write(home.folder / ".lmstudio/mcp.json", {"mcpServers": {"db": {"command": "two"}}})
+    for _ in range(2):
+        home.run("import")
+        assert list(servers(home)) == ["db", "db-cursor", "db-lm-studio"]

@@ -109,10 +109,9 @@ def launch(home, entry):
     """As a client does: with its own variables filled in, and next to nothing in the environment."""
     command = entry.get("cmd") or entry["command"]
     words = command if isinstance(command, list) else [command, *entry["args"]]
-    words = [word.replace("${workspaceFolder}", str(home.folder)) for word in words]
     env = entry.get("env") or entry.get("envs") or entry["environment"]
     env = {key: re.sub(r"\$?\{(env:)?TOKEN(:-)?\}", "t0ken", value) for key, value in env.items()}
-    env |= {name: home.env[name] for name in entry.get("env_vars", ())}
+    env |= {name: home.env[name] for name in entry.get("env_vars", ()) if name in home.env}
     env |= {"PATH": "/usr/bin:/bin", "HOME": str(home.folder), "HF_HUB_OFFLINE": "1"}
     assert words[0].startswith("/")
     return Client(StdioServerParameters(command=words[0], args=words[1:], env=env, cwd="/"), cache=None)
@@ -124,7 +123,7 @@ async def test_there_and_back_again(home, client):
     file = install(home, client)
     original = file.read_bytes()
     done = home.run("setup", "--yes")
-    assert "broken stays" in done.stdout and re.search(r"Tokens: \d+ before, \d+ after", done.stdout)
+    assert "broken stays" in done.stdout and re.search(r"Tokens: about \d+ before, \d+ after", done.stdout)
     assert "approvals" in done.stderr
     assert set(entries(home, client)) == {"broken", "toolsift"}
     assert all(kept in file.read_text() for kept in ("mine", "not installed", "dark"))
@@ -186,6 +185,7 @@ def test_what_would_not_work_behind_toolsift_stays(home):
         "works": works,
         "secret": {**works, "env": {"KEY": "${input:key}"}},
         "roots": {**works, "cwd": "${workspaceFolder:api}"},
+        "folder": {**works, "env": {"AT": "${workspaceFolder}"}},
         "off": {**works, "env": {"A": "1"}, "disabled": True},
     }
     file, project = home.folder / CLIENTS["vscode"][0], home.folder / "shop/.vscode/mcp.json"
@@ -193,31 +193,34 @@ def test_what_would_not_work_behind_toolsift_stays(home):
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps({"servers": servers}))
     said = home.run("setup", "--yes", cwd=home.folder / "shop").stdout
-    assert set(entries(home, "vscode")) == {"secret", "roots", "off", "toolsift"}
+    assert set(entries(home, "vscode")) == {"secret", "roots", "folder", "off", "toolsift"}
     assert "toolsift secret set key" in said and "own" not in json.loads(home.config.read_text())["mcpServers"]
-    assert entries(home, "vscode")["toolsift"]["args"][-2:] == ["--workspace", "${workspaceFolder}"]
-    home.run("serve", "--workspace", "${workspaceFolder}")  # with no folder open
+    assert entries(home, "vscode")["toolsift"]["args"] == ["serve", "--profile", "vscode"]
+    home.run("serve", "--workspace", "${workspaceFolder}")  # as an older entry has it, with no folder open
 
 
 @pytest.mark.parametrize(
     ("client", "around", "own", "reason"),
     [
         ("gemini-cli", {"mcp": {"allowed": ["s"]}}, {}, "mcp.allowed"),
-        ("gemini-cli", {"excludeTools": ["drop"]}, {}, 'rule on "drop"'),
+        ("gemini-cli", {"excludeTools": ["drop"]}, {}, '"drop" under "excludeTools"'),
         ("opencode", {"tools": {"*": False, "s_*": True}}, {}, '"toolsift_*": true'),
-        ("opencode", {"permission": {"*_drop": "deny"}}, {}, 'rule on "drop"'),
+        ("opencode", {"permission": {"*_drop": "ask"}}, {}, "cannot ask"),
+        ("cursor", {}, {"disabledTools": ["drop"]}, "disabledTools"),
         ("vscode", {}, {"sandboxEnabled": True}, "sandboxEnabled"),
     ],
 )
 def test_a_server_stays_where_moving_would_hide_it_or_lift_a_rule(home, client, around, own, reason):
     file = install(home, client)
-    file.write_text(json.dumps({**around, CLIENTS[client][2]: {"s": home.replay("s", [tool("drop")]) | own}}))
+    server = home.replay("s", [tool("drop")])
+    server = {"command": [server["command"], *server["args"]]} if client == "opencode" else server
+    file.write_text(json.dumps({**around, CLIENTS[client][2]: {"s": server | own}}))
     assert reason in home.run("setup", "--yes").stdout
     assert list(entries(home, client)) == ["s"]
 
 
 def test_an_old_copy_does_not_undo_a_new_filter_and_diffs_hide_secrets(home):
-    file, secret = install(home, "cursor"), '{"Authorization": "Bearer ntn_12345678"}'
+    file, secret = install(home, "windsurf"), '{"Authorization": "Bearer ntn_12345678"}'
     server = home.replay("s", [tool("read"), tool("drop")]) | {"env": {"HEADERS": secret}}
     file.write_text(json.dumps({"OTHER_API_KEY": "key-12345678", "mcpServers": {"s": server}}))
     assert "12345678" not in home.run("setup", "--dry-run").stdout
@@ -226,10 +229,10 @@ def test_an_old_copy_does_not_undo_a_new_filter_and_diffs_hide_secrets(home):
     assert "HEADERS" in diff and "12345678" not in diff
     file.write_text(file.read_text().replace('"toolsift":', '"renamed":'))
     assert "changed since setup" in home.run("restore").stdout
-    assert list(entries(home, "cursor")) == ["s"]
+    assert list(entries(home, "windsurf")) == ["s"]
     file.write_text(json.dumps({"mcpServers": {"s": server | {"disabledTools": ["drop"]}}}))
     home.run("setup", "--yes")
-    assert json.loads(home.config.read_text())["profiles"]["cursor"] == {"excludeServers": ["s"]}
+    assert json.loads(home.config.read_text())["profiles"]["windsurf"] == {"excludeServers": ["s"]}
 
 
 def test_doctor_finds_an_entry_that_would_not_start(home):
@@ -272,7 +275,7 @@ def test_killing_setup_at_each_write_loses_no_server(home):
 
 
 def test_editing_our_copy_does_not_make_the_clients_look_new(home):
-    file = install(home, "cursor")
+    file = install(home, "cline")
     home.run("import")
     config = json.loads(home.config.read_text())
     config["mcpServers"]["notes"]["confirm"] = ["*"]
@@ -280,7 +283,7 @@ def test_editing_our_copy_does_not_make_the_clients_look_new(home):
     home.config.write_text(json.dumps(config))
     home.run("setup", "--yes")
     assert json.loads(home.config.read_text())["mcpServers"] == config["mcpServers"]
-    assert list(entries(home, "cursor")) == ["toolsift"]
+    assert list(entries(home, "cline")) == ["toolsift"]
 
     file.write_text("{}")
     assert "entry is gone" in home.run("doctor", code=1).stdout

@@ -11,23 +11,21 @@ from toolsift.cli import (
     completion,
     doctor,
     evaluate,
-    importing,
     log,
     logins,
-    restore,
     schema,
     search,
     secrets,
     serve,
     servers,
-    setup,
 )
 from toolsift.cli.common import Toolsift, config_option
+from toolsift.cli.setup import importing, moving, restore
 from toolsift.version import __version__
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Set up": [
-        setup.setup,
+        moving.setup,
         importing.import_servers,
         restore.restore,
         doctor.doctor,

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +87,9 @@ def edited(text: str, path: Path, root: Sequence[str], changes: Mapping[str, Any
 
 
 def _rest(document: dict[str, Any], root: Sequence[str]) -> dict[str, Any]:
-    rest = deepcopy(document)
-    (at(rest, root[:-1]) or {}).pop(root[-1], None)
-    return rest
+    first, *deeper = root
+    inner = {first: _rest(document[first], deeper)} if deeper and first in document else {}
+    return {key: value for key, value in document.items() if key != first} | inner
 
 
 def _json(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object) -> str:

@@ -3,9 +3,12 @@
 import hashlib
 import json
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import count, pairwise
 from pathlib import Path
+from typing import Any
 
 from toolsift.clients import formats, reading
 from toolsift.clients.known import CLIENTS
@@ -52,14 +55,21 @@ def steps() -> list[Step]:
         raise ConfigError(f"{_file()} is damaged. Move it aside. Your clients' old files lie beside it.") from None
 
 
-def apply(file: ClientFile, entry_name: str, entry: object, moved: dict[str, str]) -> Path:
-    """Replace the `moved` servers with the entry. Returns the backup."""
+def moves_from(place: Place) -> Iterator[tuple[dict[str, str], ClientFile]]:
+    """What each step moved out of a file, and the file as it was before. The latest comes first."""
+    for step in (step for step in reversed(steps()) if step.place == place and step.moved):
+        with suppress(ConfigError):  # without the backup there is nothing to compare with
+            yield step.moved, reading.read(place, folder() / step.backup)
+
+
+def apply(file: ClientFile, entry_name: str, edits: dict[str, Any], moved: dict[str, str]) -> Path:
+    """Write the entries in `edits`, and remove those that are None there, which have `moved`. Returns the backup."""
     path, client = file.place.path, file.place.client
     with locked(_file()), locked(path):
         now = reading.read(file.place)  # a running client saves its file whenever it likes
-        if any(now.entries.get(name) != file.entries.get(name) for name in (*moved, entry_name)):
+        if any(now.entries.get(name) != file.entries.get(name) for name in edits):
             raise ConfigError(f"The servers in {path} changed meanwhile, so it was left alone. Run setup again.")
-        data = now.edited({entry_name: entry} | dict.fromkeys(moved)).encode(now.encoding)
+        data = now.edited(edits).encode(now.encoding)
         backup = _back_up(now)
         _save([*steps(), Step(client.id, str(path), backup, _digest(data), entry_name, moved)])
         write_atomically(path, data)

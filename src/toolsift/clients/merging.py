@@ -8,7 +8,7 @@ from itertools import chain, count
 from pydantic import ValidationError
 
 from toolsift.clients import origins
-from toolsift.clients.known import Client
+from toolsift.clients.known import CLIENTS, Client
 from toolsift.clients.origins import Origin
 from toolsift.clients.translate import Entry, Found
 from toolsift.config import workflows
@@ -58,7 +58,7 @@ class Merger:
             return None
         identity = _identity(settings)
         source = _source(client, identity)
-        if name := self._name(client, identity):
+        if (name := self._name(client, identity)) and not self._names_another_client(name, found, client):
             if name in self._added_off and not settings.disabled:  # one client has it off, and another on
                 self._draft.remove(name, "disabled")
             have = self._draft.config().servers[name].settings
@@ -70,11 +70,19 @@ class Merger:
             return Merged(name, is_new=False)
         name = self._free_name(found.name, client)
         self._draft.set(name, value=found.entry)
-        self._known[identity], self.origins[name] = name, Origin(entries=[source])
+        self._known.setdefault(identity, name)
+        self._imported[source], self.origins[name] = name, Origin(entries=[source])
         self._taken.add(name.casefold())
         if settings.disabled:
             self._added_off.add(name)
         return Merged(name, is_new=True)
+
+    def _names_another_client(self, name: str, found: Found, client: Client) -> bool:
+        """A model in one client should not meet a server that is called after another, such as `db-codex`."""
+        others = "|".join(id_ for id_ in CLIENTS if id_ != client.id)
+        came_from = self.origins.get(name, Origin()).entries
+        is_its_own = name == found.name or any(source.startswith(f"{client.id} ") for source in came_from)
+        return not is_its_own and bool(re.search(rf"-({others})(-\d+)?$", name))
 
     def namesakes(self, theirs: str, client: Client) -> set[str]:
         family = re.compile(rf"{re.escape(_plain(theirs))}(-{client.id}(-\d+)?)?")
@@ -95,7 +103,9 @@ class Merger:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[^\w-]+", "-", name.rstrip("/").rpartition("/")[2])[:_NAME_CHARS].strip("-") or "server"
+    """The last part of a path such as github.com/team/notes, but a package's name with its scope."""
+    kept = name if name.startswith("@") else name.rstrip("/").rpartition("/")[2]
+    return re.sub(r"[^\w-]+", "-", kept)[:_NAME_CHARS].strip("-") or "server"
 
 
 def _source(client: Client, identity: str) -> str:
@@ -105,5 +115,5 @@ def _source(client: Client, identity: str) -> str:
 def _identity(settings: ServerSettings) -> str:
     values = {key: getattr(settings, key) for key in sorted(_IDENTITY)}
     ordered = {key: sorted(value.items()) if isinstance(value, dict) else value for key, value in values.items()}
-    text = compact_json(ordered).replace("${env:", "${").replace(":-}", "}")
+    text = re.sub(r":-(\$\w+|%\w+%)?\}", "}", compact_json(ordered).replace("${env:", "${"))
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

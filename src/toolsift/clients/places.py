@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,12 +28,12 @@ class Place:
 
 
 def user_places(client: Client) -> list[Place]:
-    return _existing(client, [_expanded(pattern) for pattern in client.user_files], None)
+    return _existing(client, find(*client.user_files), None)
 
 
 def project_places(client: Client, project: Path) -> list[Place]:
     own = {place.path.resolve() for place in user_places(client)}  # the home folder looks like a project
-    found = _existing(client, [f"{glob.escape(str(project))}/{name}" for name in client.project_files], project)
+    found = _existing(client, within(project, *client.project_files), project)
     return [place for place in found if place.path.resolve() not in own]
 
 
@@ -42,19 +43,43 @@ def place_of(client: Client, path: Path) -> Place:
     return next(found, Place(client, path))
 
 
-def _existing(client: Client, patterns: list[str], project: Path | None) -> list[Place]:
+def find(*patterns: str) -> list[Path]:
+    """The files that fit globs of the kind that `Client.user_files` has."""
+    return _files(map(_expanded, patterns))
+
+
+def within(folder: Path, *patterns: str) -> list[Path]:
+    return _files(f"{glob.escape(str(folder))}/{pattern}" for pattern in patterns)
+
+
+def _files(patterns: Iterable[str]) -> list[Path]:
+    names = (name for pattern in patterns for name in sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    return [Path(name).absolute() for name in names if os.path.isfile(name)]  # noqa: PTH113
+
+
+def _existing(client: Client, paths: list[Path], project: Path | None) -> list[Place]:
     files: dict[tuple[int, int], Path] = {}
-    for path in (Path(name) for pattern in patterns for name in sorted(glob.glob(pattern))):  # noqa: PTH207
-        if path.is_file():  # links, and disks that ignore case, give one file several names
-            files.setdefault((path.stat().st_dev, path.stat().st_ino), path.absolute())
+    for path in paths:  # links, and disks that ignore case, give one file several names
+        files.setdefault((path.stat().st_dev, path.stat().st_ino), path)
     return [Place(client, path, project) for path in files.values()]
 
 
+def _system_folder(found: re.Match[str]) -> str:
+    """`<system:LINUX|MACOS|WINDOWS>` is where administrators put a client's rules."""
+    linux, macos, windows = found.groups()
+    if moved := os.environ.get("TOOLSIFT_SYSTEM_CONFIG"):
+        return glob.escape(str(Path(moved, linux)))
+    folders = {"darwin": str(Path("/Library/Application Support", macos)), "win32": os.path.expandvars(windows)}
+    return glob.escape(folders.get(sys.platform, f"/etc/{linux}"))
+
+
 def _expanded(pattern: str) -> str:
+    pattern = re.sub(r"<system:(.*?)\|(.*?)\|(.*?)>", _system_folder, pattern)
     app = {"darwin": "<|~/Library/Application Support>", "win32": "<APPDATA|~/AppData/Roaming>"}
     pattern = re.sub("^~", "<|~>", pattern.replace("<app>", app.get(sys.platform, "<XDG_CONFIG_HOME|~/.config>")))
-    return re.sub(
-        r"<(\w*)\|([^>]*)>",
-        lambda found: glob.escape(os.path.expanduser(os.environ.get(found[1]) or found[2])),  # noqa: PTH111
-        pattern,
-    )
+    pattern = re.sub(r"(?<=\|)<(\w+)\|([^>]*)>", _place, pattern)  # a default that another variable may move
+    return re.sub(r"<(\w*)\|([^>]*)>", lambda found: glob.escape(_place(found)), pattern)
+
+
+def _place(found: re.Match[str]) -> str:
+    return os.path.expanduser(os.environ.get(found[1]) or found[2])  # noqa: PTH111

@@ -1,104 +1,130 @@
-"""What `setup` will do: which servers move out of each client, which stay, and the profile that each client gets."""
+"""What `setup` will do: each client's move, and our config as it will be then, with a profile for each client."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 
 from toolsift.clients import entry as our_entry
-from toolsift.clients import journal, origins, switches
+from toolsift.clients import journal, origins
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.merging import Merger
-from toolsift.clients.origins import Origins
+from toolsift.clients.move import Move, Trial
 from toolsift.clients.reading import ClientFile, servers_in
-from toolsift.clients.translate import Entry, Found
+from toolsift.clients.translate import is_off
 from toolsift.config.edit import Draft
 from toolsift.config.load import Config
 from toolsift.errors import ConfigError
-from toolsift.text import matches_any, quoted
+from toolsift.text import matches_any, some
 
 
-@dataclass
-class Move:
-    """One file's part."""
+class Plan:
+    """The moves out of `files`. `everyone` has every client's files, since a profile leaves out the others' servers."""
 
-    file: ClientFile
-    servers: dict[str, Found]
-    entry_name: str = our_entry.NAME
-    names: dict[str, str] = field(default_factory=dict)
-    """What our config calls each server that it has."""
-    namesakes: set[str] = field(default_factory=set)
-    """Other servers of our config that have those names: another client's, or this one's before it was edited."""
-    stays: dict[str, str] = field(default_factory=dict)
-    """With the reason."""
+    def __init__(self, draft: Draft, files: Sequence[ClientFile], everyone: Sequence[ClientFile]) -> None:
+        self._before = draft.config()
+        self._everyone = everyone
+        self._new: set[str] = set()
+        self.moves = [Move.of(file, self._before, self._before.workspace) for file in files]
+        merger = Merger(draft)
+        for move in self.moves:
+            self._import(move, merger)
+        self._text, self.origins = draft.text, merger.origins
+        config = draft.config()
+        for move in self.moves:
+            _keep_what_would_break(move, config)
+
+    def _import(self, move: Move, merger: Merger) -> None:
+        client = move.file.place.client
+        for name, server in move.servers.items():
+            if server.is_toolsift or name in move.earlier:
+                continue
+            if (switch := move.policy.is_off(name)) and server.entry:
+                server.entry["disabled"] = True
+            if not (merged := merger.add(client, server)):
+                move.stays[name] = server.notes[0]
+                continue
+            move.names[name] = merged.name
+            move.namesakes |= merger.namesakes(name, client) - {merged.name}
+            if merged.is_new:
+                self._new.add(merged.name)
+            if (server.entry or {}).get("disabled"):
+                move.stays[name] = "it is switched off" + (f" by {switch}" if switch else "")
+            elif reason := move.why_unfit(name):
+                move.stays[name] = reason
 
     @property
-    def moved(self) -> dict[str, str]:
-        return {theirs: ours for theirs, ours in self.names.items() if theirs not in self.stays}
+    def to_try(self) -> set[str]:
+        """Our names of the servers whose tools have to be known."""
+        return {name for move in self.moves for name in move.served.values()}
 
-    def keep(self, problems: Mapping[str, str]) -> None:
-        """`problems` goes by our names."""
-        self.stays |= {theirs: problems[ours] for theirs, ours in self.moved.items() if problems.get(ours)}
+    def judge(self, config: Config, trials: Mapping[str, Trial]) -> None:
+        for move in self.moves:
+            move.judge(config, trials)
 
-    def keep_all(self, reason: str) -> None:
-        self.stays |= dict.fromkeys(self.moved, reason)
+    def with_work(self) -> list[Move]:
+        """The moves that change a file. A server that stays is copied too, so that it can be given its login."""
+        config = self._draft().config()
+        return [
+            move
+            for move in self.moves
+            if self._new & set(move.names.values()) or move.edits(config) or self.repairs(move)
+        ]
 
-    def keep_restricted(self, tools: Mapping[str, Iterable[str]]) -> None:
-        """`tools` has the names of each server's tools, under our name for the server."""
-        for theirs, ours in self.moved.items():
-            for tool in tools[ours]:
-                if switches.restricts(self.file.place, self.file.document, theirs, tool):
-                    self.stays[theirs] = f"the client's rule on {quoted(tool)} would no longer apply"
+    def repairs(self, move: Move) -> list[str]:
+        """What our config and toolsift's entry lack, in words. That a server returns is not among it."""
+        config = self._draft().config()
+        rules = [
+            f'The profile {move.file.place.profile} gets "{key}": {some(globs)}'
+            for key, globs in move.rules(config).items()
+        ]
+        return [
+            *(f"To mend: {fault}" for fault in faults_of(move, config)),
+            *(f"{rule}, as in the client" for rule in rules),
+        ]
 
-    def entry(self, config: Config) -> Entry:
-        servers = [(config.servers[ours], self.servers[theirs].entry or {}) for theirs, ours in self.moved.items()]
-        return our_entry.build(self.file.place, config, servers, self.file.entries.get(self.entry_name))
+    def drafted(self, taken: Sequence[Move]) -> Draft:
+        """Our config as it would be with only these clients' moves."""
+        draft, used = self._draft(), {name for move in taken for name in move.names.values()}
+        for name in self._new - used:
+            draft.remove(name)
+        _write_profiles(draft, [move for move in taken if move.moved or move.returns], self._new & used, self._everyone)
+        for move in taken:
+            config, label = draft.config(), move.file.place.profile
+            shared = {name for name in move.moved.values() if len(self.origins[name].entries) > 1}
+            for change in move.settings(config, shared):
+                draft.set(change.server, *change.keys, value=change.value)
+            for key, globs in move.rules(config).items():
+                before = getattr(config.settings.profiles[label], key)
+                draft.set_setting("profiles", label, key, value=[*before, *globs])
+        return draft
 
-    def text_after(self, config: Config) -> str:
-        return self.file.edited({self.entry_name: self.entry(config)} | dict.fromkeys(self.moved))
+    def _draft(self) -> Draft:
+        return Draft(self._text, self._before.path, self._before.workspace, self._before.environment)
 
 
-def import_into(draft: Draft, files: Sequence[ClientFile]) -> tuple[list[Move], set[str], Origins]:
-    """Returns each file's move, the names that are new to our config, and where our servers came from."""
-    merger, moves, new = Merger(draft), [], set()
-    for file in files:
-        client, found = file.place.client, servers_in(file, None)
-        move = Move(file, {server.name: server for server in found if server.scope == "user"})
-        move.stays = {server.name: server.notes[0] for server in found if server.name not in move.servers}
-        for name, server in move.servers.items():
-            if server.is_toolsift:
-                move.entry_name = name
-            elif not (merged := merger.add(client, server)):
-                move.stays[name] = server.notes[0]
-            else:
-                move.names[name] = merged.name
-                move.namesakes |= merger.namesakes(name, client) - {merged.name}
-                if merged.is_new:
-                    new.add(merged.name)
-                if reason := "it is switched off" if (server.entry or {}).get("disabled") else server.stays:
-                    move.stays[name] = reason
-        moves.append(move)
-
-    config = draft.config()
-    for move in moves:
-        _keep_what_would_break(move, config)
-    return moves, new, merger.origins
+def faults_of(move: Move, config: Config) -> list[str]:
+    """In toolsift's entry, and in our config's copies of the servers that moved earlier."""
+    earlier = set(move.earlier.values()) - set(move.moved.values())
+    found = [f"its toolsift entry {fault}" for fault in move.entry_faults(config) if not move.moved]
+    return found + [f"{change.server} {change.fault}" for change in move.settings(config) if change.server in earlier]
 
 
 def _keep_what_would_break(move: Move, config: Config) -> None:
-    place, existing = move.file.place, move.file.entries.get(move.entry_name)
-    if existing is not None and not our_entry.is_replaceable(place, existing, config):
+    if move.existing is not None and not our_entry.is_replaceable(move.file.place, move.existing, config):
         move.keep_all("the toolsift entry here has options of your own. Remove it, or move this server by hand")
-    if hidden := switches.why_hidden(place, move.file.document, move.entry_name, existing):
-        move.keep_all(hidden)
-    off = {name: f"toolsift has it switched off. Run `{config.command('enable', name)}`" for name in config.servers}
-    move.keep({name: off[name] if own.settings.disabled else own.problem for name, own in config.servers.items()})
+    if is_off(move.existing):
+        move.keep_all(f"the entry {move.entry_name} is switched off. Switch it on in {move.file.place.path}")
+    for theirs, ours in move.moved.items():
+        if config.servers[ours].settings.disabled:
+            move.stays[theirs] = f"toolsift has it switched off. Run `{config.command('enable', ours)}`"
+        elif problem := config.servers[ours].problem:
+            move.stays[theirs] = problem
     try:
         if move.moved:
-            move.text_after(config)
+            move.file.edited(move.edits(config))
     except ConfigError as error:
         move.keep_all(str(error))
 
 
-def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Sequence[ClientFile]) -> None:
+def _write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Sequence[ClientFile]) -> None:
     """Profiles exclude, so that a server which the user adds later appears in every client.
 
     `files` are those of every client, moving or not. A profile that exists loses none of its own servers.
@@ -112,11 +138,13 @@ def write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: Se
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
         own = {name for move in mine for name in move.moved.values()}
+        returned = {move.earlier[name] for move in mine for name in move.returns}
+        returned -= {name for move in mine for name in move.served.values()}
         earlier = {name for step in steps if step.place.profile == label for name in step.moved.values()}
         not_own = {name for move in mine for name in (*move.names.values(), *move.namesakes)} - earlier
         profile = profiles.get(label)
         before = list(profile.exclude_servers) if profile else []
-        others = new | arriving | not_own | (set() if profile else of_clients)
+        others = new | arriving | not_own | returned | (set() if profile else of_clients)
         excluded = [name for name in dict.fromkeys([*before, *sorted(others)]) if name not in own]
         if excluded != before or not profile:
             draft.set_setting("profiles", label, "excludeServers", value=excluded)

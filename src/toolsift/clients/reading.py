@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from toolsift import limits
-from toolsift.clients import formats, switches
+from toolsift.catalog.tool import as_list, as_object
+from toolsift.clients import formats, variables
 from toolsift.clients.formats import at, by_name
-from toolsift.clients.known import CLIENTS, Client
+from toolsift.clients.known import ALL_KEYS, CLIENTS, Client
 from toolsift.clients.places import Place
-from toolsift.clients.translate import Found, translate
+from toolsift.clients.translate import Entry, Found, translate
 from toolsift.config.address import depends_on_folder
 from toolsift.config.files import read_exactly
 from toolsift.errors import ConfigError
-from toolsift.text import quoted, some
+from toolsift.text import matches_any, quoted, some
 
 _SCOPES = ("local", "project", "user", "elsewhere")
 
@@ -39,6 +39,8 @@ class ClientFile:
     @property
     def entries(self) -> dict[str, Any]:
         servers = at(self.document, self.root)
+        if servers is None and self.place.client.id == "claude-code" and _is_bare(self.document):
+            servers = self.document
         if servers and not isinstance(servers, dict | list):
             raise ConfigError(f"{self.place.path}: {quoted(self.root[-1])} should hold servers. Correct the file.")
         return by_name(servers)
@@ -62,17 +64,48 @@ def servers_in(file: ClientFile, project: Path | None) -> list[Found]:
     place = file.place
     scope = "project" if place.project else "user"
     servers = [replace(translate(place.client, name, entry), scope=scope) for name, entry in file.entries.items()]
-    servers = _with_projects(file, servers, project)
+    if place.client.id == "claude-code":
+        servers = _with_projects(file, servers, project)
     for server in servers:
-        if not (entry := server.entry):
-            continue
-        if switches.is_off(place, file.document, server.name):
-            entry["disabled"] = True
-        entry |= switches.filters(place, file.document, server.name)
-        folder = place.project or (project if server.scope == "local" else None)
-        if folder and "command" in entry and depends_on_folder(folder, entry["command"], entry.get("args", ())):
-            entry.setdefault("cwd", str(folder))
+        if server.entry and place.client.id == "opencode":
+            server.entry |= _opencode_filters(as_object(file.document.get("tools")), server.name)
+        if server.entry and (folder := place.project or (project if server.scope == "local" else None)):
+            server.entry = _tied_to(folder, server.entry)
     return servers
+
+
+def _tied_to(project: Path, entry: Entry) -> Entry:
+    """A project's entry as it must be in our config, which is read in other folders too."""
+
+    def fixed(value: Any) -> Any:
+        if isinstance(value, str):
+            value = value.replace("${workspaceFolder}", variables.literal(str(project)))
+            return value.replace("${workspaceFolderBasename}", variables.literal(project.name))
+        if isinstance(value, dict):
+            return {key: fixed(item) for key, item in value.items()}
+        return list(map(fixed, value)) if isinstance(value, list) else value
+
+    tied: Entry = fixed(entry)
+    for key in tied.keys() & {"cwd", "envFile"}:
+        if not tied[key].startswith(("~", "${")):
+            tied[key] = str(project / tied[key])
+    if "command" in tied and depends_on_folder(project, tied["command"], tied.get("args", ())):
+        tied.setdefault("cwd", str(project))
+    return tied
+
+
+def _opencode_filters(tools: dict[str, Any], name: str) -> dict[str, list[str]]:
+    """opencode switches tools on and off by globs on `server_tool`."""
+    off, on = ([glob for glob, own in tools.items() if own is state] for state in (False, True))
+    own_off, own_on = ([g.removeprefix(f"{name}_") for g in globs if g.startswith(f"{name}_")] for globs in (off, on))
+    if matches_any(f"{name}_", off):
+        return {"include": own_on, "exclude": [glob for glob in own_off if glob != "*"]}
+    return {"exclude": own_off} if own_off else {}
+
+
+def _is_bare(document: dict[str, Any]) -> bool:
+    """Claude Code's plugins put their servers at the top level."""
+    return bool(document) and all(as_object(entry).keys() & {"command", "url"} for entry in document.values())
 
 
 def apply_precedence(servers: Sequence[Found]) -> None:
@@ -86,6 +119,8 @@ def apply_precedence(servers: Sequence[Found]) -> None:
 def recognise(path: Path) -> Client:
     """Whose file this is, by where it lies, its shape and its name. Refuses if a doubt that matters is left."""
     file = read(Place(CLIENTS["cursor"], path))
+    if not file.document:
+        raise ConfigError(f"{path} is empty. Check that it is the right file.")
     fitting = [
         client
         for client in CLIENTS.values()
@@ -94,7 +129,7 @@ def recognise(path: Path) -> Client:
         and (isinstance(servers, list) == client.is_list)
         and (root != ("mcp",) or "mcpServers" not in file.document)
     ]
-    if "projects" in file.document and not fitting:
+    if not fitting and ("projects" in file.document or _is_bare(file.document)):
         return CLIENTS["claude-code"]
     if not fitting:
         roots = sorted({client.roots[-1][0] for client in CLIENTS.values()})
@@ -107,6 +142,8 @@ def recognise(path: Path) -> Client:
         if "projects" in file.document:
             return CLIENTS["claude-code"]
         fitting = [client for client in fitting if client.bare_url != "sse"] or fitting  # trying both serves Cline too
+    if len(fitting) > 1:  # whoever's file it is, its keys were meant as they are written
+        fitting = [replace(client, keys=ALL_KEYS) for client in fitting]
 
     for name, entry in replace(file, place=Place(fitting[0], path)).entries.items():
         readings = [_meaning(translate(client, name, entry)) for client in fitting]
@@ -130,15 +167,10 @@ def _ends_like(path: Path, client: Client, depth: int) -> bool:
 
 def _with_projects(file: ClientFile, servers: list[Found], project: Path | None) -> list[Found]:
     """Claude Code keeps each project's own servers, and those it switched off, in the user's file."""
-    projects = file.document.get("projects")
-    for folder, own in projects.items() if isinstance(projects, dict) else ():
-        local, off = by_name(at(own, ["mcpServers"])), switches.names(at(own, ["disabledMcpServers"]))
-        shared: dict[str, Any] = {}
-        with suppress(ConfigError, OSError):
-            shared = by_name(switches.beside(Path(str(folder), ".mcp.json")).get("mcpServers"))
-        for server in servers:
-            if server.scope == "user" and server.name in (*local, *off, *shared):
-                server.stays = f"the project {folder} replaces it or switches it off"
+    for folder, own in as_object(file.document.get("projects")).items():
+        local, off = by_name(at(own, ["mcpServers"])), as_list(at(own, ["disabledMcpServers"]))
+        if not (local or off):
+            continue
         if Path(str(folder)) != project:
             note = f"it belongs to the project {folder}"
             servers += [Found(name, None, [note], scope="elsewhere") for name in local]

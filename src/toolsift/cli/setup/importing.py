@@ -11,8 +11,8 @@ import click
 
 from toolsift import masking
 from toolsift.cli import output
-from toolsift.cli.client_options import client_choice
 from toolsift.cli.common import config_option, config_path, json_option
+from toolsift.cli.setup.options import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
 from toolsift.text import compact_json, count
@@ -20,6 +20,7 @@ from toolsift.text import compact_json, count
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
     from toolsift.clients.places import Place
+    from toolsift.clients.reading import ClientFile
     from toolsift.clients.translate import Found
 
 
@@ -37,14 +38,16 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
     from toolsift.clients import origins, reading
     from toolsift.clients.merging import Merger
     from toolsift.clients.places import place_of
-    from toolsift.clients.references import unresolved
+    from toolsift.clients.variables import unresolved
     from toolsift.config.edit import editing
 
     project, failed = Path.cwd(), False
     if file:
         client = CLIENTS[source] if source else reading.recognise(file.absolute())
         place = place_of(client, file.absolute())
-        found = [(place, server) for server in reading.servers_in(reading.read(place), project)]
+        if not (named := reading.read(place)).document:
+            raise ConfigError(f"{file} is empty. Check that it is the right file.")
+        found = [(place, server) for server in _servers_in(named, project)]
         if not found:
             raise ConfigError(f"{file} has no servers in the place where {client.title} keeps them. Check --from.")
         reading.apply_precedence([server for _, server in found])
@@ -75,6 +78,24 @@ def import_servers(file: Path | None, source: str | None, yes: bool, as_json: bo
         raise SystemExit(1)
 
 
+def _servers_in(file: ClientFile, project: Path) -> list[Found]:
+    """With what the client's other files say about each."""
+    from toolsift.clients import entry, reading, rules
+
+    servers, policy = reading.servers_in(file, project), rules.policy_of(file, project)
+    for server in servers:
+        if not server.entry:
+            continue
+        verdict = policy.judge(server.name, [], entry.NAME)
+        carried = {*server.entry.get("exclude", ()), *server.entry.get("confirm", ())}
+        if policy.is_off(server.name) or server.entry.get("disabled"):
+            server.entry["disabled"] = True
+            server.notes.insert(0, "It is switched off, as in the client.")
+        elif verdict.stays or {*verdict.exclude, *verdict.confirm} - carried:
+            server.notes.append("The client has rules on it that only `toolsift setup` takes into account.")
+    return servers
+
+
 def _discover(clients: list[str], project: Path, yes: bool) -> tuple[list[tuple[Place, Found]], bool]:
     """The servers, and whether some file could not be read."""
     from toolsift.clients import reading
@@ -85,7 +106,7 @@ def _discover(clients: list[str], project: Path, yes: bool) -> tuple[list[tuple[
         own: list[tuple[Place, Found]] = []
         for place in (*user_places(client), *project_places(client, project)):
             try:
-                servers = reading.servers_in(reading.read(place), project)
+                servers = _servers_in(reading.read(place), project)
             except ConfigError as error:
                 output.message(f"Error: {error}")
                 failed = True

@@ -3,7 +3,7 @@
 import click
 
 from toolsift.cli import output
-from toolsift.cli.client_options import client_option, dry_run_option
+from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.errors import ConfigError
 
 
@@ -12,7 +12,7 @@ from toolsift.errors import ConfigError
 @dry_run_option
 def restore(chosen: tuple[str, ...], dry_run: bool) -> None:
     """Put back the servers that setup took out of your clients."""
-    from toolsift.cli import diffs
+    from toolsift.cli.setup import diffs
     from toolsift.clients import journal
 
     places = {step.path: step.place for step in journal.steps() if not chosen or step.client in chosen}

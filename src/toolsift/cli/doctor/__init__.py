@@ -21,7 +21,7 @@ def doctor(as_json: bool) -> None:
     Checks the config, the store, the search model, each client's entry, and each enabled server, which it starts and
     lists as `refresh` does. It downloads no model. Exits with 1 if there is a problem; a warning is not one.
     """
-    from toolsift.cli import checks
+    from toolsift.cli.doctor import checks
 
     findings = checks.run_all()
     problems, warnings = (sum(found.status == status for found in findings) for status in ("problem", "warning"))

@@ -13,7 +13,9 @@ from jsonschema.validators import validator_for
 from toolsift.catalog.tool import Json
 from toolsift.cli import progress
 from toolsift.cli.common import config_of_store, config_path, load_config, open_store, with_workspace
-from toolsift.clients.checkup import check_entries
+from toolsift.clients.checkup import Status, check_clients
+from toolsift.clients.move import Trial
+from toolsift.cli.setup.trial import outcomes
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.servers import Server
@@ -25,7 +27,6 @@ from toolsift.text import count, quoted, some
 from toolsift.view.advice import effect_advice, fixed_argument_advice
 from toolsift.wording import FOR_TERMINAL
 
-Status = Literal["ok", "warning", "problem"]
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Finding:
 def run_all() -> list[Finding]:
     config, findings = _config()
     findings.append(store := _store(config))
+    trials: dict[str, Trial] = {}
     if config:
-        findings += [_model(config), *_servers(config, store_works=store.status == "ok")]
-    entries = check_entries(config)
-    return findings + [
-        Finding("client", who, "problem" if why else "ok", why or "its entry is sound.") for who, why in entries
-    ]
+        findings.append(_model(config))
+        of_servers, trials = _servers(config, store_works=store.status == "ok")
+        findings += of_servers
+    return findings + [Finding("client", who, *result) for who, result in check_clients(config, trials)]
 
 
 def _config() -> tuple[Config | None, list[Finding]]:
@@ -87,10 +88,11 @@ def _model(config: Config) -> Finding:
     return Finding("model", subject, "ok", f"{source} loads.")
 
 
-def _servers(config: Config, *, store_works: bool) -> list[Finding]:
-    async def run(workspace: Workspace) -> list[Finding]:
+def _servers(config: Config, *, store_works: bool) -> tuple[list[Finding], dict[str, Trial]]:
+    async def run(workspace: Workspace) -> tuple[list[Finding], dict[str, Trial]]:
         await progress.list_servers([server for server in workspace.servers.values() if server.usable])
-        return [found for name in config.servers for found in _server(workspace, name, approvals=store_works)]
+        findings = [found for name in config.servers for found in _server(workspace, name, approvals=store_works)]
+        return findings, await outcomes(workspace, workspace.servers)
 
     # A scratch store lets the servers start, though it knows nothing of what was approved.
     with tempfile.TemporaryDirectory() as scratch:

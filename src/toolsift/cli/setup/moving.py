@@ -5,22 +5,22 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from toolsift.cli import output
-from toolsift.cli.client_options import client_option, dry_run_option
 from toolsift.cli.common import config_option, config_path, with_workspace
+from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
 from toolsift.text import count, some
 
 if TYPE_CHECKING:
-    from toolsift.cli.trial import Costs
-    from toolsift.clients.plan import Move
+    from toolsift.catalog.tool import Catalog
+    from toolsift.clients.move import Move, Trial
     from toolsift.clients.reading import ClientFile
     from toolsift.config.load import Config
     from toolsift.gateway.workspace import Workspace
@@ -34,10 +34,12 @@ if TYPE_CHECKING:
 def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     """Move your clients' servers behind toolsift.
 
-    Starts each server to see that it works, and asks before it changes a file. `toolsift restore` undoes it.
+    Starts each server to see that it works, and asks before it changes a file. Run again, it also mends what it
+    set up earlier. `toolsift restore` undoes it.
     """
-    from toolsift.cli import diffs, trial
-    from toolsift.clients import origins, plan
+    from toolsift.cli.setup import diffs, trial
+    from toolsift.clients import origins
+    from toolsift.clients.plan import Plan
     from toolsift.config.edit import Draft, editing
     from toolsift.config.files import read_exactly
 
@@ -52,45 +54,39 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     if any(file.place.path.resolve() == path.resolve() for file in files):
         raise ConfigError(f"{path} is a client's own file, so servers cannot move into it. Name another config.")
     original = read_exactly(path)[0] if path.exists() else ""
-    draft = Draft(original, path, Path.cwd(), os.environ)
-    moves, new, came_from = plan.import_into(draft, files)
-    for move in moves:
-        already = " It has toolsift already." if move.entry_name in move.file.entries else ""
+    plan = Plan(Draft(original, path, Path.cwd(), os.environ), files, everyone)
+    for move in plan.moves:
+        already = " It has toolsift already." if move.existing else ""
         output.message(f"Found {count(len(move.names), 'server')} in {move.file.place}.{already}")
-    problems, costs = trial.try_servers(draft.config(), {name for move in moves for name in move.moved.values()})
-    for move in moves:
-        move.keep(problems)
-        move.keep_restricted(costs)
+    config = plan.drafted(plan.moves).config()
+    plan.judge(config, trials := trial.try_servers(config, plan.to_try))
 
-    def drafted(taken: Sequence[Move]) -> Draft:
-        """Our config as it would be with only these clients' servers."""
-        own = Draft(draft.text, path, Path.cwd(), os.environ)
-        used = {name for move in taken for name in move.names.values()}
-        for name in new - used:
-            own.remove(name)
-        plan.write_profiles(own, [move for move in taken if move.moved], new & used, everyone)
-        return own
-
-    # A server that stays is copied too, so that it can be given its login.
-    candidates = [move for move in moves if move.moved or new & set(move.names.values())]
-    config = drafted(candidates).config()
-    moving = [move for move in moves if move.moved]
-    _show(moves, costs, trial.list_costs(config, {move.file.place.profile for move in moving}))
+    candidates = plan.with_work()
+    config = (draft := plan.drafted(candidates)).config()
+    lists = trial.own_lists(config, {move.file.place.profile for move in plan.moves if move.moved})
+    for move in plan.moves:
+        _show(move, plan.repairs(move), trials, lists.get(move.file.place.profile))
+    if lists:
+        output.message(
+            "\nWarning: approvals that you gave in a client's window or on its command line no longer match, since it "
+            'sees only toolsift\'s tools. "Always allow" for call_tool covers every tool behind it, so use "confirm" '
+            "in toolsift's config for those that should still ask."
+        )
     if dry_run:
-        diffs.show(path, original, drafted(candidates).text if candidates else original)
-        for move in moving:
-            diffs.show(move.file.place.path, move.file.text, move.text_after(config))
+        diffs.show(path, original, draft.text if candidates else original)
+        for move in (move for move in candidates if move.edits(config)):
+            diffs.show(move.file.place.path, move.file.text, move.file.edited(move.edits(config)))
     elif agreed := [move for move in candidates if yes or _agrees(move)]:
         # Our config comes first: whenever this is killed, each server is in at least one of the two places.
         with editing(path, Path.cwd(), os.environ) as saved:
             if saved.text != Draft(original, path, Path.cwd(), os.environ).text:
                 raise ConfigError(f"{path} changed meanwhile, so nothing was done. Run setup again.")
-            saved.text = drafted(agreed).text
+            saved.text = plan.drafted(agreed).text
         for name in {name for move in agreed for name in move.moved.values()}:
-            came_from[name].placed = True
-        origins.remember(saved.config(), came_from)
+            plan.origins[name].placed = True
+        origins.remember(saved.config(), plan.origins)
         output.data(f"\nSaved {path}.")
-        complete &= _switch([move for move in agreed if move.moved], saved.config())
+        complete &= _switch([move for move in agreed if move.edits(saved.config())], saved.config())
     else:
         output.data("\nNothing was changed.")
     if not complete:
@@ -118,33 +114,37 @@ def _read_clients(chosen: Sequence[str]) -> tuple[list[ClientFile], bool]:
     return files, complete
 
 
-def _show(moves: Sequence[Move], costs: Costs, lists: dict[str, int]) -> None:
-    for move in (move for move in moves if move.moved or move.stays):
-        output.data(f"\n{move.file.place}", bold=True)
-        for theirs, ours in move.moved.items():
-            line = f"  {theirs} moves{f' as {ours}' if ours != theirs else ''}: {count(len(costs[ours]), 'tool')}."
-            output.data(" ".join([line, *move.servers[theirs].notes]))
-        for name, reason in move.stays.items():
-            output.data(f"  {name} stays: {reason.rstrip('.')}.")
-        if namesakes := sorted(move.namesakes - set(move.names.values())):
-            output.data(
-                f"  toolsift has another {some(namesakes)}. If that is an old copy, `toolsift remove` drops it."
+def _show(move: Move, repairs: Sequence[str], trials: Mapping[str, Trial], own_list: Catalog | None) -> None:
+    from toolsift.clients import costs
+
+    catalogs = {theirs: move.visible(theirs, trials[ours].catalog) for theirs, ours in move.served.items()}
+    lines = []
+    for theirs, ours in move.moved.items():
+        line = f"{theirs} moves{f' as {ours}' if ours != theirs else ''}: {count(len(catalogs[theirs].tools), 'tool')}."
+        if rule := move.verdicts[theirs].allowed_by:
+            line += (
+                f' The client will not ask before them, by {rule}. To be asked, give it "confirm": ["*"] in toolsift.'
             )
-        if move.moved:
-            before = sum(sum(costs[name].values()) for name in set(move.moved.values()))
-            after = lists[move.file.place.profile]
-            remark = " So few tools are cheaper without toolsift." if after > before else ""
-            output.data(f"  Tokens: {before:,} before, {after:,} after.{remark}")
-    if lists:
-        output.message(
-            "\nWarning: a client's approvals and denials of single tools will no longer match, since it sees only "
-            'toolsift\'s tools. Use "confirm" and "exclude" in toolsift\'s config for those.'
-        )
+        lines.append(" ".join([line, *move.servers[theirs].notes]))
+    for verb, reasons in {"stays": move.stays, "goes back to the client": move.returns}.items():
+        lines += [f"{name} {verb}: {reason.rstrip('.')}." for name, reason in reasons.items()]
+    lines += [f"{repair}." for repair in repairs]
+    if namesakes := sorted(move.namesakes - set(move.names.values())):
+        lines.append(f"toolsift has another {some(namesakes)}. If that is an old copy, `toolsift remove` drops it.")
+    if own_list and move.moved:
+        lines.append(costs.compare(move.file.place.client.id, catalogs, own_list).summary)
+    lines += move.allowance(move.moved) + move.allowance(move.served.keys() - move.moved.keys(), stated_only=True)
+    if lines:
+        output.data(f"\n{move.file.place}", bold=True)
+        output.data("\n".join(f"  {line}" for line in lines))
 
 
 def _agrees(move: Move) -> bool:
-    question = f"Replace {count(len(move.moved), 'server')} in {move.file.place} with toolsift?"
-    if not move.moved:
+    if move.moved:
+        question = f"Replace {count(len(move.moved), 'server')} in {move.file.place} with toolsift?"
+    elif move.existing:
+        question = f"Make these changes for {move.file.place}?"
+    else:
         question = f"Nothing in {move.file.place} can move yet. Copy its servers into toolsift, to mend them there?"
     return click.confirm(output.harmless(question), default=True, err=True)
 
@@ -158,7 +158,7 @@ def _switch(moves: Sequence[Move], config: Config) -> bool:
     done = []
     for move in moves:
         try:
-            backup = journal.apply(move.file, move.entry_name, move.entry(config), move.moved)
+            backup = journal.apply(move.file, move.entry_name, move.edits(config), move.moved)
         except ConfigError as error:
             output.message(f"Error: {error}")
         else:

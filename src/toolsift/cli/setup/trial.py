@@ -1,0 +1,89 @@
+"""Run a config that is not saved yet, to learn which servers work and what they and toolsift would list."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from toolsift.catalog.tool import Catalog, as_object
+from toolsift.cli import progress
+from toolsift.cli.common import with_workspace
+from toolsift.clients.move import Trial
+from toolsift.config.address import Endpoint
+from toolsift.config.load import Config
+from toolsift.gateway.workspace import Workspace
+from toolsift.wording import FOR_TERMINAL
+from toolsift.upstream.oauth import Login
+
+_PROBE_SECONDS = 5
+
+
+def try_servers(config: Config, names: set[str]) -> dict[str, Trial]:
+    async def run(workspace: Workspace) -> dict[str, Trial]:
+        await progress.list_servers(
+            gateway, [workspace.servers[name] for name in sorted(names) if workspace.servers[name].usable]
+        )
+        trials = await outcomes(workspace, names)
+        for name, trial in trials.items():
+            if isinstance(address := config.servers[name].address, Endpoint) and not (trial.failure or trial.has_login):
+                trials[name] = replace(trial, offers_login=await _offers_login(address))
+        return trials
+
+    return with_workspace(_on_trial(config), run) if names else {}
+
+
+async def outcomes(workspace: Workspace, names: Iterable[str]) -> dict[str, Trial]:
+    """Of servers that have just been listed."""
+    trials = {}
+    for name in names:
+        server, view = workspace.servers[name], workspace.view().servers[name]
+        catalog = Catalog([dict(tool.definition) for tool in view.tools], view.instructions)
+        has_login = not server.failure and await _has_login(name, server.entry.address)
+        trials[name] = Trial(server.failure.worded(FOR_TERMINAL) if server.failure else "", catalog, has_login)
+    return trials
+
+
+def own_lists(config: Config, profiles: set[str]) -> dict[str, Catalog]:
+    """What toolsift lists under each profile."""
+
+    async def run(workspace: Workspace) -> dict[str, Catalog]:
+        lists = {profile: workspace.view(profile).tool_list for profile in profiles}
+        return {name: Catalog(list(own.definitions.values()), own.instructions or "") for name, own in lists.items()}
+
+    return with_workspace(_on_trial(config), run) if profiles else {}
+
+
+async def _has_login(name: str, address: object) -> bool:
+    auth: Any = Login(name, address).auth() if isinstance(address, Endpoint) else None
+    return auth is None or bool(await auth.get_tokens())
+
+
+async def _offers_login(endpoint: Endpoint) -> bool:
+    """Some servers list their tools to anyone, and refuse only calls. A client may keep its login in a keyring."""
+    url = urlsplit(endpoint.url)
+    if endpoint.headers or url.query:  # it has a key instead
+        return False
+    async with httpx2.AsyncClient(timeout=_PROBE_SECONDS) as client:
+        for path in dict.fromkeys((url.path.rstrip("/"), "")):
+            with suppress(httpx2.HTTPError, ValueError):
+                address = f"{url.scheme}://{url.netloc}/.well-known/oauth-protected-resource{path}"
+                async with client.stream("GET", address) as response:
+                    # An SSE server may answer any GET with a stream that never ends.
+                    if response.is_success and "json" in response.headers.get("content-type", ""):
+                        await response.aread()
+                        return bool(as_object(response.json()).get("authorization_servers"))
+    return False
+
+
+def _on_trial(config: Config) -> Config:
+    """A gateway follows its file and pins tools under its name, and this config is not saved yet."""
+    search = config.settings.search.model_copy(update={"semantic": False})
+    return replace(
+        config,
+        path=config.path.with_name(".unsaved") / config.path.name,
+        settings=config.settings.model_copy(update={"search": search}),
+        servers={name: replace(entry, approval="off") for name, entry in config.servers.items()},
+    )
