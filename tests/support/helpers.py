@@ -23,7 +23,8 @@ NODE = ROOT / "tests" / "node"
 TOOLSIFT = [sys.executable, "-m", "toolsift"]
 DEADLINE = 60
 # Variables that would lead toolsift out of a temporary home, to this machine's own files.
-ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "APPDATA", "LOCALAPPDATA")
+ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "GEMINI_", "OPENCODE_")
+ELSEWHERE += ("APPDATA", "LOCALAPPDATA")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a thousand processes would compile toolsift again
 HELLO = {
     "jsonrpc": "2.0",
@@ -172,6 +173,7 @@ class Home:
             "HOME": str(folder),
             "USERPROFILE": str(folder),
             "TOOLSIFT_HOME": str(self.config.parent),
+            "TOOLSIFT_SYSTEM_CONFIG": str(folder / "etc"),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             # Unless a test asks for the model, there is none and no way to get it.
             "HF_HUB_CACHE": str(folder / "hub"),

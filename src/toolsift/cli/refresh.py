@@ -52,3 +52,8 @@ def _show(server: ServerView, with_tools: bool) -> None:
         for tool, cost in zip(server.tools, costs, strict=True)
     ]
     output.table([("TOOL", "TOKENS", "EFFECT", "DESCRIPTION"), *rows], right=[1])
+    if unmarked := [tool for tool in server.tools if not tool.effect and "readOnlyHint" not in tool.annotations]:
+        output.message(
+            f'For {count(len(unmarked), "tool")}, "write" only means that the server does not say. To mark one that '
+            'only reads, add "tools": {"NAME": {"effect": "read"}} to the server\'s entry.'
+        )

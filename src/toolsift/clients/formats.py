@@ -70,9 +70,10 @@ def by_name(servers: Any) -> dict[str, Any]:
     return named
 
 
-def edited(text: str, path: Path, root: Sequence[str], changes: Mapping[str, Any], *, as_list: bool) -> str:
-    """Set the servers in `changes`, and remove those that are None there."""
-    document = parse(text, path)
+def edited(
+    text: str, document: dict[str, Any], path: Path, root: Sequence[str], changes: Mapping[str, Any], *, as_list: bool
+) -> str:
+    """Set the servers in `changes`, and remove those that are None there. `document` is the text, parsed."""
     wanted = {name: entry for name, entry in (by_name(at(document, root)) | dict(changes)).items() if entry is not None}
     bom, body = (_BOM, text[1:]) if text.startswith(_BOM) else ("", text)
     suffix = path.suffix.lower()
@@ -95,10 +96,7 @@ def _rest(document: dict[str, Any], root: Sequence[str]) -> dict[str, Any]:
 def _json(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object) -> str:
     if jsonc.skip_blank(text, 0) == len(text):
         text += "\n{}\n" if text.strip() else "{}\n"
-    for name, entry in sorted(changes.items(), key=lambda change: change[1] is None):
-        keys = [*root, name]
-        text = jsonc_edit.without(text, keys) if entry is None else jsonc_edit.with_value(text, keys, entry)
-    return text
+    return jsonc_edit.with_members(text, root, changes)
 
 
 def _toml(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object) -> str:

@@ -16,7 +16,7 @@ from toolsift.clients.places import Place
 from toolsift.clients.reading import ClientFile
 from toolsift.clients.translate import command_line
 from toolsift.config import paths
-from toolsift.config.files import locked, read_text, write_atomically
+from toolsift.config.files import locked, read_text, remove_drafts, write_atomically
 from toolsift.errors import ConfigError
 
 _VERSION = 1
@@ -66,7 +66,7 @@ def apply(file: ClientFile, entry_name: str, edits: dict[str, Any], moved: dict[
     """Write the entries in `edits`, and remove those that are None there, which have `moved`. Returns the backup."""
     path, client = file.place.path, file.place.client
     with locked(_file()), locked(path):
-        now = reading.read(file.place)  # a running client saves its file whenever it likes
+        now = file.read_again()  # a running client saves its file whenever it likes
         if any(now.entries.get(name) != file.entries.get(name) for name in edits):
             raise ConfigError(f"The servers in {path} changed meanwhile, so it was left alone. Run setup again.")
         data = now.edited(edits).encode(now.encoding)
@@ -85,6 +85,7 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
             old = reading.read(place, folder() / step.backup)
             file = _undone(file, old, step, notes) if file and _digest(file.data) != step.written else old
         if file and not dry_run:
+            remove_drafts(place.path)
             if start and start.text != file.text and _digest(start.data) != own[-1].written:
                 notes.append(f"It had changed since setup. As it was just now, it is in {folder() / _back_up(start)}.")
             place.path.parent.mkdir(parents=True, exist_ok=True)

@@ -49,8 +49,15 @@ class ClientFile:
     def data(self) -> bytes:
         return self.text.encode(self.encoding)
 
+    def read_again(self) -> "ClientFile":
+        """A file of many megabytes is parsed again only if it has changed."""
+        unchanged = read_exactly(self.place.path, limits.CLIENT_FILE_BYTES) == (self.text, self.encoding)
+        return self if unchanged else read(self.place)
+
     def edited(self, changes: dict[str, Any]) -> str:
-        return formats.edited(self.text, self.place.path, self.root, changes, as_list=self.place.client.is_list)
+        return formats.edited(
+            self.text, self.document, self.place.path, self.root, changes, as_list=self.place.client.is_list
+        )
 
 
 def read(place: Place, source: Path | None = None) -> ClientFile:

@@ -13,9 +13,9 @@ from jsonschema.validators import validator_for
 from toolsift.catalog.tool import Json
 from toolsift.cli import progress
 from toolsift.cli.common import config_of_store, config_path, load_config, open_store, with_workspace
+from toolsift.cli.setup.trial import outcomes
 from toolsift.clients.checkup import Status, check_clients
 from toolsift.clients.move import Trial
-from toolsift.cli.setup.trial import outcomes
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.servers import Server
@@ -26,7 +26,6 @@ from toolsift.store.store import Store
 from toolsift.text import count, quoted, some
 from toolsift.view.advice import effect_advice, fixed_argument_advice
 from toolsift.wording import FOR_TERMINAL
-
 
 
 @dataclass(frozen=True)

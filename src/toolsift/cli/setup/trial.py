@@ -15,8 +15,8 @@ from toolsift.clients.move import Trial
 from toolsift.config.address import Endpoint
 from toolsift.config.load import Config
 from toolsift.gateway.workspace import Workspace
-from toolsift.wording import FOR_TERMINAL
 from toolsift.upstream.oauth import Login
+from toolsift.wording import FOR_TERMINAL
 
 _PROBE_SECONDS = 5
 
@@ -24,7 +24,7 @@ _PROBE_SECONDS = 5
 def try_servers(config: Config, names: set[str]) -> dict[str, Trial]:
     async def run(workspace: Workspace) -> dict[str, Trial]:
         await progress.list_servers(
-            gateway, [workspace.servers[name] for name in sorted(names) if workspace.servers[name].usable]
+            [workspace.servers[name] for name in sorted(names) if workspace.servers[name].usable]
         )
         trials = await outcomes(workspace, names)
         for name, trial in trials.items():
