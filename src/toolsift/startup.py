@@ -5,12 +5,14 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from toolsift.config.address import ApiAddress
 from toolsift.config.load import ServerEntry
 from toolsift.gateway.gateway import Gateway
 from toolsift.store.store import Store
 from toolsift.tasks import Tasks, background_tasks
 from toolsift.upstream.interface import Upstream
 from toolsift.upstream.mcp.upstream import McpUpstream
+from toolsift.upstream.openapi.upstream import ApiUpstream
 
 
 @asynccontextmanager
@@ -25,6 +27,8 @@ async def open_gateway(store: Store) -> AsyncIterator[Gateway]:
 
 
 def _upstream_for(entry: ServerEntry, tasks: Tasks) -> Upstream:
+    if isinstance(entry.address, ApiAddress):
+        return ApiUpstream(entry.name, entry.settings, entry.address, tasks)
     if entry.address:
         return McpUpstream(entry.name, entry.settings, entry.address, tasks)
     from toolsift.scripting.workflows import Workflows  # it loads the call path, which the first list need not wait for

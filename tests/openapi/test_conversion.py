@@ -40,6 +40,9 @@ def test_an_operation_is_a_tool_with_its_hints_category_and_answer():
         "delete": {},
     }
     result = converted(spec({"/pets/{pet-id}": item}))
+    assert result.tools[3]["annotations"]["route"] == "DELETE /pets/{pet-id}"
+    for tool in result.tools:
+        del tool["annotations"]["route"]
     assert {tool["name"]: tool["annotations"] for tool in result.tools} == {
         "pets/list": {"readOnlyHint": True, "category": "pets"},
         "head_pets_by_pet_id": {"readOnlyHint": True},
@@ -248,6 +251,10 @@ def test_yaml_has_the_types_of_json():
     first = {"200": "no", "on": "2024-01-02", "n": ["12:30", "010", 1000.0, -2, "7", None, True]}
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         assert parse(text.replace("\n", "\r\n").encode(encoding)) == {"a": first, "b": first | {"on": 1.5}}
+
+
+def test_half_a_character_costs_only_itself():
+    assert parse(b'{"a": "cut \\ud83d", "b": "\\ud83d\\ude00"}') == {"a": "cut ?", "b": "😀"}
 
 
 ALIASES = "openapi: 3.0.0\nx0: &x0 [1]\n" + "".join(f"x{n + 1}: &x{n + 1} [{f'*x{n},' * 9}]\n" for n in range(12))

@@ -83,6 +83,7 @@ def test_plain_values_json_content_and_reserved_characters():
     declared = [*(parameter(name, schema={}) for name in "abcd"), parameter("to", allowReserved=True), as_json]
     sent = built(posting(*declared), {"a": False, "b": 3.0, "c": None, "d": "", "to": "/a:b&c#", "where": {"k": [1]}})
     assert sent.url.query == b"a=false&b=3&d=&to=/a:b%26c%23&where=%7B%22k%22%3A%5B1%5D%7D"
+    assert (b"h", "é".encode()) in built(posting(parameter("h", "header")), {"h": "é"}).headers.raw
     assert sent.headers["User-Agent"].startswith("toolsift/") and "Content-Type" not in sent.headers
 
 

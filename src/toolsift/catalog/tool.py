@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from toolsift import limits
-from toolsift.text import quoted
+from toolsift.text import one_line, quoted
 
 Json = dict[str, Any]
 
@@ -23,6 +23,8 @@ class Catalog:
     """False for a server that speaks only the handshake era, which then need not be probed."""
     warnings: list[str] = field(default_factory=list)
     """What was odd about the listing."""
+    upstream_state: str = field(default="", repr=False)
+    """What its kind of upstream needs in order to take calls without listing again. Nothing else reads it."""
     digests: dict[str, str] = field(default_factory=dict, compare=False, repr=False, init=False)
     """Each tool's, by name, if it came from the store. Hashing thousands of tools would hold up a start."""
 
@@ -83,6 +85,15 @@ class Tool:
     @property
     def annotations(self) -> Json:
         return as_object(self.definition.get("annotations"))
+
+    @property
+    def own_category(self) -> str:
+        """Not one of MCP's annotations, and nor is `deprecated`: they come from an API's spec."""
+        return one_line(as_text(self.annotations.get("category")), 60)
+
+    @property
+    def deprecated(self) -> bool:
+        return self.annotations.get("deprecated") is True
 
     @property
     def read_only(self) -> bool:

@@ -23,6 +23,7 @@ _REFERENCE = re.compile(
     r"\$\{(?:file:(?!-)(?P<file>[^}]{1,4096})"
     r"|(?:(?P<source>\w+):(?!-))?(?P<name>[A-Za-z_][\w.-]*|/|\$)(?::-(?P<default>[^}]*))?)\}"
 )
+_URL = re.compile(r"\w+://")
 _PROJECT_RUNNERS = ("bundle", "cargo", "make", "npm", "pdm", "pixi", "pnpm", "poetry", "uv", "yarn")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
@@ -73,7 +74,30 @@ class Endpoint:
         return _digest(self.url, sorted(self.headers.items()), self.transport, sorted(self.environment.items()))
 
 
+@dataclass(frozen=True)
+class ApiAddress:
+    """All that an HTTP API with an OpenAPI spec is reached with."""
+
+    spec: str = field(repr=False)
+    """A URL, which is a `file:` one for a file."""
+    base_url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    credentials: Mapping[str, str] = field(repr=False)
+    """By the name of the spec's security scheme."""
+    key: str
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.headers or self.credentials)
+
+    @property
+    def launch(self) -> Hashable:
+        return _digest(self.key, sorted(self.environment.items()))
+
+
 Address = Command | Endpoint
+"""Of an MCP server."""
 
 
 @dataclass(frozen=True)
@@ -144,8 +168,10 @@ class Variables:
         }.get(name)
 
 
-def resolve(settings: ServerSettings, variables: Variables, private: Collection[str] = ()) -> Address:
+def resolve(settings: ServerSettings, variables: Variables, private: Collection[str] = ()) -> Address | ApiAddress:
     """`private` names the variables that hold toolsift's own secrets."""
+    if settings.openapi:
+        return _api(settings, variables)
     return _command(settings, variables, private) if settings.command else _endpoint(settings, variables)
 
 
@@ -168,11 +194,13 @@ def with_fixed_values(settings: ServerSettings, variables: Variables) -> ServerS
 def files_named_by(settings: ServerSettings, variables: Variables) -> tuple[Path, ...]:
     """Those that a server's values come from."""
     texts = [settings.command, settings.url, settings.cwd, settings.env_file, *settings.args]
+    texts += [settings.openapi, settings.base_url, *settings.credentials.values()]
     for values in (settings.env, settings.headers, *(own.arguments for own in settings.tools.values())):
         texts += [value for value in values.values() if isinstance(value, str)]
     names = [reference["file"] for text in texts for reference in _REFERENCE.finditer(text)]
     with suppress(ConfigError):
         names.append(variables.expand(settings.env_file))
+        names += [] if _URL.match(spec := variables.expand(settings.openapi).strip()) else [spec]
     names = [with_home(name, variables.environment) for name in names if name and "\0" not in name]
     return tuple(variables.workspace / name for name in names)
 
@@ -202,21 +230,53 @@ def _command(settings: ServerSettings, variables: Variables, private: Collection
 
 
 def _endpoint(settings: ServerSettings, variables: Variables) -> Endpoint:
-    url = variables.expand(settings.url).strip()
+    url = _web_address(variables.expand(settings.url), "url", "https://example.com/mcp")
+    headers = _headers(settings, variables)
+    key = _digest(url, sorted(headers.items()), settings.type, settings.sampling)
+    return Endpoint(url, headers, settings.type, key, environment=network_variables(variables.environment))
+
+
+def _api(settings: ServerSettings, variables: Variables) -> ApiAddress:
+    spec, version = variables.expand(settings.openapi).strip(), ""
+    if _URL.match(spec):
+        spec = _web_address(spec, "openapi", "https://example.com/openapi.json")
+    else:
+        file = Path(os.path.abspath(variables.path(settings.openapi.strip())))  # noqa: PTH100 - a link may be repointed
+        spec = file.as_uri()
+        with suppress(OSError):  # an edited file gets a new key, so that its stored catalog is not used
+            version = f"{file.stat().st_size} {file.stat().st_mtime_ns}"
+    base_url = settings.base_url and _web_address(
+        variables.expand(settings.base_url), "baseUrl", "https://example.com/v1"
+    )
+    headers = _headers(settings, variables)
+    # One that is blank, as "${KEY:-}" may be, is not sent.
+    credentials = {
+        name: text for name, value in settings.credentials.items() if (text := variables.expand(value).strip())
+    }
+    masking.remember_likely({f"credential {number}": value for number, value in enumerate(credentials.values())})
+    key = _digest("openapi", spec, version, base_url, sorted(headers.items()), sorted(credentials.items()))
+    return ApiAddress(spec, base_url, headers, credentials, key, network_variables(variables.environment))
+
+
+def _web_address(text: str, key: str, example: str) -> str:
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(url := text.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
     except ValueError:
         valid = False
     if not valid:
-        raise ConfigError('"url" is not a web address. Write it like "https://example.com/mcp".')
+        raise ConfigError(f'"{key}" is not a web address. Write it like "{example}".')
+    masking.remember_likely({}, [url])
+    return url
+
+
+def _headers(settings: ServerSettings, variables: Variables) -> dict[str, str]:
     headers = {name: variables.expand(value).strip() for name, value in settings.headers.items()}
-    masking.remember_likely(headers, [url])
+    masking.remember_likely(headers)
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise ConfigError(f"the header {quoted(name)} cannot be sent. Keep it to printable ASCII, on one line.")
-    key = _digest(url, sorted(headers.items()), settings.type, settings.sampling)
-    return Endpoint(url, headers, settings.type, key, environment=network_variables(variables.environment))
+    return headers
 
 
 def _read_env_file(path: Path) -> dict[str, str]:

@@ -13,6 +13,7 @@ from toolsift import masking
 from toolsift.config import jsonc, workflows
 from toolsift.config.address import (
     Address,
+    ApiAddress,
     Endpoint,
     Variables,
     files_named_by,
@@ -31,6 +32,7 @@ from toolsift.text import closest, command_line, did_you_mean, matches_any, quot
 SERVER_NAME_CHARS = 100
 # VS Code says "servers". Ours comes first, and is what a new file gets.
 _SERVER_ROOTS = ("mcpServers", "servers")
+_API_KEYS = ("openapi", "baseUrl", "credentials")
 _CLIENTS_ROOTS = ("mcp", "context_servers")
 _RULES = ("include", "exclude", "confirm", "pin", "readOnly")
 _EXPECTED = {
@@ -56,7 +58,7 @@ class ServerEntry:
 
     name: str
     settings: ServerSettings
-    address: Address | None = None
+    address: Address | ApiAddress | None = None
     problem: str = ""
     approval: Approval = "first-use"
     """Its own, or else the file's."""
@@ -208,7 +210,7 @@ class _Reader:
     ) -> dict[str, ServerEntry]:
         """An entry called "workflows" that has no command or URL holds the rules for the workflow files."""
         files = workflows.read_all(self.path) if settings.scripts else ()
-        if not isinstance(entry, dict) or entry.keys() & {"command", "url", "serverUrl", "httpUrl"}:
+        if not isinstance(entry, dict) or entry.keys() & {"command", "url", "serverUrl", "httpUrl", "openapi"}:
             if files:
                 self.warnings.append(f"{self.where(at)}: this server hides the workflow files. Rename it.")
             return servers
@@ -222,7 +224,9 @@ class _Reader:
         for key, value in document.items():
             if key in _CLIENTS_ROOTS:
                 raise ConfigError(f'{self.where([key])}: found "{key}" but no "mcpServers". {self.advice_to_import()}')
-            if (isinstance(value, dict) and {"command", "url"} & value.keys()) or closest(key, _SERVER_ROOTS):
+            if (isinstance(value, dict) and {"command", "url", "openapi"} & value.keys()) or closest(
+                key, _SERVER_ROOTS
+            ):
                 raise ConfigError(
                     f'{self.where([key])}: found {quoted(key)} but no "mcpServers". '
                     'Servers go inside it: {"mcpServers": {"NAME": {"command": "..."}}}.'
@@ -258,6 +262,8 @@ class _Reader:
                 f"{self.where(at)}: {quoted(name)} cannot name a server. "
                 f"Use 1 to {SERVER_NAME_CHARS} printable characters, with no space at either end."
             )
+        if isinstance(entry, dict):
+            entry = self.without_api_keys(entry, at)
         # A misspelt key may have been meant to restrict the server, so it is an error rather than ignored.
         for key in entry if isinstance(entry, dict) else ():
             if meant := _misspelling_of(key, ServerSettings):
@@ -282,7 +288,20 @@ class _Reader:
             for key in (glob, bare):
                 given = {setting: getattr(own, setting) for setting in own.model_fields_set}
                 tools[key] = tools[key].model_copy(update=given) if key in tools else own
+        if settings.openapi:  # toolsift keeps no session with an API, so a token needs none of its own
+            changes["shared"] = True
         return settings.model_copy(update=changes | {"tools": tools})
+
+    def without_api_keys(self, entry: dict[str, Any], at: KeyPath) -> dict[str, Any]:
+        """In an MCP server's entry, keys like an API's are another client's, which has its own use for them."""
+        if not any(entry.get(key) for key in ("command", *spellings_of(ServerSettings, "url"))):
+            return entry
+        foreign = [key for key in entry if (_misspelling_of(key, ServerSettings) or key) in _API_KEYS]
+        for key in foreign:
+            self.warnings.append(
+                f"{self.where([*at, key])}: {_dotted([*at, key])} is ignored in an MCP server's entry."
+            )
+        return {key: value for key, value in entry.items() if key not in foreign}
 
     def section(self, model: type[S], value: object, at: KeyPath) -> S:
         try:

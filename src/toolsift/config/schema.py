@@ -84,7 +84,7 @@ def _server() -> Schema:
     urls = settings.spellings_of(settings.ServerSettings, "url")
     addresses = [_has("command", filled), {"anyOf": [_has(key, filled) for key in urls]}]
     off = [_has("disabled", {"const": True}), _has("enabled", {"const": False})]
-    return {"allOf": [_reference("ServerSettings")], "anyOf": [{"oneOf": addresses}, *off]}
+    return {"allOf": [_reference("ServerSettings")], "anyOf": [{"oneOf": addresses}, _has("openapi", filled), *off]}
 
 
 def _servers() -> Schema:

@@ -145,6 +145,11 @@ class ServerSettings(Section):
         default="", validation_alias=_also("url", "serverUrl", "httpUrl"), description="The address of a remote server."
     )
     headers: TextMap = Field(default={}, description="The headers to send to the URL.")
+    openapi: str = Field(default="", description="The URL or file of an HTTP API's OpenAPI or Swagger spec.")
+    base_url: str = Field(default="", description="With openapi: where requests go. Default: as the spec says.")
+    credentials: TextMap = Field(
+        default={}, repr=False, description="With openapi: a credential for each of its security schemes, by name."
+    )
     oauth: OAuthSettings = Field(
         default_factory=OAuthSettings,
         validation_alias=_also("oauth", "auth"),
@@ -207,8 +212,8 @@ class ServerSettings(Section):
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
-        if not self.command and not self.url:
-            raise ValueError('it has neither a "command" nor a "url". Add one of them')
+        if not (self.command or self.url or self.openapi):
+            raise ValueError('it has neither a "command" nor a "url". Add one of them, or "openapi"')
         if self.command and self.url:
             raise ValueError('it has both a "command" and a "url". Remove one of them')
         if self.type and (self.type == "stdio") != bool(self.command):

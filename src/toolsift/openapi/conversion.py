@@ -158,7 +158,8 @@ def _joined(summary: object, description: object) -> str:
 
 
 def _annotations(operation: Operation, declared: Json) -> Json:
-    hints: Json = {"readOnlyHint": operation.reads}
+    """Annotations are pinned and scanned, so a tool that comes to mean another route is held like any changed one."""
+    hints: Json = {"readOnlyHint": operation.reads, "route": f"{operation.method} {operation.path}"}
     if operation.method == "DELETE":
         hints["destructiveHint"] = True
     if tag := next(filter(as_text, as_list(declared.get("tags"))), ""):

@@ -9,7 +9,7 @@ import yaml
 
 from toolsift import limits
 from toolsift.openapi.api import SpecError
-from toolsift.text import one_line
+from toolsift.text import compact_json, one_line
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -18,6 +18,7 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?([0-9]{0,99}\.[0-9]+|[0-9]{1,99}\.?(?=[eE]))([eE][-+]?[0-9]{1,2})?")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 TOO_DEEP = f"it is nested deeper than the limit of {limits.NESTING}"
 
 
@@ -27,7 +28,7 @@ def parse(data: bytes) -> Any:
         if not text.lstrip().startswith("{"):
             return _from_yaml(text)
         try:
-            return json.loads(text, strict=False, parse_constant=lambda _: None)
+            return _from_json(text)
         except ValueError as error:
             try:
                 return _from_yaml(text)  # YAML may begin with a brace too
@@ -38,6 +39,13 @@ def parse(data: bytes) -> Any:
         raise SpecError(f"it is neither JSON nor valid YAML ({one_line(reason, 200)})") from None
     except RecursionError:
         raise SpecError(TOO_DEEP) from None
+
+
+def _from_json(text: str) -> Any:
+    value = json.loads(text, strict=False, parse_constant=lambda _: None)
+    if _SURROGATE.search(text):  # one without its other half could be neither stored nor sent
+        return json.loads(compact_json(value).encode(errors="replace"))
+    return value
 
 
 @dataclass

@@ -32,7 +32,7 @@ def build(
     headers: Mapping[str, str] | None = None,
     credentials: Sequence[tuple[Parameter, str]] = (),
 ) -> httpx2.Request:
-    """`headers` are the user's, and win over all others."""
+    """`headers` are the user's."""
     given = _by_place(operation, arguments)
     base = urlsplit(base_url)
     fixed_query = operation.path.partition("#")[0].partition("?")[2]
@@ -46,16 +46,7 @@ def build(
     query = "&".join(filter(None, [*_without_names("&".join(own), f"{base.query}&{keys}"), base.query, keys]))
 
     content = _content(operation, arguments, given["body"])
-    sent = httpx2.Headers({"User-Agent": USER_AGENT, "Accept": operation.accept, "Accept-Encoding": "gzip"}, "utf-8")
-    sent.update({p.name: _header(p, value) for p, value in given["header"] if value is not None})
-    sent.update({p.name: value for p, value in credentials if p.place == "header"})
-    sent.update(headers or {})
-    if content and (content.media_type.startswith("multipart/") or "Content-Type" not in sent):
-        sent["Content-Type"] = content.media_type
-    cookies = [sent.get("Cookie"), *(f"{p.name}={value}" for p, value in credentials if p.place == "cookie")]
-    cookies += ["=".join(pair) for p, v in given["cookie"] if v is not None for pair in as_pairs(p, v, _escaped_cookie)]
-    if any(cookies):
-        sent["Cookie"] = "; ".join(filter(None, cookies))
+    sent = _headers(operation, given, content, headers or {}, credentials)
     try:
         url = base._replace(path=path, query=query, fragment="").geturl()
         return httpx2.Request(operation.method, url, headers=sent, content=content.data if content else None)
@@ -145,6 +136,26 @@ def _without_names(query: str, configured: str) -> list[str]:
     """The keys of an exploded object are the model's to choose, and must not stand in for a credential."""
     taken = {pair.partition("=")[0] for pair in configured.split("&")}
     return [pair for pair in query.split("&") if pair.partition("=")[0] not in taken]
+
+
+def _headers(
+    operation: Operation,
+    given: dict[str, Fields],
+    content: Content | None,
+    configured: Mapping[str, str],
+    credentials: Sequence[tuple[Parameter, str]],
+) -> list[tuple[bytes, bytes]]:
+    """Each source wins over those before it."""
+    pairs = [("User-Agent", USER_AGENT), ("Accept", operation.accept), ("Accept-Encoding", "gzip")]
+    pairs += [(p.name, _header(p, value)) for p, value in given["header"] if value is not None]
+    pairs += [(p.name, value) for p, value in credentials if p.place == "header"]
+    pairs += configured.items()
+    pairs += [("Content-Type", content.media_type)] if content else []
+    cookies = [value for name, value in configured.items() if name.lower() == "cookie"]
+    cookies += [f"{p.name}={value}" for p, value in credentials if p.place == "cookie"]
+    cookies += ["=".join(pair) for p, v in given["cookie"] if v is not None for pair in as_pairs(p, v, _escaped_cookie)]
+    pairs += [("Cookie", "; ".join(cookies))] if cookies else []
+    return list({name.lower(): (name.encode(), value.encode()) for name, value in pairs}.values())
 
 
 def _header(parameter: Parameter, value: Any) -> str:
