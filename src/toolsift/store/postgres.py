@@ -1,7 +1,7 @@
 """The store in PostgreSQL, for replicas.
 
 A database that stops answering must not stop the gateway. No wait here is open-ended, and after one failure every use
-fails at once until a background thread has got through again.
+fails at once until the pool has got a new connection through.
 """
 
 import logging
@@ -9,13 +9,14 @@ import re
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import DuplicateTable, ReadOnlySqlTransaction
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from toolsift.errors import StoreError
 from toolsift.masking import masked
@@ -24,6 +25,7 @@ from toolsift.store.migrations import MIGRATIONS
 from toolsift.text import one_line
 
 logger = logging.getLogger(__name__)
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it would warn of each attempt to reconnect
 
 _READ_SECONDS, _WRITE_SECONDS = 3, 8
 """How long the database may be silent. A write may first wait 5 s for the lock."""
@@ -45,29 +47,39 @@ SELECT pg_advisory_xact_lock(hashtext('toolsift'), hashtext(current_schema()))""
 class Postgres:
     def __init__(self, url: str) -> None:
         try:
-            self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "utf8"}
+            options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "utf8"}
         except (psycopg.Error, UnicodeError):  # its message may quote the password
             raise StoreError(
                 '"store" is not a valid URL. Write it like postgresql://USER:PASSWORD@HOST/DATABASE, '
                 "with characters such as @, / and % in the password percent-encoded."
             ) from None
-        self.where = f"the PostgreSQL database {self._options.get('dbname', '')}".rstrip()
-        self._idle: list[_Connection] = []
+        self.where = f"the PostgreSQL database {options.get('dbname', '')}".rstrip()
+        # No prepared statements, which a pooler such as PgBouncer may not follow.
+        options |= {"autocommit": True, "prepare_threshold": None}
+        try:
+            with _Connection.connect(**options) as connection:  # the pool would not say why it cannot connect
+                self._migrate(connection)
+        except psycopg.Error as error:
+            raise StoreError(self._explain(error, lost=error.sqlstate is None)) from None
         self._readers, self._writers = threading.Semaphore(_READERS), threading.Semaphore(_WRITERS)
         self._away = ""
-        self._reconnecting = threading.Lock()
-        self._closed = threading.Event()
-        self._opened = False
-        try:
-            self._migrate()
-        except StoreError:
-            self.close()
-            raise
-        self._opened = True
+        self._pool = ConnectionPool(
+            connection_class=_Connection,
+            kwargs=options,
+            min_size=1,
+            max_size=_READERS + _WRITERS,
+            num_workers=1,
+            timeout=_READ_SECONDS,
+            configure=self._connected,
+            check=self._check_idle,
+            # Its pauses between attempts would grow to minutes, so it gives up early and begins again.
+            reconnect_timeout=_RETRY_SECONDS,
+            reconnect_failed=lambda pool: pool.check(),
+            open=True,
+        )
 
     def close(self) -> None:
-        self._closed.set()
-        self._drop_idle()
+        self._pool.close(_RETRY_SECONDS)
 
     def check(self) -> None:
         """PostgreSQL looks after its own files."""
@@ -76,89 +88,59 @@ class Postgres:
         """Its autovacuum does that."""
 
     def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
-        with self._started(self._readers, _READ_SECONDS, query, values) as (_, cursor):
-            return cursor.fetchall()
+        with self._connection(self._readers) as connection:
+            return _Statements(connection).execute(query, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        with self._started(self._writers, _WRITE_SECONDS, _BEGIN, ()) as (connection, _):
-            yield _Statements(connection)
-            connection.execute("COMMIT")
+        with self._connection(self._writers) as connection, connection.writing() as statements:
+            yield statements
 
     @contextmanager
-    def _started(
-        self, turns: threading.Semaphore, patience: float, query: str, values: Sequence[object]
-    ) -> Iterator[tuple["_Connection", psycopg.Cursor[Any]]]:
-        """Borrow a connection and run its first statement, which is safe to repeat."""
-        connection = None
+    def _connection(self, turns: threading.Semaphore) -> Iterator["_Connection"]:
+        """With `turns`, writers that wait for the lock cannot take up the pool, and a time-out never means "busy"."""
         with turns:
             if self._away:
                 raise StoreError(self._away)
+            connection = None
             try:
-                with suppress(IndexError):
-                    connection = self._idle.pop()
-                cursor = connection and self._unless_stale(connection, patience, query, values)
-                if not (connection and cursor):
-                    connection = self._connect()
-                    cursor = connection.start(patience, query, values)
-                yield connection, cursor
+                with self._pool.connection() as connection:
+                    yield connection
             except psycopg.Error as error:
-                lost = (
-                    connection is None or connection.closed or isinstance(error, _SilenceError | ReadOnlySqlTransaction)
-                )
-                raise self._explain(error, lost) from None
-            finally:
-                if connection and connection.is_idle and not self._closed.is_set():
-                    self._idle.append(connection)
-                elif connection:
-                    connection.close()  # which rolls back
+                lost = connection is None or connection.closed or isinstance(error, ReadOnlySqlTransaction)
+                message = self._explain(error, lost)
+                if lost and not self._away:
+                    self._away = message
+                    logger.warning("%s toolsift keeps trying.", message)
+                    self._pool.drain()
+                raise StoreError(message) from None
 
-    def _unless_stale(
-        self, connection: "_Connection", patience: float, query: str, values: Sequence[object]
-    ) -> psycopg.Cursor[Any] | None:
-        """A restart or a firewall may have closed a connection while it was idle."""
+    def _check_idle(self, connection: "_Connection") -> None:
+        """A restart or a firewall may have closed it, and then has closed the other idle ones too."""
         try:
-            return connection.start(patience, query, values)
+            self._pool.check_connection(connection)
         except psycopg.Error:
-            if not connection.closed:
-                raise
-            return None
+            self._pool.drain()
+            raise
 
-    def _connect(self) -> "_Connection":
-        # No prepared statements, which a pooler such as PgBouncer may not follow.
-        return _Connection.connect(autocommit=True, prepare_threshold=None, **self._options)
+    def _connected(self, connection: "_Connection") -> None:
+        connection.execute("SELECT 1")  # a pooler accepts connections even while the database is away
+        if self._away:
+            self._away = ""
+            logger.info("The store answers again.")
 
-    def _explain(self, error: psycopg.Error, lost: bool) -> StoreError:
-        reason = one_line(masked(str(error).partition("\n")[0]), 300).rstrip(".")
+    def _explain(self, error: psycopg.Error, lost: bool) -> str:
+        said = f"it gave no answer for {_READ_SECONDS} s" if isinstance(error, PoolTimeout) else str(error)
+        reason = one_line(masked(said.partition("\n")[0]), 300).rstrip(".")
         fix = 'Check that it is running, and "store" in the config.' if lost else "Check its permissions and its log."
         fix = "Give toolsift a database or schema of its own." if isinstance(error, DuplicateTable) else fix
-        message = f"Cannot use {self.where}: {reason}. {fix}"
-        if lost and self._opened and self._reconnecting.acquire(blocking=False):
-            self._away = message
-            logger.warning("%s toolsift keeps trying.", message)
-            threading.Thread(target=self._reconnect, name="toolsift-reconnect", daemon=True).start()
-        return StoreError(message)
+        return f"Cannot use {self.where}: {reason}. {fix}"
 
-    def _reconnect(self) -> None:
-        while not self._closed.wait(_RETRY_SECONDS):
-            self._drop_idle()
-            with suppress(psycopg.Error), self._connect() as connection:
-                connection.start(_READ_SECONDS, "SELECT 1", ())
-                logger.info("The store answers again.")
-                break
-        self._away = ""
-        self._reconnecting.release()
-
-    def _drop_idle(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
-
-    def _migrate(self) -> None:
-        known = self.rows("SELECT to_regclass('toolsift_version')")[0][0]
-        if known and self.rows("SELECT number FROM toolsift_version")[0][0] == len(MIGRATIONS):
+    def _migrate(self, connection: "_Connection") -> None:
+        known = connection.execute("SELECT to_regclass('toolsift_version')").fetchall()[0][0]
+        if known and connection.execute("SELECT number FROM toolsift_version").fetchall()[0][0] == len(MIGRATIONS):
             return
-        with self.transaction() as db:
+        with connection.writing() as db:
             db.execute("CREATE TABLE IF NOT EXISTS toolsift_version AS SELECT 0 AS number")
             if (version := db.execute("SELECT number FROM toolsift_version").fetchone()[0]) > len(MIGRATIONS):
                 raise StoreError(f"A newer toolsift has written to {self.where}. Upgrade this one.")
@@ -167,35 +149,35 @@ class Postgres:
             db.execute("UPDATE toolsift_version SET number = ?", [len(MIGRATIONS)])
 
 
-class _SilenceError(psycopg.OperationalError):
-    pass
-
-
 class _Connection(psycopg.Connection[Any]):
     """libpq would wait for ever on a server that is frozen, or behind a network that drops packets."""
 
-    patience: float = _READ_SECONDS
+    _silence_seconds: float = _READ_SECONDS
 
-    @property
-    def is_idle(self) -> bool:
-        return self.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
-
-    def start(self, patience: float, query: str, values: Sequence[object]) -> psycopg.Cursor[Any]:
-        self.patience = patience
-        return _Statements(self).execute(query, values)
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        """After an error, leaving the connection's own block rolls back."""
+        self._silence_seconds = _WRITE_SECONDS
+        try:
+            self.execute(_BEGIN)
+            yield _Statements(self)
+            self.execute("COMMIT")
+        finally:
+            self._silence_seconds = _READ_SECONDS
 
     def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
-        return super().wait(self._impatient(gen), *args, **options)
+        return super().wait(self._until_silent(gen), *args, **options)
 
-    def _impatient(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    def _until_silent(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         heard = time.monotonic()
         try:
             wanted = next(steps)
             while True:
                 if ready := (yield wanted):
                     heard = time.monotonic()
-                elif time.monotonic() - heard > self.patience:
-                    raise _SilenceError(f"it gave no answer for {self.patience} s")
+                elif time.monotonic() - heard > self._silence_seconds:
+                    self.close()  # or a rollback would wait all over again
+                    raise psycopg.OperationalError(f"it gave no answer for {self._silence_seconds} s")
                 wanted = steps.send(ready)
         except StopIteration as done:
             return done.value
