@@ -77,8 +77,11 @@ def skip_blank(text: str, position: int) -> int:
     return blank.end() if blank else position
 
 
-def line_of(text: str, position: int) -> int:
-    return _line_breaks(text, 0, position) + 1
+def line_of(text: str, position: int, known: tuple[int, int] = (0, 1)) -> int:
+    """`known` is another position with its line. Counting on from there keeps a walk through the text linear."""
+    start, line = known if known[0] <= position else (0, 1)
+    lf, cr, both = (text.count(end, start, position) for end in ("\n", "\r", "\r\n"))
+    return line + lf + cr - both
 
 
 def parse(text: str, source: str) -> Node:
@@ -120,17 +123,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _line_breaks(text: str, start: int, end: int) -> int:
-    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end)
-
-
 def parse_sequence(text: str, source: str) -> Iterator[tuple[int, Any]]:
     """Parse values that follow one another, as in JSON Lines, or that stand in one list. Gives each with its line."""
     parser, line, counted = _Checker(text, source), 1, 0
     in_list = parser.peek() == "["
     parser.at += in_list
     while parser.peek() not in ("", "]"):
-        line, counted = line + _line_breaks(text, counted, parser.at), parser.at
+        line, counted = line_of(text, parser.at, (counted, line)), parser.at
         parser.value(0)
         yield line, parse(text[counted : parser.at], source).value
         if parser.peek() == ",":

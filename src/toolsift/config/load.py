@@ -143,6 +143,7 @@ class _Reader:
         self.path = empty.path
         self.variables = Variables(empty.workspace, empty.environment)
         self.private: set[str] = set()
+        self.last_place = (0, 1)
         try:
             self.root = jsonc.parse(text, str(self.path))
         except ConfigError:
@@ -317,7 +318,9 @@ class _Reader:
 
     def where(self, at: KeyPath) -> str:
         node = self.root.nearest(at)
-        return f"{self.path}, line {jsonc.line_of(self.text, node.key_start or node.start)}"
+        position = node.key_start or node.start
+        self.last_place = position, jsonc.line_of(self.text, position, self.last_place)
+        return f"{self.path}, line {self.last_place[1]}"
 
 
 def _dotted(at: KeyPath) -> str:
