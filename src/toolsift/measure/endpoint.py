@@ -15,6 +15,7 @@ KEY_VARIABLE = "TOOLSIFT_ENDPOINT_KEY"
 _PLAUSIBLE = 0.7
 _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
+_REASONING_TOKENS = 2_048
 
 
 class ChatEndpoint:
@@ -23,6 +24,7 @@ class ChatEndpoint:
     def __init__(self, url: str, model: str) -> None:
         self._url = _chat_url(url)
         self._model = model
+        self._is_reasoning_model = False
         masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=httpx2.Timeout(_SECONDS, connect=10)
@@ -36,6 +38,14 @@ class ChatEndpoint:
 
     def post(self, request: Json) -> httpx2.Response:
         """Ask for a chat completion. The answer may have any status."""
+        if not self._is_reasoning_model:
+            response = self._send(request)
+            if not (response.is_client_error and "max_completion_tokens" in response.text):
+                return response
+            self._is_reasoning_model = True
+        return self._send(_for_reasoning_model(request))
+
+    def _send(self, request: Json) -> httpx2.Response:
         try:
             return self._http.post(self._url, json={"model": self._model, "stream": False} | request)
         except httpx2.HTTPError as error:
@@ -43,6 +53,12 @@ class ChatEndpoint:
             raise RequestError(
                 f"No answer from {self._url.netloc.decode()} ({reason}). Check that the model's server is running."
             ) from None
+
+
+def _for_reasoning_model(request: Json) -> Json:
+    """OpenAI's refuse `max_tokens`. Their own limit counts the reasoning too, and a request that reaches it fails."""
+    limit = {"max_completion_tokens": request["max_tokens"] + _REASONING_TOKENS} if "max_tokens" in request else {}
+    return {key: value for key, value in request.items() if key != "max_tokens"} | limit
 
 
 def refusal(response: httpx2.Response) -> RequestError:
