@@ -19,11 +19,6 @@ def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start every toolsift afresh, not by a fork of a warm process")
 
 
-def pytest_runtest_setup(item):
-    if os.name != "posix" and (marker := item.get_closest_marker("posix")):
-        pytest.skip(f"needs {marker.args[0]}, which Windows lacks")
-
-
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

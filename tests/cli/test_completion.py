@@ -12,7 +12,7 @@ from support.helpers import require, tool
 
 def completions(home, line):
     """What Tab offers at the end of `line`, by way of the function that the script registers."""
-    require(shutil.which("bash"), "bash")
+    require(os.name == "posix" and shutil.which("bash"), "bash and POSIX paths")
     words = line.split(" ")
     script = f"""
         eval "$(toolsift completion bash)"

@@ -9,7 +9,7 @@ from support.helpers import ask, refusal
 from toolsift.demo.tour import example_config
 
 
-@pytest.mark.parametrize("machine", ["home", "semantic_home"])
+@pytest.mark.parametrize("machine", ["home", pytest.param("semantic_home", marks=pytest.mark.windows)])
 def test_the_demo_runs_with_or_without_the_model_and_leaves_nothing(request, machine):
     home = request.getfixturevalue(machine)
     home.config.write_text("the user's own config is not read")

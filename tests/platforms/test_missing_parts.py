@@ -1,6 +1,7 @@
 """Some platforms have no wheel of a compiled package. toolsift installs there without it, and says what is missing."""
 
 import json
+import os
 import re
 import sysconfig
 import tomllib
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from support.helpers import ROOT, Home, ask, hit_ids, refusal, tool
+from support.helpers import ROOT, Home, ask, hit_ids, refusal, require, tool
 
 OPTIONAL = ("onnxruntime", "stemmer", "lupa", "pydantic_monty", "toktok", "jsonpath_rfc9535")
 
@@ -22,6 +23,7 @@ class HomeWithoutOptionalParts(Home):
 
 @pytest.fixture
 def home(tmp_path):
+    require(os.name == "posix", "symbolic links")
     venv.create(folder := tmp_path / "venv", symlinks=True)
     [packages] = folder.glob("lib/*/site-packages")
     for package in Path(sysconfig.get_path("purelib")).iterdir():
@@ -31,7 +33,6 @@ def home(tmp_path):
 
 
 @pytest.mark.anyio
-@pytest.mark.posix("symbolic links")
 async def test_all_else_works_and_each_missing_part_is_named(home):
     tools = [tool("refund", "Refunds ordered goods."), tool("ship", "Send a parcel.")]
     long = {"content": [{"type": "text", "text": json.dumps(list(range(20_000)))}]}

@@ -41,6 +41,7 @@ def test_nothing_that_a_program_could_use_is_gone_or_needs_more(home, release, h
     assert sorted(fact for fact in demands if fact.partition(surface.REQUIRES)[0] in then) == []
 
 
+@pytest.mark.windows
 async def test_catalogs_approvals_and_the_secret_are_as_they_were_left(home):
     assert waiting(home) == [("shop.export_customers", True), ("shop.refund", False)]
     assert waiting(home, "--config", "strict.json") == [("notes.burn_note", True)]
@@ -65,6 +66,7 @@ async def test_catalogs_approvals_and_the_secret_are_as_they_were_left(home):
     home.run("call", "shop.export_customers")
 
 
+@pytest.mark.windows
 async def test_the_log_the_stored_result_and_the_tokens_are_still_there(home, handed_out):
     entries = [(e["kind"], e["tool"], e["outcome"], e.get("arguments")) for e in home.json("log")]
     assert entries == [

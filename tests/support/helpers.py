@@ -247,7 +247,7 @@ class Home:
             with listening(command, port, env=self.env, cwd=self.folder, stderr=log) as process:
                 self.gateways[url := f"http://127.0.0.1:{port}/mcp"] = process
                 yield url
-                killed = process.returncode == -9  # by the test, which has then waited for it
+                killed = process.returncode == -9 or os.name == "nt"  # by the test; and Windows has no gentler way
         assert (killed or process.returncode == 0) and "Traceback" not in self.log, self.log
 
     @asynccontextmanager

@@ -15,6 +15,7 @@ from support.helpers import ROOT, free_port, listening, require
 
 class Postgres:
     def __init__(self):
+        require(os.name == "posix", "POSIX users")
         folders = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
         self.programs = os.pathsep.join([*folders, os.environ["PATH"]])
         require(shutil.which("initdb", path=self.programs), "PostgreSQL")

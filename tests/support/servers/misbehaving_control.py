@@ -1,16 +1,18 @@
 """The tests' side of the misbehaving servers: set them up, and see what they and the gateway did."""
 
 import json
+import os
 import sys
 from contextlib import suppress
 
 import anyio
 import psutil
-from support.helpers import SERVERS, ask, eventually, listening
+from support.helpers import SERVERS, ask, eventually, listening, require
 
 
 def set_quirks(home, name, **quirks):
     """They apply from the server's next start."""
+    require(os.name == "posix", "POSIX signals and file locks")
     (home.folder / f"{name}.quirks.json").write_text(json.dumps(quirks))
 
 
@@ -25,6 +27,7 @@ def remote_server(home, name, port, endpoint="mcp", **quirks):
 
 
 def remote_host(home, port):
+    require(os.name == "posix", "POSIX signals and file locks")
     return listening([sys.executable, "-S", str(SERVERS / "misbehaving_http.py"), str(home.folder), str(port)], port)
 
 
