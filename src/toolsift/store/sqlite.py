@@ -104,7 +104,7 @@ class Sqlite:
 
     def _connect(self, options: str) -> sqlite3.Connection:
         uri = f"file:{quote(os.fsencode(self.path), safe='')}?{options}"
-        return sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
 
     def _check_file(self) -> None:
         """Open connections would carry on with a file that is gone, and never see a token revoked in its successor."""
