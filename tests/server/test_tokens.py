@@ -1,6 +1,7 @@
 """One gateway for a team: what a token may reach, what is its own, and running it as a service."""
 
 import json
+import os
 import re
 import signal
 
@@ -10,7 +11,7 @@ import mcp_types as types
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support.helpers import ask, eventually, hit_ids, http_client, post, refusal, request, text, tool
+from support.helpers import ask, eventually, hit_ids, http_client, post, refusal, request, require, text, tool
 
 from toolsift import limits
 
@@ -144,6 +145,7 @@ async def test_an_unshared_server_runs_once_for_each_token_until_it_is_idle(home
 
 
 async def test_sigterm_lets_calls_finish_and_every_log_line_is_json(home):
+    require(os.name == "posix", "SIGTERM")
     home.configure({"s": home.chatty("s"), "broken": {}})
     with home.serving_http("--log-format", "json", "--drain", "6") as url:
         ready, stuck = url.replace("/mcp", "/ready"), []
