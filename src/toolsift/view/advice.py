@@ -27,6 +27,8 @@ def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
     tools, notes = [tool_of(entry, definition) for definition in catalog.tools], []
     for pattern, own in entry.settings.tools.items():
         schemas = [tool.own_input_schema for tool in tools if matches_any(tool.name, [pattern])]
+        if not schemas and pattern.startswith((f"{entry.name}.", f"{entry.name}__")):
+            continue  # it is an id, and the config holds the same settings under the tool's name
         for key, value in own.arguments.items():
             found = [(schema, p.schema) for schema in schemas for p in parameters(schema, schema) if p.name == key]
             if not found:
