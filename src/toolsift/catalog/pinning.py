@@ -17,6 +17,8 @@ INSTRUCTIONS = ""
 _FORMULA = "1"
 """Change this with any change to `_digest`. Approvals keep their definitions, which are hashed anew, so they hold."""
 _PINNED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+_LABELS = ("title", "category", "deprecated")
+"""Annotations that say nothing of what a call does."""
 _PROSE = ("description", "title", "examples", "$comment")
 
 
@@ -103,7 +105,7 @@ def review(
 
 def _shape(definition: Json) -> str:
     """A digest of all but the prose."""
-    hints = {key: value for key, value in as_object(definition.get("annotations")).items() if key != "title"}
+    hints = {key: value for key, value in as_object(definition.get("annotations")).items() if key not in _LABELS}
     schemas = [without_keywords(definition.get(key) or {}, _PROSE) for key in ("inputSchema", "outputSchema")]
     return _digest([hints, *schemas])
 

@@ -83,6 +83,8 @@ def _endpoint(config: Config, name: str) -> Endpoint:
     if entry.problem:
         raise ConfigError(entry.problem)
     address = entry.address or resolve(entry.settings, config.variables(name))  # a disabled server may have a login
+    if entry.settings.openapi:
+        raise ConfigError(f'{name} is an HTTP API, which has no login. Keys go in its "credentials" or "headers".')
     if not isinstance(address, Endpoint):
         raise ConfigError(f'{name} runs as a command, and only a server with a "url" has a login. Keys go in "env".')
     return address

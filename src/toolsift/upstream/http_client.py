@@ -20,7 +20,7 @@ def client_options(environment: Mapping[str, str]) -> dict[str, Any]:
     """For `httpx2.AsyncClient`. It blocks while the certificates load. Each request needs a deadline of its own."""
     return {
         "transport": _Transport(_proxies(environment), _certificates(environment)),
-        "timeout": httpx2.Timeout(_CONNECT_SECONDS, read=None, write=None, pool=None),
+        "timeout": httpx2.Timeout(_CONNECT_SECONDS, read=None, pool=None),
         "trust_env": False,
     }
 

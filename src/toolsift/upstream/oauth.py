@@ -21,6 +21,7 @@ from toolsift.config import paths
 from toolsift.config.address import Endpoint
 from toolsift.errors import LoginRequiredError, NoAnswerError, UpstreamError
 from toolsift.text import command_line, compact_json, one_line
+from toolsift.upstream.http_client import client_options
 from toolsift.wording import NextStep
 
 _APPROVAL_SECONDS = 600
@@ -138,7 +139,9 @@ class Login:
         url = self._endpoint.url
         headers = httpx2.Headers({"Accept": "application/json, text/event-stream"})
         headers.update(self._endpoint.headers)
-        async with httpx2.AsyncClient(headers=headers, timeout=_PROBE_SECONDS) as client:
+        options = client_options(self._endpoint.environment)
+        options["timeout"] = _PROBE_SECONDS
+        async with httpx2.AsyncClient(headers=headers, **options) as client:
             for method, body in (("POST", {"jsonrpc": "2.0", "id": 0, "method": "ping"}), ("GET", None)):
                 try:
                     async with client.stream(method, url, json=body) as response:

@@ -44,10 +44,6 @@ def remembered(address: ApiAddress) -> Destinations | None:
         return Destinations("", {})  # what cannot be read vouches for nothing
 
 
-def forget(address: ApiAddress) -> None:
-    _file(address).unlink(missing_ok=True)
-
-
 def check(address: ApiAddress, api: Api) -> None:
     """Refuse a spec that would send the user's credentials somewhere new. The first one seen is taken at its word."""
     issuers = {name: origin_of(token_url(address, api, scheme)) for name, scheme in api.schemes.items()}

@@ -16,11 +16,11 @@ from toolsift import limits
 from toolsift.config.address import Endpoint
 from toolsift.errors import NoAnswerError, UpstreamError
 from toolsift.text import one_line
+from toolsift.upstream.http_client import client_options
 from toolsift.upstream.oauth import Login
 from toolsift.upstream.transports.interface import delivery
 from toolsift.upstream.transports.lenient_http import make_lenient
 
-_CONNECT_SECONDS = 15
 _CLOSE_SECONDS = 1
 _ADVICE = {
     401: '. Check the credentials in its "headers"',
@@ -109,8 +109,7 @@ class HttpTransport:
         return _Client(
             auth=self._login.auth(),
             headers=dict(self._endpoint.headers),
-            timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None, pool=None),  # each call has its own deadline
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),
+            **client_options(self._endpoint.environment),
             event_hooks={"request": [self._on_request], "response": [self._on_response]},
         )
 
