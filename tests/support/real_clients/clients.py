@@ -29,6 +29,8 @@ class ClaudeCode(Client):
         off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING")
         machine.env |= dict.fromkeys((*off, "DISABLE_AUTOUPDATER"), "1")
         machine.env |= {"ANTHROPIC_BASE_URL": machine.model.url, "ANTHROPIC_API_KEY": "dummy"}
+        # It waits only for a server with `alwaysLoad`, and for so few seconds that a busy machine would decide a test.
+        machine.env["MCP_CONNECT_TIMEOUT_MS"] = "120000"
 
     def allow(self, machine, servers):
         machine.merge(".claude/settings.json", {"permissions": {"allow": [f"mcp__{name}" for name in servers]}})
@@ -131,7 +133,7 @@ class Opencode(Client):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{machine.model.url}/v1", "apiKey": "dummy"},
-            "models": {"model": {"tool_call": True}},
+            "models": {"model": {"tool_call": True, "modalities": {"input": ["text", "image"], "output": ["text"]}}},
         }
         settings = {"provider": {"stand-in": provider}, "enabled_providers": ["stand-in"], "model": "stand-in/model"}
         machine.merge(self.file, {**settings, "share": "disabled"})

@@ -43,6 +43,7 @@ class Machine(Home):
             "PATH": os.pathsep.join(map(str, path)),
             "LANG": "C.UTF-8",
             "TOOLSIFT_HOME": str(self.config.parent),
+            "TOOLSIFT_SYSTEM_CONFIG": str(self.folder / "etc"),
             "HF_HUB_OFFLINE": "1",
         }
         self.client.prepare(self)

@@ -7,10 +7,16 @@ import fcntl
 import signal
 import socket
 import struct
+import subprocess
 import sys
+from pathlib import Path
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
+# An administrator's settings for the clients would apply whatever the home is, so empty folders cover them.
+for folder in ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode"):
+    if Path(folder).is_dir():
+        subprocess.run(["mount", "--types", "tmpfs", "tmpfs", folder], check=True)
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Orphans become our children, and nobody else would reap them.
 with socket.socket() as any_socket:
     fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
