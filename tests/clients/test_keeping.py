@@ -213,5 +213,11 @@ def test_what_the_first_release_set_up_is_found_mended_and_can_be_restored(home)
     assert about_clients(home, 0, project).count("ok: its entry is sound.") == 3
     assert "Nothing was changed" in home.run("setup", "--yes", cwd=project).stdout
 
+    # A run that is killed before its last write leaves the server in both places, and the next one finishes.
+    config["profiles"]["codex"]["excludeServers"].remove("odd")
+    write(home, home.config, config)
+    assert "both here and behind toolsift" in home.run("setup", "--yes", "--client", "codex", cwd=project).stdout
+    assert "odd" in read(home.config)["profiles"]["codex"]["excludeServers"]
+
     home.run("restore")
     assert {file: file.read_bytes() for file in originals} == originals

@@ -70,6 +70,8 @@ class Move:
     """With the reason."""
     returns: dict[str, str] = field(default_factory=dict)
     """Those that should not have moved, with the reason."""
+    doubled: dict[str, str] = field(default_factory=dict)
+    """Those that are back in the file just as they left it, and that the client gets through toolsift too."""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
 
     @classmethod
@@ -79,14 +81,20 @@ class Move:
         servers = {server.name: server for server in found if server.scope == "user"}
         stays = {server.name: server.notes[0] for server in found if server.name not in servers}
         name = next((name for name in reversed(servers) if servers[name].is_toolsift), our_entry.NAME)
-        earlier, originals = dict[str, str](), dict[str, Any]()
-        if our_entry.is_ours(file.place, file.entries.get(name), config):
+        earlier, doubled, originals, entries = dict[str, str](), dict[str, str](), dict[str, Any](), file.entries
+        if our_entry.is_ours(file.place, entries.get(name), config):
             for moved, old in journal.moves_from(file.place):
                 for server in (server for server in servers_in(old, None) if server.scope == "user"):
                     theirs, ours = server.name, moved.get(server.name, "")
-                    if theirs not in servers and _is_offered(config, file.place.profile, ours):
+                    if not _is_offered(config, file.place.profile, ours):
+                        continue
+                    if entries.get(theirs) == old.entries[theirs]:
+                        doubled[theirs] = ours
+                    elif theirs not in servers:
                         earlier[theirs], originals[theirs], servers[theirs] = ours, old.entries[theirs], server
-        return cls(file, policy_of(file, folder, originals), servers, name, earlier=earlier, stays=stays)
+        return cls(
+            file, policy_of(file, folder, originals), servers, name, earlier=earlier, stays=stays, doubled=doubled
+        )
 
     @property
     def moved(self) -> dict[str, str]:
@@ -96,6 +104,12 @@ class Move:
     def served(self) -> dict[str, str]:
         """All that the client will get through toolsift."""
         return {theirs: ours for theirs, ours in self.earlier.items() if theirs not in self.returns} | self.moved
+
+    @property
+    def withdrawn(self) -> set[str]:
+        """Our names of the servers that the client must no longer get through toolsift, since it has them itself."""
+        back = {self.earlier[name] for name in self.returns}
+        return (back | {ours for name, ours in self.doubled.items() if name in self.stays}) - set(self.served.values())
 
     @property
     def existing(self) -> object:

@@ -78,6 +78,10 @@ class Plan:
         return [
             *(f"To mend: {fault}" for fault in faults_of(move, config)),
             *(f"{rule}, as in the client" for rule in rules),
+            *(
+                f"To mend: {name} is both here and behind toolsift"
+                for name in move.withdrawn & {*move.doubled.values()}
+            ),
         ]
 
     def drafted(self, taken: Sequence[Move]) -> Draft:
@@ -85,7 +89,7 @@ class Plan:
         draft, used = self._draft(), {name for move in taken for name in move.names.values()}
         for name in self._new - used:
             draft.remove(name)
-        _write_profiles(draft, [move for move in taken if move.moved or move.returns], self._new & used, self._everyone)
+        _write_profiles(draft, [move for move in taken if move.moved], self._new & used, self._everyone)
         for move in taken:
             config, label = draft.config(), move.file.place.profile
             shared = {name for name in move.moved.values() if len(self.origins[name].entries) > 1}
@@ -98,6 +102,14 @@ class Plan:
 
     def _draft(self) -> Draft:
         return Draft(self._text, self._before.path, self._before.workspace, self._before.environment)
+
+
+def withdraw(draft: Draft, moves: Sequence[Move]) -> None:
+    """This is a step of its own, for after the clients' files have the servers back."""
+    for move in (move for move in moves if move.withdrawn):
+        label = move.file.place.profile
+        before = draft.config().settings.profiles[label].exclude_servers
+        draft.set_setting("profiles", label, "excludeServers", value=[*before, *sorted(move.withdrawn - {*before})])
 
 
 def faults_of(move: Move, config: Config) -> list[str]:
@@ -138,13 +150,11 @@ def _write_profiles(draft: Draft, moves: Sequence[Move], new: set[str], files: S
     for label in sorted(ours | {move.file.place.profile for move in moves}):
         mine = [move for move in moves if move.file.place.profile == label]
         own = {name for move in mine for name in move.moved.values()}
-        returned = {move.earlier[name] for move in mine for name in move.returns}
-        returned -= {name for move in mine for name in move.served.values()}
         earlier = {name for step in steps if step.place.profile == label for name in step.moved.values()}
         not_own = {name for move in mine for name in (*move.names.values(), *move.namesakes)} - earlier
         profile = profiles.get(label)
         before = list(profile.exclude_servers) if profile else []
-        others = new | arriving | not_own | returned | (set() if profile else of_clients)
+        others = new | arriving | not_own | (set() if profile else of_clients)
         excluded = [name for name in dict.fromkeys([*before, *sorted(others)]) if name not in own]
         if excluded != before or not profile:
             draft.set_setting("profiles", label, "excludeServers", value=excluded)

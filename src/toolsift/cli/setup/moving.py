@@ -39,7 +39,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     """
     from toolsift.cli.setup import diffs, trial
     from toolsift.clients import origins
-    from toolsift.clients.plan import Plan
+    from toolsift.clients.plan import Plan, withdraw
     from toolsift.config.edit import Draft, editing
     from toolsift.config.files import read_exactly
 
@@ -73,6 +73,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             "in toolsift's config for those that should still ask."
         )
     if dry_run:
+        withdraw(draft, candidates)
         diffs.show(path, original, draft.text if candidates else original)
         for move in (move for move in candidates if move.edits(config)):
             diffs.show(move.file.place.path, move.file.text, move.file.edited(move.edits(config)))
@@ -86,7 +87,12 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
             plan.origins[name].placed = True
         origins.remember(saved.config(), plan.origins)
         output.data(f"\nSaved {path}.")
-        complete &= _switch([move for move in agreed if move.edits(saved.config())], saved.config())
+        done = [move for move in agreed if _switch(move, saved.config())]
+        complete &= len(done) == len(agreed)
+        with editing(path, Path.cwd(), os.environ) as saved:
+            withdraw(saved, done)
+        if names := {name for move in done for name in move.served.values()}:
+            _get_ready(saved.config(), names)
     else:
         output.data("\nNothing was changed.")
     if not complete:
@@ -149,35 +155,34 @@ def _agrees(move: Move) -> bool:
     return click.confirm(output.harmless(question), default=True, err=True)
 
 
-def _switch(moves: Sequence[Move], config: Config) -> bool:
-    """Returns whether every file was changed."""
-    from toolsift.cli import progress
+def _switch(move: Move, config: Config) -> bool:
+    """Returns whether the client's file is now as it should be."""
     from toolsift.clients import journal
+
+    try:
+        if edits := move.edits(config):
+            backup = journal.apply(move.file, move.entry_name, edits, move.moved)
+            output.data(f"\nChanged {move.file.place}. Restart it.\nIts backup is {backup}.")
+    except ConfigError as error:
+        output.message(f"Error: {error}")
+        return False
+    return True
+
+
+def _get_ready(config: Config, names: set[str]) -> None:
+    from toolsift.cli import progress
     from toolsift.gateway import status
 
-    done = []
-    for move in moves:
-        try:
-            backup = journal.apply(move.file, move.entry_name, move.edits(config), move.moved)
-        except ConfigError as error:
-            output.message(f"Error: {error}")
-        else:
-            done.append(move)
-            output.data(f"\nChanged {move.file.place}. Restart it.\nIts backup is {backup}.")
-
-    async def get_ready(workspace: Workspace) -> None:
+    async def run(workspace: Workspace) -> None:
         # The trial pinned nothing, and a gateway does not start from a catalog that has no baseline.
-        names = sorted({name for move in done for name in move.moved.values()})
-        await progress.list_servers(workspace.list_unknown(names))
+        await progress.list_servers(workspace.list_unknown(sorted(names)))
         for report in status.of_servers(workspace):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
         await progress.prepare_search(workspace.index.embeddings, workspace.view().tools)
 
-    if done:
-        with_workspace(config, get_ready)
-        output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
-    return len(done) == len(moves)
+    with_workspace(config, run)
+    output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
 
 
 def _by_hand() -> str:
