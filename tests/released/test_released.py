@@ -66,7 +66,6 @@ async def test_catalogs_approvals_and_the_secret_are_as_they_were_left(home):
     home.run("call", "shop.export_customers")
 
 
-@pytest.mark.windows
 async def test_the_log_the_stored_result_and_the_tokens_are_still_there(home, handed_out):
     entries = [(e["kind"], e["tool"], e["outcome"], e.get("arguments")) for e in home.json("log")]
     assert entries == [
