@@ -184,7 +184,7 @@ db = sqlite3.connect(sys.argv[1], isolation_level=None)
 db.execute("PRAGMA cache_size = 1")  # so that the half-done write reaches the disk
 db.execute("BEGIN IMMEDIATE")
 db.execute("DELETE FROM approvals")
-db.execute("INSERT INTO vectors VALUES ('junk', zeroblob(3000000))")
+db.execute("INSERT INTO vectors (key, vector) VALUES ('junk', zeroblob(3000000))")
 print("writing", flush=True)
 sys.stdin.read()
 """
