@@ -68,7 +68,7 @@ async def test_values_errors_images_and_stored_results_in_both_languages(home, s
                 client, "read_result", id=re.search(r"r_[\w-]+", text(large))[0], path="$[-1].id"
             )
             assert failed.is_error and "out of tea\ns.broken()" in text(failed) and "ine 2" in text(failed)
-            assert '- s.echo {"n":"1"}: done\n- s.broken {}: reported an error' in text(failed)
+            assert '- s.echo {"n":"1"}: done -> {n: int}\n- s.broken {}: reported an error' in text(failed)
     assert [call["arguments"] for call in home.events("s", "call") if call["name"] == "echo"] == [{"n": 1}] * 2
     assert len(home.json("log", "--tool", "s.broken")) == 2 and len(home.json("log", "--tool", "execute_code")) == 10
 

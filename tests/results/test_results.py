@@ -60,7 +60,7 @@ async def test_a_large_result_is_previewed_and_can_be_selected_from(home):
         )
         assert tokens(await refusal(client, "s.emoji")) <= 1_000
         assert await ask(client, "s.image") == "" and await ask(client, "s.half") == half["words"]
-        assert "stored as" in await ask(client, "s.both")
+        assert await ask(client, "s.both") == half["words"]
         assert "row 2999" in await ask(client, "read_result", id=id_in(await ask(client, "s.aside")), grep="row 2999")
 
         async def read(outcome=ask, **how):
@@ -71,7 +71,7 @@ async def test_a_large_result_is_previewed_and_can_be_selected_from(home):
         assert "Next: offset=" in (many := await read(path="$.items[*]")) and tokens(many) <= 8_000
         assert "Nothing matches" in await read(path="$.nothing")
         assert "not valid JSONPath" in await read(refusal, path="$.items[")
-        assert "More matches: offset=" in await read(grep="ROW \\d+") and "No matches" in await read(grep="(unclosed")
+        assert "More matches: offset=" in await read(grep="ROW \\d+")
         assert "past the end" in await read(refusal, offset=10**9)
     assert home.json("result", id_in(text(cut))) == rows
     assert json.loads(home.run("call", "s.rows").stdout.splitlines()[0]) == ROWS

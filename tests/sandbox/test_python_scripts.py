@@ -69,6 +69,9 @@ class Host:
     async def progress(self, message):
         self.notes.append(message)
 
+    def note(self, text):
+        self.notes.append(text)
+
     def print(self, text):
         self.printed += text
         if len(self.printed) > 100_000:
@@ -85,9 +88,8 @@ class Host:
 
 
 @pytest.fixture
-async def host():
-    yield Host()
-    await python.close()
+def host():
+    return Host()
 
 
 def workers(parent=None):
@@ -185,16 +187,15 @@ async def test_calls_overlap_as_far_as_the_script_allows(host, code):
         ("await shop.get_customer(1)", "by name"),
         ("await lab.echo(from=1)", "pass a dict"),
         ("await gitlab.list_issues()", "search_tools"),
-        ("import pandas", "plain Python"),
+        ("import pandas", "csv"),
         ("import requests", "use a tool"),
         ("open('notes.txt')", "use a tool"),
         ("import os; os.environ", "use a tool"),
-        ("re.compile('a', re.VERBOSE)", "(?x)"),
+        ("await call_tool('lab.echo')", 'call("server.tool"'),
+        ("spare = lab.echo()", "Put `await`"),
         ("from heapq import merge", "plain Python"),
-        ("class Oops(Exception): code = 1", "only its message"),
         ("class Rows(list): pass", "dict or dataclass"),
         ("time.now()", "write time_.now"),
-        ("while True: yield lab.echo()", "needs a `break`"),
         ("def f(): x = yield", "plain functions"),
     ],
 )
@@ -211,7 +212,9 @@ async def test_errors_give_the_users_line_and_a_tools_whole_message(host):
     )
     assert (await host.error(code)).startswith("Line 8: KeyError")
     assert (await host.error("\nx = 1 / 0")).startswith("Line 2: ZeroDivisionError")
-    assert "Put `await`" in await host.error("f = lab.echo\n[f() for _ in range(40)]")
+    assert "Put `await`" in await host.error("jobs = [lab.echo(), lab.echo()]\nawait jobs[0]\njobs[1]['a']")
+    failing = "async def job():\n    await lab.echo()\n    raise Gone('x')\nclass Gone(Exception): pass\n"
+    assert await host.error(f"{failing}await asyncio.gather(job())") == "Line 3: Gone: x"
     assert await host.error("\n\nlab.fail()") == f"Line 3: {LONG_ERROR}"
     assert await host.error("\n\nawait asyncio.gather(lab.hang(), lab.fail())") == f"Line 3: {LONG_ERROR}"
     await eventually(lambda: host.running == 0)
@@ -264,7 +267,6 @@ async def test_cancelling_ends_the_worker_and_its_calls(host, rest):
         before = workers()
         group.cancel_scope.cancel()
     await eventually(lambda: host.running == 0 and not all(map(is_alive, before)))
-    await python.close()
     await eventually(lambda: not workers())
 
 
@@ -279,7 +281,7 @@ async def test_workers_end_when_the_gateway_is_killed():
     program = (
         "import asyncio, types; from toolsift.sandbox import host, python\n"
         "fake = types.SimpleNamespace(servers={}, progress=lambda text: asyncio.to_thread(print, text, flush=True))\n"
-        "asyncio.run(python.run(host.Script('progress(1)\\nwhile True: pass', 2), fake))"
+        "asyncio.run(python.run(host.Script('progress(1)\\nwhile True: pass', 300), fake))"
     )
     async with await anyio.open_process([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as gateway:
         await gateway.stdout.receive()
@@ -324,10 +326,10 @@ async def test_a_generator_expression_makes_no_call_that_python_would_not(host, 
 async def test_tasks_that_are_never_awaited_finish_before_the_script(host):
     later = "async def later():\n    await asyncio.sleep(0.01)\n    await lab.echo()\n"
     assert await host.run(f"{later}asyncio.create_task(later())\n1") == 1
-    assert await host.run(f"{later}task = asyncio.create_task(later())") is None
+    assert "Await the task" in await host.error(f"{later}task = asyncio.create_task(later())")
     assert await host.run(f"{later}def go():\n    asyncio.create_task(later())", function="go") is None
-    assert host.calls == ["lab.echo"] * 3
-    assert "never awaited failed" in await host.error("asyncio.create_task(lab.fail())\n1")
+    assert host.calls == ["lab.echo"] * 2
+    assert LONG_ERROR in await host.error("asyncio.create_task(lab.fail())\n1")
     # These were dealt with.
     assert await host.run("t = asyncio.create_task(lab.fail())\ntry:\n    await t\nexcept Exception:\n    1") == 1
     assert await host.run("t = asyncio.create_task(lab.hang())\nawait asyncio.wait([t], timeout=0.01)\n1") == 1

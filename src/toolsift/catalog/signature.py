@@ -59,6 +59,17 @@ def signature(schema: Json, limit: int) -> str:
     return _with_rest(parts, wanted)
 
 
+def return_type(schema: Json, limit: int) -> str:
+    """What a script gets from a tool with this output schema, in at most `limit` characters. "" if it says nothing."""
+    fields = parameters(schema, schema)
+    # The Python SDK puts whatever is not an object under "result", and a script gets it bare.
+    shown = fields[0].schema if [(field.name, field.required) for field in fields] == [("result", True)] else schema
+    for depth, choices in ((4, 40), (3, 20), (2, 12), (1, 12), (1, 6), (1, 3), (0, 2)):
+        if len(text := _Writer(schema, is_open=False).type(shown, _Detail(depth, choices))) <= limit:
+            return "" if text in ("any", "object", OMITTED, f"{{{OMITTED}}}") else text
+    return ""
+
+
 def type_name(schema: object, root: Json) -> str:
     """One parameter's type, by itself."""
     return _Writer(root).type(schema, _Detail(1, 12))
@@ -81,9 +92,10 @@ def _with_rest(parts: list[str], wanted: list[Parameter]) -> str:
 
 
 class _Writer:
-    def __init__(self, root: Json) -> None:
+    def __init__(self, root: Json, *, is_open: bool = True) -> None:
         self.root = root
-        self.open: list[int] = [id(root.get("properties"))]
+        self.open: list[int] = [id(root.get("properties"))] if is_open else []
+        """The objects that are being written, so that one inside itself is noticed."""
         self.shapes_left = _MOST_SHAPES
 
     def parameter(self, parameter: Parameter, detail: _Detail | None) -> str:

@@ -39,5 +39,3 @@ class Gateway:
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):
             await self.recorder.flush()
-        if python := self._engines.get("python"):
-            await python.close()

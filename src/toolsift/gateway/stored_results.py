@@ -5,7 +5,9 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import anyio
 
@@ -13,7 +15,8 @@ from toolsift import limits
 from toolsift.catalog.results import text_block
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, StoreError
-from toolsift.results import document, preview, selecting
+from toolsift.results import document, preview, querying, reading
+from toolsift.results.reading import Part
 from toolsift.store.results import Results
 from toolsift.tasks import Tasks
 from toolsift.text import compact_json, quoted
@@ -24,6 +27,7 @@ T = TypeVar("T")
 
 _DEFAULT_PAGE_TOKENS = 8_000
 _OPEN_SECONDS = 60
+_QUERY_BYTES = 256 * 2**20
 
 
 class StoredResults:
@@ -34,14 +38,18 @@ class StoredResults:
         self._tasks = tasks
         self._open: dict[tuple[str, str], str] = {}
         """The text that is being paged through, by id and path, so that it is not loaded again for every page."""
-        self._selections = anyio.CapacityLimiter(2)
+        self._opening: WeakValueDictionary[tuple[str, str], anyio.Lock] = WeakValueDictionary()
+        self._loads = anyio.Semaphore(2)
+        self._queries = anyio.Semaphore(2)
         tasks.repeat(self._drop_expired)
 
-    async def fit(self, result: Json, owner: str, budget: int) -> Json:
+    async def fit(self, result: Json, owner: str, budget: int, *, scripts: bool = True) -> Json:
         """The result itself if it is within the budget, or if the budget is 0."""
         if not budget or not document.exceeds(result, budget):
             return result
-        return await anyio.to_thread.run_sync(self._store, result, owner, budget)
+        if result_id := await self.keep(result, owner):
+            return await anyio.to_thread.run_sync(partial(preview.preview, result, result_id, budget, scripts=scripts))
+        return await anyio.to_thread.run_sync(preview.beginning, result, budget)
 
     async def load(self, result_id: str, owner: str | None) -> Json:
         """With no owner, anyone's."""
@@ -50,40 +58,29 @@ class StoredResults:
             raise _gone(result_id)
         return dict(await anyio.to_thread.run_sync(json.loads, body))
 
-    async def read(self, result_id: str, owner: str, budget: int, path: str, grep: str, offset: int) -> Json:
-        from toolsift.results import reading
+    async def read(self, result_id: str, owner: str, budget: int, part: Part) -> Json:
+        text = await self._text(result_id, owner, part.path)
+        if part.path and not text:
+            return {"content": [text_block(f"[toolsift] Nothing matches {quoted(part.path, 200)}.")]}
+        room = max(int((budget or _DEFAULT_PAGE_TOKENS) * 0.8) - 60, 50)
+        content, note = await self._grep(text, part, room) if part.grep else reading.page(text, part, room)
+        return {"content": [text_block(each) for each in (content, f"[toolsift] {note}") if each]}
 
-        if max(len(path), len(grep)) > limits.QUERY_CHARS:
-            raise RequestError(f'"path" and "grep" may have {limits.QUERY_CHARS:,} characters each. Shorten it.')
-        if (text := self._open.get((result_id, path))) is not None:
-            await self._check(result_id, owner)
-        else:
-            result = await self.load(result_id, owner)
-            text = await (self._select(result, path) if path else anyio.to_thread.run_sync(document.whole_text, result))
-            self._open = {(result_id, path): text}
-            self._tasks.start(self._close_later, (result_id, path))
-        if path and not text:
-            return {"content": [text_block(f"[toolsift] Nothing matches {quoted(path, 200)}.")]}
-        room = max(int((budget or _DEFAULT_PAGE_TOKENS) * 0.8) - 40, 50)
-        if grep:
-            content, note = await anyio.to_thread.run_sync(reading.grep, text, grep, offset, room)
-        else:
-            content, note = reading.page(text, offset, room)
-        return {"content": [text_block(part) for part in (content, f"[toolsift] {note}") if part]}
+    async def keep(self, result: Json, owner: str) -> str | None:
+        """Its id, or None if it could not be stored."""
+        try:
+            return await anyio.to_thread.run_sync(
+                lambda: self._results.put(owner, compact_json(result).encode(errors="replace"))
+            )
+        except StoreError as error:
+            logger.warning("A large result was not stored. %s", error)
+            return None
 
     async def _drop_expired(self) -> None:
         await anyio.sleep(5)
         with suppress(StoreError):
             await anyio.to_thread.run_sync(self._results.drop_expired, abandon_on_cancel=True)
         await anyio.sleep(3_600)
-
-    def _store(self, result: Json, owner: str, budget: int) -> Json:
-        try:
-            result_id = self._results.put(owner, compact_json(result).encode(errors="replace"))
-        except StoreError as error:
-            logger.warning("A large result was not stored. %s", error)
-            return preview.beginning(result, budget)
-        return preview.preview(result, result_id, budget)
 
     async def _check(self, result_id: str, owner: str | None) -> None:
         """Someone else's result looks just like one that does not exist."""
@@ -92,29 +89,53 @@ class StoredResults:
         if found is None or owner not in (None, found):
             raise _gone(result_id)
 
+    async def _text(self, result_id: str, owner: str, path: str) -> str:
+        """Parallel reads of one result wait for the first, and share its copy."""
+        await self._check(result_id, owner)
+        async with self._opening.setdefault(key := (result_id, path), anyio.Lock()):
+            if (text := self._open.get(key)) is None:
+                async with self._loads:
+                    result = await self.load(result_id, owner)
+                    whole = partial(anyio.to_thread.run_sync, document.whole_text, result)
+                    text = await (self._select(result, path) if path else whole())
+                self._open = {key: text}
+                self._tasks.start(self._close_later, key)
+        return text
+
     async def _select(self, result: Json, path: str) -> str:
-        value = await anyio.to_thread.run_sync(document.json_of, result)
-        if isinstance(value, str):
+        if not (readings := await anyio.to_thread.run_sync(document.readings_of, result)):
             raise RequestError('This result is text, not JSON. Use "grep" or "offset" instead of "path".')
         path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"
-        command = [
-            sys.executable,
-            "-P",
-            selecting.__file__,
-            json.dumps(path),
-            str(limits.READ_SECONDS),
-            str(limits.MESSAGE_BYTES),
-        ]
-        data = await anyio.to_thread.run_sync(lambda: json.dumps(value).encode())
-        async with self._selections:
+        query = ["path", path, limits.MESSAGE_BYTES]
+        return await self._query(query, lambda: "\n".join(map(json.dumps, readings)).encode(), 40)
+
+    async def _grep(self, text: str, part: Part, room: int) -> tuple[str, str]:
+        pattern = await anyio.to_thread.run_sync(reading.pattern_for, part.grep)
+        start, most = part.start_in(text), limits.COUNTED_MATCHES + 1
+        if pattern.is_plain:
+            spans, total = await anyio.to_thread.run_sync(querying.matches, pattern.source, text, start, most)
+        else:
+            query = ["pattern", pattern.source, start, most]
+            spans, total = json.loads(await self._query(query, lambda: text.encode(errors="surrogatepass"), 8))
+        return await anyio.to_thread.run_sync(reading.shown_matches, text, part, pattern, spans, total, room)
+
+    async def _query(self, query: list[object], make_input: Callable[[], bytes], growth: int) -> str:
+        """`growth` is how many times larger than its input the process may get."""
+        async with self._queries:
+            data = await anyio.to_thread.run_sync(make_input)
+            job = json.dumps([limits.READ_SECONDS, _QUERY_BYTES + growth * len(data), *query])
             with anyio.move_on_after(limits.READ_SECONDS):
-                done = await anyio.run_process(command, input=data, check=False)
+                done = await anyio.run_process([sys.executable, "-P", querying.__file__, job], input=data, check=False)
+                complaint = done.stderr.decode(errors="replace")
                 if done.returncode == 0:
                     return done.stdout.decode()
-                if done.returncode == selecting.REFUSED:
-                    raise RequestError(done.stderr.decode(errors="replace")[:1_000])
+                if done.returncode == querying.REFUSED:
+                    raise RequestError(complaint[:1_000])
+                if done.returncode > 0:
+                    logger.warning("A query of a stored result failed. %s", complaint[-2_000:])
+                    raise StoreError(f'That {query[0]} could not be run, through no fault of yours. Use "offset".')
         raise RequestError(
-            f"That path took over {limits.READ_SECONDS} s or too much memory, which is the limit. Simplify it."
+            f"That {query[0]} took over {limits.READ_SECONDS} s or too much memory, which is the limit. Simplify it."
         )
 
     async def _close_later(self, key: tuple[str, str]) -> None:

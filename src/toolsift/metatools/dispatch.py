@@ -13,9 +13,10 @@ from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway.calls import call
 from toolsift.gateway.client import Request
-from toolsift.metatools.describe import as_text, describe
+from toolsift.metatools.describe import describe, within_budget
 from toolsift.metatools.filters import Search
 from toolsift.metatools.search import search
+from toolsift.results.reading import Part
 from toolsift.sandbox.host import Script
 from toolsift.scripting.run import execute
 from toolsift.text import quoted
@@ -51,7 +52,7 @@ async def _describe(request: Request, arguments: Json) -> Json:
     found = await describe(request.client, _checked("describe_tools", arguments)["names"])
     all_failed = all(isinstance(item, ToolsiftError) for item in found)
     held = request.view.held_note(item for item in found if isinstance(item, ServerView))
-    return (error_result if all_failed else text_result)(f"{as_text(found)}\n{held}".rstrip())
+    return (error_result if all_failed else text_result)(f"{await within_budget(request, found)}\n{held}".rstrip())
 
 
 async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
@@ -70,12 +71,9 @@ async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
 
 async def _read_result(request: Request, arguments: Json) -> Json:
     given = _checked("read_result", arguments)
-    if (offset := int(given.get("offset", 0))) < 0:
-        raise RequestError('"offset" cannot be negative.')
-    owner, budget = request.client.results_owner, request.budget
-    return await request.gateway.results.read(
-        given["id"].strip(), owner, budget, given.get("path", "").strip(), given.get("grep", ""), offset
-    )
+    numbers = {key: int(given[key]) for key in ("offset", "limit", "context") if key in given}
+    part = Part(given.get("path", "").strip(), given.get("grep", ""), **numbers)
+    return await request.gateway.results.read(given["id"].strip(), request.client.results_owner, request.budget, part)
 
 
 async def _execute_code(request: Request, arguments: Json) -> Json:

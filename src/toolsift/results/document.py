@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from pydantic_core import from_json
-
 from toolsift.catalog import tokens
 from toolsift.catalog.tool import Json, as_object
+from toolsift.results.notation import parsed
 from toolsift.text import compact_json
 
 _SUMMARY_RATIO = 20
 """Structured content this many times shorter than the text is no copy of it, however that is indented."""
+_WORTH_SAVING_CHARS = 200
+_REPEATED = "[repeated]"
 
 
 def is_media(block: Json) -> bool:
@@ -18,9 +19,14 @@ def is_media(block: Json) -> bool:
 
 
 def exceeds(result: Json, budget: int) -> bool:
-    """A client may show the model both the text and the structured copy, so they share the budget."""
-    structured = [compact_json(result["structuredContent"])] if result.get("structuredContent") is not None else []
-    return tokens.exceeds("\n".join([*_texts(result), *structured]), budget)
+    """Clients show the model either the text or the structured copy, so what is in both counts once."""
+    texts = _texts(result)
+    if tokens.exceeds("\n".join(texts), budget):
+        return True
+    if (structured := result.get("structuredContent")) is None:
+        return False
+    both = "\n".join([*texts, compact_json(structured)])
+    return tokens.exceeds(both, budget) and tokens.exceeds(whole_text(result), budget)
 
 
 def value_of(result: Json) -> Any:
@@ -28,12 +34,21 @@ def value_of(result: Json) -> Any:
     texts = _texts(result)
     if (structured := result.get("structuredContent")) is not None:
         # The Python SDK puts whatever is not an object under "result", and shows it bare in the text.
-        is_wrapper = as_object(structured).keys() == {"result"} and structured not in map(_parsed, texts)
+        is_wrapper = as_object(structured).keys() == {"result"} and structured not in map(parsed, texts)
         return structured["result"] if is_wrapper else structured
-    parsed = list(map(_parsed, texts))
-    if len(parsed) > 1 and not any(isinstance(part, str) for part in parsed):  # a list, sent as a block per item
-        return parsed
-    return parsed[0] if len(parsed) == 1 else "\n".join(texts)
+    parts = list(map(parsed, texts))
+    if len(parts) > 1 and not any(isinstance(part, str) for part in parts):  # a list, sent as a block per item
+        return parts
+    return parts[0] if len(parts) == 1 else "\n".join(texts)
+
+
+def value_for_script(result: Json) -> object:
+    """An image comes as its block, alone or after the text in a list, so that returning it gives an image again."""
+    media = [block for block in result["content"] if is_media(block)]
+    value = value_of(result)
+    if not media or result.get("structuredContent") is not None:
+        return value
+    return [value, *media] if value != "" else media[0] if len(media) == 1 else media
 
 
 def json_of(result: Json) -> Any:
@@ -46,12 +61,20 @@ def json_of(result: Json) -> Any:
         texts = texts or [wrapped]
     elif not is_summary:
         return value
-    found = [part for part in map(_parsed, texts) if not isinstance(part, str)]
+    found = [part for part in map(parsed, texts) if not isinstance(part, str)]
     return (found[0] if len(found) == 1 else found) if found else value
 
 
+def readings_of(result: Json) -> list[Any]:
+    """What a path may mean: the JSON that was found in it or, as its preview shows, what a script would get."""
+    found, value = json_of(result), value_for_script(result)
+    if isinstance(value, dict) and len(value) == 1 and isinstance(next(iter(value.values())), str) and found != value:
+        value = dict.fromkeys(value, found)
+    return [each for each in ([found] if found == value else [found, value]) if not isinstance(each, str)]
+
+
 def whole_text(result: Json) -> str:
-    """Its text, followed by its structured content unless that only repeats the text."""
+    """Its text, followed by whatever in its structured content does not repeat that text or its media."""
     texts, structured = _texts(result), result.get("structuredContent")
     if structured is None:
         return "\n".join(texts)
@@ -59,19 +82,16 @@ def whole_text(result: Json) -> str:
     # Servers wrap whatever is not an object, under "result" or "content".
     inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
     is_copy = plain in (structured, inner) or inner in (texts, [plain], "\n".join(texts))
-    return "\n".join(texts if is_copy else [*texts, compact_json(structured)])
+    if is_copy:
+        return "\n".join(texts)
+    rest = compact_json(structured)
+    blocks = (as_object(block.get("resource")) or block for block in result["content"] if is_media(block))
+    for part in (*texts, *(block.get("data") or block["blob"] for block in blocks)):
+        if isinstance(part, str) and _WORTH_SAVING_CHARS < len(part) < len(rest):
+            rest = rest.replace(compact_json(part)[1:-1], _REPEATED, 1)
+    return "\n".join([*texts, rest])
 
 
 def _texts(result: Json) -> list[str]:
     blocks = (as_object(block.get("resource")) or block for block in result["content"] if not is_media(block))
     return [text if isinstance(text := block.get("text"), str) else compact_json(block) for block in blocks]
-
-
-def _parsed(text: str) -> Any:
-    """Only objects and arrays: "007" or "1.10" is more likely text than a number."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return text
-    try:
-        return from_json(text, allow_inf_nan=False)
-    except ValueError:
-        return text

@@ -1,83 +1,136 @@
-"""Page through a text, or grep it. Each gives the content and then a line on how to go on."""
+"""Page through a text, or show the matches in it. Each gives the content and then a line on how to go on."""
 
 import json
-import time
-
-import regex
+import re
+from dataclasses import dataclass
 
 from toolsift import limits
 from toolsift.catalog import tokens
 from toolsift.catalog.signature import OMITTED
 from toolsift.errors import RequestError
+from toolsift.results.querying import Span
 from toolsift.text import quoted
 
-_FLAGS = regex.IGNORECASE | regex.MULTILINE | regex.WORD  # with WORD, $ also matches before a CRLF
-_CONTEXT_CHARS = 160
-_SHOWN_MATCH_CHARS = 400
-_MOST_MATCHES = 50
+_NEAR_CHARS, _LINE_CHARS = 160, 400
+"""How far context reaches for each line: unasked, and when asked for. A whole result may be one line."""
+_SHOWN_MATCHES = 50
+_SYNTAX = re.compile(r"[\\^$.|?*+()\[{]")
+_PARTS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\s*(\d+)[^}]*\}|.", re.DOTALL)
+_RECURSION = re.compile(r"(?<!\\)\(\?(R|[+-]?\d|&|P[>&])")
 
 
-def page(text: str, offset: int, budget: int) -> tuple[str, str]:
-    if offset and offset >= len(text):
-        raise RequestError(f"The offset is past the end: there are {len(text)} characters.")
-    content = tokens.prefix(text, budget, offset)
-    end = offset + len(content)
+@dataclass(frozen=True)
+class Part:
+    """Which part of a stored result to read."""
+
+    path: str = ""
+    grep: str = ""
+    offset: int = 0
+    """In characters. A negative one counts from the end."""
+    limit: int = 0
+    """The most characters, or with `grep` the most matches. 0 leaves it to the budget."""
+    context: int | None = None
+    """The lines to show on either side of a match."""
+
+    def __post_init__(self) -> None:
+        if max(len(self.path), len(self.grep)) > limits.QUERY_CHARS:
+            raise RequestError(f'"path" and "grep" may have {limits.QUERY_CHARS:,} characters each. Shorten it.')
+        if self.limit < 0 or (self.context or 0) < 0:
+            raise RequestError('"limit" and "context" cannot be negative. For the end, use a negative "offset".')
+
+    def start_in(self, text: str) -> int:
+        if self.offset > 0 and self.offset >= len(text):
+            raise RequestError(f"The offset is past the end: there are {len(text)} characters.")
+        return max(len(text) + self.offset, 0) if self.offset < 0 else self.offset
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What `grep` looks for: its plain text and, if it is a usable one, also the regular expression."""
+
+    source: str
+    is_plain: bool
+    problem: str = ""
+    """Why it is not used as a regular expression."""
+
+
+def page(text: str, part: Part, budget: int) -> tuple[str, str]:
+    start = part.start_in(text)
+    content = tokens.prefix(text, budget, start)[: part.limit or None]
+    end = start + len(content)
     onward = f"Next: offset={end}" if end < len(text) else "End."
-    return content, f"Characters {offset} to {end} of {len(text)}. {onward}"
+    return content, f"Characters {start} to {end} of {len(text)}. {onward}"
 
 
-def grep(text: str, pattern: str, offset: int, budget: int) -> tuple[str, str]:
-    """Case-insensitive. The pattern counts both as plain text and, if it is a valid one, as a regular expression."""
-    deadline, plain = time.monotonic() + limits.READ_SECONDS, regex.escape(pattern)
-    is_plain = plain == pattern
-    if not pattern.isascii():  # JSON often has \u00fc for ü
-        spellings = {json.dumps(cased)[1:-1] for cased in (pattern, pattern.lower(), pattern.upper(), pattern.title())}
+def pattern_for(grep: str) -> Pattern:
+    import regex
+
+    plain = regex.escape(grep)
+    if not grep.isascii():  # JSON often has \u00fc for ü
+        spellings = {json.dumps(cased)[1:-1] for cased in (grep, grep.lower(), grep.upper(), grep.title())}
         plain = "|".join([plain, *map(regex.escape, sorted(spellings))])
+    if not _SYNTAX.search(grep):
+        return Pattern(plain, True)
     # The library unrolls counted repeats, so a large count would fill the memory.
-    for source in (plain,) if is_plain or _repeats(pattern) > 10_000 else (f"{plain}|{pattern}", plain):
-        try:
-            if found := _matches(regex.compile(source, _FLAGS), text, offset, budget, deadline):
-                return found
-        except (regex.error, RecursionError):
-            continue
-        except TimeoutError:
-            raise RequestError(
-                f"That pattern took over {limits.READ_SECONDS} s, which is the limit. Use plain words."
-            ) from None
-    return "", f"No {'more ' if offset else ''}matches for {quoted(pattern)}."
+    if _repeats(grep) > limits.GREP_REPEATS:
+        return Pattern(plain, True, f"its counts, such as {{40}}, come to over {limits.GREP_REPEATS:,}, the limit")
+    if _RECURSION.search(grep):
+        return Pattern(plain, True, "recursion is not offered")
+    try:
+        regex.compile(grep, cache_pattern=False)
+    except (regex.error, RecursionError, ValueError) as error:
+        return Pattern(plain, True, f"it is not valid ({error})")
+    return Pattern(f"{plain}|{grep}", False)
 
 
-def _matches(
-    pattern: regex.Pattern[str], text: str, position: int, budget: int, deadline: float
-) -> tuple[str, str] | None:
+def shown_matches(
+    text: str, part: Part, pattern: Pattern, spans: list[Span], total: int, budget: int
+) -> tuple[str, str]:
+    caveat = pattern.problem and f"It was not used as a regular expression, because {pattern.problem}."
+    if not total and caveat:
+        raise RequestError(f"The plain text {quoted(part.grep)} is not there. {caveat} Change the pattern.")
+    if not total:
+        return "", f"No matches for {quoted(part.grep)}."
     entries: list[str] = []
-    end = 0
-    while position < len(text):
-        match = pattern.search(text, position, concurrent=True, timeout=max(deadline - time.monotonic(), 0.001))
-        if not match:
-            break
-        position = max(match.end(), match.start() + 1)
-        if match.end() <= end:  # the last entry shows it already
+    end, onward = 0, "No more matches."
+    for number, (first, last) in enumerate(spans):
+        if entries and last <= end:  # The last entry shows it already.
             continue
-        start, end = _context(text, match.start(), min(match.end(), match.start() + _SHOWN_MATCH_CHARS))
+        start, stop = _context(text, first, min(last, first + _LINE_CHARS), part.context, budget)
+        start = max(start, min(end, first))
         mark = OMITTED if start > 0 and text[start - 1] != "\n" else ""
-        entry = f"[at {start}] {mark}{text[start:end]}"
-        budget -= tokens.estimate(entry)
-        if entries and (budget < 0 or len(entries) == _MOST_MATCHES):
-            return "\n--\n".join(entries), f"More matches: offset={match.start()}"
-        entries.append(entry)
-    return ("\n--\n".join(entries), "No more matches.") if entries else None
+        entry = f"[at {start}] {mark}{text[start:stop]}"
+        is_enough = number >= part.limit if part.limit else len(entries) == _SHOWN_MATCHES
+        if entries and (is_enough or tokens.exceeds(entry, max(budget, 0))):
+            onward = f"More matches: offset={first}"
+            break
+        entries.append(tokens.prefix(entry, budget))
+        end, budget = stop, budget - tokens.estimate(entry) - 3
+    else:
+        onward = f"More matches: offset={end}" if len(spans) > limits.COUNTED_MATCHES else onward
+    counted = f"Over {limits.COUNTED_MATCHES:,}" if total > limits.COUNTED_MATCHES else f"{total:,}"
+    return "\n--\n".join(entries), " ".join(
+        filter(None, [f"{counted} match{'es' * (total != 1)} in all.", caveat, onward])
+    )
 
 
-def _context(text: str, start: int, end: int) -> tuple[int, int]:
-    """From the line before to the line after, but never far: a whole result may be one line."""
-    earliest, latest = max(start - _CONTEXT_CHARS, 0), min(end + _CONTEXT_CHARS, len(text))
-    before, after = text[earliest:start].split("\n"), text[end:latest].split("\n")
-    return start - len("\n".join(before[-2:])), end + len("\n".join(after[:2]))
+def _context(text: str, start: int, end: int, lines: int | None, budget: int) -> Span:
+    reach = _NEAR_CHARS if lines is None else min(_LINE_CHARS * (lines + 1), max(budget, _NEAR_CHARS))
+    kept = 2 if lines is None else lines + 1
+    before, after = text[max(start - reach, 0) : start].split("\n"), text[end : end + reach].split("\n")
+    return start - len("\n".join(before[-kept:])), end + len("\n".join(after[:kept]))
 
 
 def _repeats(pattern: str) -> int:
-    product = 1
-    for count in regex.findall(r"\{\s*(\d+)", pattern):
-        product *= max(int(count[:9]), 1)
-    return product
+    """About how many steps the pattern has once it is unrolled. Only counts that are nested multiply."""
+    groups, last = [0], 1
+    for part in _PARTS.finditer(pattern):
+        if part[0] == "(":
+            groups.append(0)
+        elif part[1]:
+            groups[-1] += last * max(int(part[1][:9]) - 1, 0)
+            last *= max(int(part[1][:9]), 1)
+        else:
+            last = groups.pop() if part[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return sum(groups)

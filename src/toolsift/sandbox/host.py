@@ -10,6 +10,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from toolsift.catalog.tool import Json
+from toolsift.errors import ScriptError
+
+
+class LimitError(ScriptError):
+    """A host raises it to end the script, which gets no chance to catch it."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,9 @@ class Host(Protocol):
         """Likewise."""
 
     async def progress(self, message: str) -> None: ...
+
+    def note(self, text: str) -> None:
+        """A word from toolsift that goes with the script's value."""
 
     def print(self, text: str) -> None:
         """Takes text as it is, line ends included. Past the limit it raises `ScriptError`, which ends the script."""

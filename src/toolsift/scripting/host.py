@@ -1,6 +1,7 @@
 """What a running script reaches the gateway through. Its calls take the one call path, within the script's limits."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,17 +10,22 @@ from dataclasses import dataclass
 import anyio
 
 from toolsift import limits
-from toolsift.catalog.results import text_of
+from toolsift.catalog.results import size_of, text_of
+from toolsift.catalog.schema import parameters
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ScriptError, ToolsiftError, UpstreamError
 from toolsift.gateway import calls
 from toolsift.gateway.client import Request
-from toolsift.results.document import is_media, value_of
+from toolsift.masking import masked
+from toolsift.results.document import value_for_script
+from toolsift.results.shape import shape
+from toolsift.sandbox.host import LimitError
 from toolsift.text import clip, compact_json, count, did_you_mean, quoted
 from toolsift.view.rendering import brief
 from toolsift.wording import in_script
 
 _REPORTED_CALLS = 15
+_QUICK_CHARS = 100_000
 
 
 class ScriptRequest(Request):
@@ -53,8 +59,9 @@ class ScriptRequest(Request):
 @dataclass
 class _Step:
     name: str
-    arguments: Json
+    arguments: str
     outcome: str = "was cancelled, and may have run"
+    gave: str = ""
 
 
 class ScriptHost:
@@ -63,6 +70,7 @@ class ScriptHost:
     def __init__(self, request: Request, seconds: float, *, read_only: bool) -> None:
         self.deadline = anyio.CancelScope(deadline=anyio.current_time() + seconds)
         self.printed: list[str] = []
+        self.notes: list[str] = []
         self.depth: int = request.host.depth + 1 if isinstance(request, ScriptRequest) else 0
         self.workflows_running = 0
         self.workflow_ended = anyio.Event()
@@ -71,6 +79,8 @@ class ScriptHost:
         self._read_only = read_only
         self._view = request.view
         self._steps: list[_Step] = []
+        self._loaded: dict[str, str] = {}
+        self._outlined: set[str] = set()
         self._calls = self._reports = self._printed_chars = self._questions = 0
         self._seconds_left = seconds
         self._slots = anyio.Semaphore(limits.SCRIPT_PARALLEL_CALLS, fast_acquire=True)
@@ -92,13 +102,13 @@ class ScriptHost:
     async def call(self, name: str, arguments: Json) -> object:
         self._calls += 1
         if self._calls > limits.SCRIPT_CALLS:
-            raise ScriptError(f"A script may make {limits.SCRIPT_CALLS:,} calls, which is the limit. Split the work.")
+            raise LimitError(f"A script may make {limits.SCRIPT_CALLS:,} calls, which is the limit. Split the work.")
         with anyio.CancelScope() as scope:
             self._in_flight.add(scope)
             try:
                 async with self._slots:
                     if not self._ended:
-                        return await self._run(_Step(name, arguments))
+                        return await self._run(name, _as_declared(arguments, self.input_schema(name)))
             except ToolsiftError as error:
                 raise ToolsiftError(error.worded(in_script(self._outer.client.wording))) from error
             finally:
@@ -110,7 +120,13 @@ class ScriptHost:
         stored = await self._outer.gateway.results.load(
             str(result_id), None if client.is_user else client.results_owner
         )
-        return await anyio.to_thread.run_sync(_value_for_script, stored)
+        value = await anyio.to_thread.run_sync(value_for_script, stored)
+        if result_id not in self._loaded and len(self._loaded) < _REPORTED_CALLS:
+            self._loaded[result_id] = await anyio.to_thread.run_sync(_outline, value)
+        return value
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
 
     async def progress(self, message: str) -> None:
         self._reports += 1
@@ -151,21 +167,27 @@ class ScriptHost:
             self.workflow_ended = anyio.Event()
 
     def report(self) -> str:
-        """What a failed script had already done, so that the model does not do it again."""
+        """What a failed script had done and got, so that the model neither repeats a call nor guesses at its answer."""
+        loaded = [f"load_result({quoted(name)}) gave {outline}" for name, outline in self._loaded.items()]
         if not self._steps:
-            return "No tool was called."
+            return "\n".join([*loaded, "No tool was called."])
         if len(self._steps) <= _REPORTED_CALLS:
-            lines = [f"{step.name} {clip(compact_json(step.arguments), 120)}: {step.outcome}" for step in self._steps]
+            lines, shown = [], set()
+            for step in self._steps:
+                gave = " -> likewise" if step.gave and (step.name, step.gave) in shown else step.gave
+                lines.append(f"{step.name} {step.arguments}: {step.outcome}{gave}")
+                shown.add((step.name, step.gave))
         else:
             totals = Counter((step.name, step.outcome) for step in self._steps)
-            lines = [f"{name}, {count(times, 'call')}: {outcome}" for (name, outcome), times in totals.items()]
-            lines.append(f"the last was {self._steps[-1].name} {clip(compact_json(self._steps[-1].arguments), 120)}")
-        return "Calls that had already been made:\n" + "\n".join(f"- {line}" for line in lines)
+            given = {(step.name, step.outcome): step.gave for step in self._steps if step.gave}
+            lines = [f"{key[0]}, {count(times, 'call')}: {key[1]}{given.get(key, '')}" for key, times in totals.items()]
+            lines.append(f"the last was {self._steps[-1].name} {self._steps[-1].arguments}")
+        return "\n".join([*loaded, "Calls that had already been made:", *(f"- {line}" for line in lines)])
 
-    async def _run(self, step: _Step) -> object:
-        self._steps.append(step)
+    async def _run(self, name: str, arguments: Json) -> object:
+        self._steps.append(step := _Step(name, _summary(arguments)))
         try:
-            result = await calls.call(self._request, step.name, step.arguments, read_only=self._read_only)
+            result = await calls.call(self._request, name, arguments, read_only=self._read_only)
         except RequestError:
             self._steps[:] = [other for other in self._steps if other is not step]  # it was refused, so it never ran
             raise
@@ -176,14 +198,32 @@ class ScriptHost:
         if result.get("isError"):
             signature = "".join(f"\n{brief(tool)}" for tool in self._view.names.matches(step.name)[:1])
             raise UpstreamError(f"{step.name} failed: {clip(text_of(result), 4_000)}{signature}")
-        await self.progress(f"{step.name} done")
-        return _value_for_script(result)
-
-
-def _value_for_script(result: Json) -> object:
-    """An image comes as its block, alone or after the text in a list, so that returning it gives an image again."""
-    media = [block for block in result["content"] if is_media(block)]
-    value = value_of(result)
-    if not media or result.get("structuredContent") is not None:
+        is_large = size_of(result) > _QUICK_CHARS
+        value = await anyio.to_thread.run_sync(value_for_script, result) if is_large else value_for_script(result)
+        if len(self._steps) <= _REPORTED_CALLS or name not in self._outlined:
+            self._outlined.add(name)
+            step.gave = f" -> {await anyio.to_thread.run_sync(_outline, value) if is_large else _outline(value)}"
+        await self.progress(f"{name} done")
         return value
-    return [value, *media] if value != "" else media[0] if len(media) == 1 else media
+
+
+def _as_declared(arguments: Json, schema: Json) -> Json:
+    """A script has to write `from_` for `from`, and `page_size` for `page-size`."""
+    declared = {parameter.name for parameter in parameters(schema, schema)}
+    spellings = {re.sub(r"\W", "_", name): name for name in sorted(declared - arguments.keys())}
+    return {
+        key if key in declared else spellings.pop(key.removesuffix("_"), key): value for key, value in arguments.items()
+    }
+
+
+def _summary(arguments: Json) -> str:
+    """Keeping the arguments themselves would keep all that the script ever sent."""
+    short = {key: value[:1_000] if isinstance(value, str | list) else value for key, value in arguments.items()}
+    return clip(masked(compact_json(short)), 120)
+
+
+def _outline(value: object) -> str:
+    """Its shape and, if it is only text, how that begins."""
+    text = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+    beginning = f" {quoted(masked(text[:1_000]), 100)}" if isinstance(text, str) else ""
+    return shape(value, 300) + beginning

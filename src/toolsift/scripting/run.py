@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from functools import reduce
 
 import anyio
 
@@ -58,7 +59,7 @@ async def run_script(request: Request, language: str, script: Script, *, read_on
         return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
     if isinstance(request, ScriptRequest):  # a script that called a workflow wants its value, not its words
         return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
-    result = await _result(request, value, printed)
+    result = reduce(with_note, host.notes, await _result(request, value, printed))
     if value is None and not printed and not script.function:
         unused = _NOT_CALLED if _DEFINITION.search(script.code) else ""
         advice = f"To give one, end it with {_HOW_TO_RETURN[language]}.{unused}"

@@ -33,7 +33,7 @@ META_TOOLS: dict[str, Json] = {
         ),
         _tool(
             "describe_tools",
-            "Full docs and schemas for tool ids or server names.",
+            "Full docs for tool ids or server names.",
             {"names": {"type": "array", "items": _TEXT}},
             "names",
         ),
@@ -47,14 +47,21 @@ META_TOOLS: dict[str, Json] = {
         ),
         _tool(
             "read_result",
-            "Read a stored result. path is JSONPath.",
-            {"id": _TEXT, "path": _TEXT, "grep": _TEXT, "offset": _WHOLE_NUMBER},
+            "Read a stored result. path: JSONPath. limit: chars or matches. offset<0: tail.",
+            {
+                "id": _TEXT,
+                "path": _TEXT,
+                "grep": _TEXT,
+                "offset": _WHOLE_NUMBER,
+                "limit": _WHOLE_NUMBER,
+                "context": _WHOLE_NUMBER,
+            },
             "id",
         ),
         _tool(
             "execute_code",
-            "Run a sandboxed script that calls tools; only its prints and last value return. "
-            "Python: `await server.tool(a=1)`, `load_result(id)`. Lua: `server.tool({a=1}):await()`.",
+            "Run a script; its prints and last value return. "
+            "Python: await server.tool(a=1), load_result(id). Lua: server.tool{a=1}:await().",
             {"code": _TEXT, "language": {**_TEXT, "enum": ["python", "lua"]}, "timeout": {"type": "number"}},
             "code",
             reads=False,

@@ -2,12 +2,13 @@
 
 from toolsift.catalog.scan import findings_in
 from toolsift.catalog.schema import description_of, parameters
-from toolsift.catalog.signature import OMITTED, display_name, signature
+from toolsift.catalog.signature import OMITTED, display_name, return_type, signature
 from toolsift.catalog.tool import Json, Tool, as_text
 from toolsift.text import clip, compact_json, count, first_sentence, one_line, some
 from toolsift.view.servers import ServerView
 
 _PARAMETER_NOTES_CHARS = 480
+_RETURN_TYPE_CHARS = 120
 _INSTRUCTIONS_CHARS = 3_000
 
 
@@ -16,8 +17,9 @@ def brief(tool: Tool) -> str:
 
 
 def detailed(tool: Tool) -> str:
-    """Enough to call the tool: a fuller signature, and what its parameters mean."""
-    lines, room = [_headline(tool, signature(tool.input_schema, 520), 200)], _PARAMETER_NOTES_CHARS
+    """Enough to call the tool: a fuller signature, what it returns, and what its parameters mean."""
+    typed = signature(tool.input_schema, 520) + _returns(tool, " -> ", _RETURN_TYPE_CHARS)
+    lines, room = [_headline(tool, typed, 200)], _PARAMETER_NOTES_CHARS
     for parameter in parameters(tool.input_schema, tool.input_schema):
         description = description_of(parameter.schema, tool.input_schema)
         # A required parameter's later sentences often hold its format.
@@ -46,7 +48,7 @@ def terse(tool: Tool) -> str:
 def whole(tool: Tool) -> str:
     parts = [tool.id + _mark(tool), tool.description.strip(), f"Input schema: {compact_json(tool.input_schema)}"]
     if tool.output_schema:
-        parts.append(f"Output schema: {compact_json(tool.output_schema)}")
+        parts += [_returns(tool, "Returns: ", 600), f"Output schema: {compact_json(tool.output_schema)}"]
         if tool.output_schema.get("required") == ["result"]:
             parts.append('Where its text shows only the value of "result", a script gets that value, with no wrapper.')
     if tool.annotations.get("destructiveHint") is True and not tool.read_only:
@@ -87,6 +89,11 @@ def server_page(server: ServerView) -> str:
 def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
     sentence = first_sentence(tool.description, sentence_chars) if sentence_chars else ""
     return f"{tool.id}{parameters}{_mark(tool)} {sentence}".rstrip()
+
+
+def _returns(tool: Tool, prefix: str, limit: int) -> str:
+    name = return_type(tool.output_schema, limit) if tool.output_schema else ""
+    return name and prefix + name
 
 
 def _mark(tool: Tool) -> str:

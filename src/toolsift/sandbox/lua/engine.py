@@ -17,10 +17,12 @@ from anyio.abc import Process, TaskGroup
 from anyio.lowlevel import checkpoint
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from toolsift.catalog.printed import printed_text
 from toolsift.catalog.tool import Json
 from toolsift.errors import ScriptError, ToolsiftError
 from toolsift.limits import NESTING, SCRIPT_CALLS, SCRIPT_MEMORY_BYTES, SCRIPT_VALUE_BYTES
-from toolsift.sandbox.host import Host, Script
+from toolsift.sandbox.backlog import Backlog
+from toolsift.sandbox.host import Host, LimitError, Script
 from toolsift.sandbox.lua.arguments import EMPTY_TABLE, with_empty_tables_settled
 from toolsift.sandbox.lua.hints import explained
 from toolsift.sandbox.lua.source import Source
@@ -91,7 +93,7 @@ async def _start_worker(seconds: float) -> Process:
 class _Request:
     size: int
     finished: anyio.Event = field(default_factory=anyio.Event)
-    answer: Json = field(default_factory=dict)
+    answer: bytes = b""
 
 
 class _Conversation:
@@ -104,10 +106,11 @@ class _Conversation:
         self._tasks = tasks
         self._unawaited: dict[int, _Request] = {}
         self._bytes_in_flight = 0
+        self._backlog = Backlog()
 
     async def hold(self, job: Json) -> object:
         try:
-            await self._send(job)
+            await self._to_worker.send(_line(job))
             while True:
                 await checkpoint()  # a flood that is already buffered must not keep the event loop
                 line = await self._from_worker.receive_until(b"\n", _LONGEST_MESSAGE)
@@ -126,13 +129,15 @@ class _Conversation:
             case "call", int(number), str(name), dict(arguments):
                 await self._start(number, size, lambda: self._call(name, arguments, size))
             case "load_result", int(number), str(result_id):
-                await self._start(number, size, lambda: host.load_result(result_id))
+                await self._start(number, size, lambda: host.load_result(result_id), is_large=True)
             case "unknown_tool", int(number), str(server), str(function):
                 await self._start(number, size, lambda: self._refuse(server, function))
             case "await", int(number) if number in self._unawaited:
                 request = self._unawaited.pop(number)
+                self._backlog.hurry(number)
                 await request.finished.wait()
-                await self._send(request.answer)
+                await self._to_worker.send(request.answer)
+                self._backlog.release(number)
             case "print", str(text):
                 host.print(text)
             case "progress", str(text):
@@ -142,20 +147,30 @@ class _Conversation:
             case _:
                 raise ScriptError("The script's process sent a request that makes no sense.")
 
-    async def _start(self, number: int, size: int, work: Callable[[], Awaitable[object]]) -> None:
+    async def _start(
+        self, number: int, size: int, work: Callable[[], Awaitable[object]], *, is_large: bool = False
+    ) -> None:
         if len(self._unawaited) >= SCRIPT_CALLS:
             raise ScriptError(f"The script made more than {SCRIPT_CALLS:,} calls without awaiting them. Make fewer.")
         request = self._unawaited[number] = _Request(size)
         self._bytes_in_flight += size
-        self._tasks.start_soon(self._answer, request, work)
+        self._tasks.start_soon(self._answer, number, request, self._backlog.join(number, is_large=is_large), work)
         if self._bytes_in_flight > SCRIPT_VALUE_BYTES:  # hold the script back, or its arguments would pile up here
+            self._backlog.hurry(number)
             await request.finished.wait()
 
-    async def _answer(self, request: _Request, work: Callable[[], Awaitable[object]]) -> None:
+    async def _answer(
+        self, number: int, request: _Request, turn: anyio.Event, work: Callable[[], Awaitable[object]]
+    ) -> None:
+        await turn.wait()
         try:
-            request.answer = {"value": await work()}
+            value = await work()
+            request.answer = _line({"value": value, "printed": printed_text(value)})
+        except LimitError:
+            raise
         except ToolsiftError as error:
-            request.answer = {"error": str(error)}
+            request.answer = _line({"error": str(error)})
+        self._backlog.answered(number, len(request.answer))
         self._bytes_in_flight -= request.size
         request.finished.set()
 
@@ -168,9 +183,10 @@ class _Conversation:
     async def _refuse(self, server: str, function: str) -> object:
         raise ScriptError(self._host.unknown_tool(server, function))
 
-    async def _send(self, message: Json) -> None:
-        # A lone surrogate has no UTF-8, and this turns it into a JSON escape.
-        await self._to_worker.send(compact_json(message).encode(errors="backslashreplace") + b"\n")
+
+def _line(message: Json) -> bytes:
+    # A lone surrogate has no UTF-8, and this turns it into a JSON escape.
+    return compact_json(message).encode(errors="backslashreplace") + b"\n"
 
 
 def _parsed(line: bytes) -> Any:

@@ -30,7 +30,7 @@ local null = setmetatable({}, {
   __concat = joined,
   __newindex = function() error("attempt to index a null value", 0) end,
   -- `x == null` is rewritten to use this operator, so that it holds for nil too.
-  __bor = function(value, self) return value == nil or value == self end,
+  __bor = function(left, right) return left == nil or right == nil or rawequal(left, right) end,
 })
 json.null = null
 
@@ -39,6 +39,28 @@ function json.array(items)
     error("array takes a table or nothing: array({ 1, 2 }) or array()", 0)
   end
   return setmetatable(items or {}, ARRAY)
+end
+
+-- Rows that a server printed in Python's notation arrive decoded, but can still be searched and joined as text.
+local texts = setmetatable({}, { __mode = "k" })
+
+function json.text_of(value)
+  return texts[value] or value
+end
+
+function json.keep_text(value, text)
+  texts[value] = text
+  local kind = getmetatable(value)
+  function kind.__index(self, key)
+    local method = texts[self] and string[key]
+    if method then return function(_, ...) return method(texts[self], ...) end end
+    return nil
+  end
+  function kind.__concat(left, right)
+    left, right = json.text_of(left), json.text_of(right)
+    if type(left) == "table" or type(right) == "table" then error("attempt to concatenate a table value", 2) end
+    return left .. right
+  end
 end
 
 local BIG = { __name = "big integer", __concat = joined, __tostring = function(self) return self.digits end }

@@ -61,6 +61,7 @@ local function settle(request)
   requests[request.number] = nil
   request.answer = { error = "the answer could not be read" }
   request.answer = json.decode(line, WIRE_DEPTH)
+  if request.answer.printed then json.keep_text(request.answer.value, request.answer.printed) end
   return request.answer
 end
 
@@ -142,11 +143,25 @@ for name in string.gmatch([[
   env[name] = _G[name]
 end
 string.dump = nil
+env.string = setmetatable({}, { __index = string, __newindex = string })
+for name in string.gmatch("find gmatch gsub match sub len lower", "%a+") do
+  local original = string[name]
+  rawset(env.string, name, function(text, ...) return original(json.text_of(text), ...) end)
+end
 env._G, env.unpack, env.null, env.array = env, unpack, null, json.array
 env.os = { clock = os.clock, date = os.date, difftime = os.difftime, time = os.time }
 
 for name, original in pairs({ next = next, tonumber = tonumber, type = type }) do
   env[name] = function(value, ...) return original(awaited(value), ...) end
+end
+
+-- Lua would find no items in text, and say nothing.
+function env.ipairs(value)
+  value = awaited(value)
+  if type(value) == "string" then
+    error(format("this is text, not a list: %q. Use json.decode or gmatch on it", string.sub(value, 1, 60)), 2)
+  end
+  return ipairs(value)
 end
 
 function env.load(code, name, _, globals)

@@ -117,6 +117,11 @@ class Source:
                 if self._text(last) == "null":
                     yield token.offset, 2, "|"
                     yield self._tokens[last].offset + len("null"), 0, f" {token.text} true"
+                elif self._text(at - 1) == "null":
+                    first = at - 3 if (self._text(at - 3), self._text(at - 2)) == ("json", ".") else at - 1
+                    if self._text(first - 1) not in _MEMBER:
+                        yield self._tokens[first].offset, 0, f"true {token.text} "
+                        yield token.offset, 2, "|"
 
     def _is_await_keyword(self, at: int) -> bool:
         """Lua would read `x = await server.tool()` as two statements, and leave `x` nil without a word."""

@@ -7,7 +7,7 @@ from toolsift.errors import ScriptError
 if not find_spec("pydantic_monty"):
     raise ScriptError("Python needs the package pydantic-monty, which is not installed here. Write the script in Lua.")
 
-from toolsift.sandbox.python.engine import close, run
+from toolsift.sandbox.python.engine import run
 from toolsift.sandbox.python.signature import declared
 
-__all__ = ["close", "declared", "run"]
+__all__ = ["declared", "run"]

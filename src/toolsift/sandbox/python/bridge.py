@@ -1,21 +1,37 @@
 """The host's side of one run: all that the sandbox can call. Only plain data crosses."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
 
+from toolsift.catalog.printed import printed_text
 from toolsift.errors import ToolsiftError
-from toolsift.sandbox.host import Host
+from toolsift.limits import SCRIPT_CALLS
+from toolsift.sandbox.backlog import Backlog
+from toolsift.sandbox.host import Host, LimitError
+from toolsift.sandbox.python.compat.parsing import OURS
+from toolsift.sandbox.python.processes import Library, LibraryError
 from toolsift.sandbox.python.values import to_json, to_text
+from toolsift.text import count
+
+_SMALL_CHARS = 100_000
+_Answer = tuple[str, str | None] | None
+"""JSON, and the text that the server printed if that was in Python's notation. None says to `_take` it."""
 
 
 class Bridge:
-    def __init__(self, host: Host) -> None:
+    """Answers the sandbox's numbered requests, each in a task that `_wake` can cut short."""
+
+    def __init__(self, host: Host, library: Library) -> None:
         self._host = host
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._semaphores: dict[tuple[int, int], asyncio.Semaphore] = {}
+        self._helper = library
+        self._requests: dict[int, asyncio.Task[Any]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._backlog = Backlog()
+        self._held: dict[int, _Answer] = {}
         self._closed = False
         self.scope = anyio.CancelScope()
         self.failure: Exception | None = None
@@ -23,8 +39,11 @@ class Bridge:
         self.tool_errors: set[str] = set()
 
     def functions(self) -> dict[str, Any]:
-        functions = (self._call, self._load_result, self._progress, self._acquire, self._release, self._take_turns)
-        return {f"_host{function.__name__}": self._guarded(function) for function in functions}
+        requests = (self._call, self._load_result, self._progress, self._sleep, self._library, self._unmade)
+        functions: dict[str, Any] = {each.__name__: self._guarded(each) for each in requests}
+        return {
+            f"{OURS}host{name}": each for name, each in (functions | {"_wake": self._wake, "_take": self._take}).items()
+        }
 
     def print(self, _stream: str, text: str) -> None:
         if self.failure is None:
@@ -36,7 +55,8 @@ class Bridge:
     def close(self) -> None:
         """Monty runs each call as a task of its own, and leaves it running."""
         self._closed = True
-        for task in self._tasks:
+        self._held.clear()
+        for task in self._requests.values():
             task.cancel()
 
     def _fail(self, error: Exception) -> None:
@@ -44,48 +64,80 @@ class Bridge:
         self.scope.cancel()
 
     def _guarded(self, function: Callable[..., Awaitable[object]]) -> Callable[..., Awaitable[object]]:
-        async def guarded(*given: object) -> object:
+        async def guarded(number: int, *given: object) -> object:
             if self._closed or self.failure:
                 raise RuntimeError("The script has ended.")
-            task = asyncio.create_task(attempt(*given))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-            return await task
+            task = self._requests[number] = asyncio.create_task(attempt(number, *given))
+            task.add_done_callback(lambda _: self._ended(number))
+            await asyncio.wait([task])
+            return None if task.cancelled() else task.result()
 
         async def attempt(*given: object) -> object:
             try:
                 return await function(*given)
-            except ToolsiftError as error:
+            except LibraryError as error:
+                raise error.args[0] from None
+            except Exception as error:
+                if isinstance(error, LimitError) or not isinstance(error, ToolsiftError):
+                    # The latter is our own fault, whose details are not for the script.
+                    self._fail(error)
+                    return None
                 message = str(error).encode(errors="replace").decode()
                 self.tool_errors.add(message)
                 raise RuntimeError(message) from None
-            except Exception as error:
-                # Our own fault, whose details are not for the script.
-                self._fail(error)
-                return None
 
         return guarded
 
-    async def _call(self, name: object, arguments: object) -> str:
+    async def _wake(self, number: int) -> None:
+        if task := self._requests.get(number):
+            # A request that was sent just before must get as far as its first wait, as it would in CPython.
+            self._loop.call_soon(task.cancel)
+
+    async def _call(self, number: int, name: object, arguments: object) -> _Answer:
+        if len(self._backlog) >= SCRIPT_CALLS:
+            raise LimitError(f"A script may make {SCRIPT_CALLS:,} calls, which is the limit. Split the work.")
         given = [name, arguments]
+        await self._backlog.join(number).wait()
         tool, plain = await asyncio.to_thread(to_json, given) if _is_nested(arguments) else to_json(given)
-        return to_text(await self._host.call(str(tool), plain))
+        return self._answer(number, await self._host.call(str(tool), plain))
 
-    async def _load_result(self, result_id: object) -> str:
-        return to_text(await self._host.load_result(str(to_json(result_id))))
+    async def _load_result(self, number: int, result_id: object) -> _Answer:
+        await self._backlog.join(number, is_large=True).wait()
+        return self._answer(number, await self._host.load_result(str(to_json(result_id))))
 
-    async def _progress(self, message: object) -> None:
+    def _answer(self, number: int, value: object) -> _Answer:
+        """Monty sends all the answers that are ready in one message. So a large one waits until it is asked for."""
+        answer = to_text(value), printed_text(value)
+        if len(answer[0]) < _SMALL_CHARS:
+            return answer
+        self._held[number] = answer
+        self._backlog.answered(number, len(answer[0]))
+        return None
+
+    def _take(self, number: int) -> _Answer:
+        """Monty may call this on a thread of its own."""
+        self._loop.call_soon_threadsafe(self._backlog.release, number)
+        return self._held.pop(number, None)
+
+    def _ended(self, number: int) -> None:
+        del self._requests[number]
+        if number not in self._held:
+            self._backlog.release(number)
+
+    async def _progress(self, _: int, message: object) -> None:
         await self._host.progress(str(to_json(message)))
 
-    async def _acquire(self, key: int, size: int) -> None:
-        await self._semaphores.setdefault((key, size), asyncio.Semaphore(size)).acquire()
+    async def _sleep(self, _: int, seconds: float | None) -> None:
+        await anyio.sleep(math.inf if seconds is None else max(seconds, 0))
 
-    async def _release(self, key: int, size: int) -> None:
-        self._semaphores.setdefault((key, size), asyncio.Semaphore(size)).release()
+    async def _library(self, _: int, *request: object) -> object:
+        # Cutting an exchange short would leave its answer for the next question.
+        return await asyncio.shield(self._helper.ask(*request))
 
-    async def _take_turns(self, theirs: int, ours: int) -> None:
-        await self._release(theirs, 0)
-        await self._acquire(ours, 0)
+    async def _unmade(self, _: int, number: int) -> None:
+        self._host.note(
+            f"{count(number, 'call')} never ran, because nothing awaited {'it' if number == 1 else 'them'}."
+        )
 
 
 def _is_nested(arguments: object) -> bool:

@@ -1,9 +1,9 @@
-"""Runs a script in a worker process of its own."""
+"""Runs a script in a worker process of its own, so that its memory goes back to the system and nothing outlasts it."""
 
 import asyncio
 import math
-import sys
-from contextlib import suppress
+import re
+from contextlib import AsyncExitStack, suppress
 
 import anyio
 from pydantic_monty import (
@@ -21,90 +21,57 @@ from toolsift.limits import SCRIPT_MEMORY_BYTES
 from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.bridge import Bridge
 from toolsift.sandbox.python.compat.advice import at_line, explain
+from toolsift.sandbox.python.compat.lines import REMEMBERED
+from toolsift.sandbox.python.compat.parsing import OURS
 from toolsift.sandbox.python.compat.rewriting import Step, prepare
+from toolsift.sandbox.python.processes import Library, ending_with_gateway
 from toolsift.sandbox.python.values import to_json, to_text
 
-_WORKERS = 64
-"""Further scripts wait. It is high because a script keeps its worker while a workflow that it called runs."""
 _SUSPENSIONS = 1_000_000
 """Monty counts sleeps and locks as well as calls, and the gateway limits calls itself."""
-_GRACE_SECONDS = 5
 _ERROR_CHARS = 10_000
-
-_pool: AsyncMonty | None = None
+_CARRIED_ERROR = re.compile(r"BaseException: (.*) #\d+", re.DOTALL)
 
 
 async def run(script: Script, host: Host) -> object:
     steps = await asyncio.to_thread(prepare, script, host)
-    bridge = Bridge(host)
-    value = None
+    library = Library(script.seconds)
+    bridge, stack, value = Bridge(host, library), AsyncExitStack(), None
+    stack.push_async_callback(library.close)
     try:
         with bridge.scope:
-            value = await _run_in_worker(script, steps, bridge)
+            value = await _feed(await _start_worker(script, stack), script, steps, bridge)
     except ScriptError:
         if bridge.failure is None:
             raise
     finally:
         bridge.close()
+        with anyio.CancelScope(shield=True), suppress(MontyError):
+            await stack.aclose()
     if bridge.failure:
         raise bridge.failure
     return await asyncio.to_thread(to_json, value)
 
 
-async def close() -> None:
-    """Ends the spare worker. A later script starts a new one."""
-    global _pool
-    pool, _pool = _pool, None
-    if pool:
-        with anyio.CancelScope(shield=True):
-            await pool.__aexit__(None, None, None)
-
-
-async def _open_pool() -> AsyncMonty:
-    global _pool
-    if _pool is None:
-        try:
-            # No worker serves twice, so its memory goes back to the system and its CPU limit is one script's.
-            pool = AsyncMonty(min_processes=0, pre_warm=1, max_processes=_WORKERS, max_checkouts_per_worker=1)
-            await pool.__aenter__()
-        except (OSError, RuntimeError, MontyError) as error:
-            raise ScriptError("The Python sandbox could not start. Reinstall pydantic-monty, or use Lua.") from error
-        if _pool is None:
-            _pool = pool
-        else:
-            await pool.__aexit__(None, None, None)
-    return _pool
-
-
-async def _run_in_worker(script: Script, steps: list[Step], bridge: Bridge) -> object:
+async def _start_worker(script: Script, stack: AsyncExitStack) -> AsyncMontySession:
     limits: ResourceLimits = {
         "max_feed_duration_secs": script.seconds,
         "max_memory": SCRIPT_MEMORY_BYTES,
         "max_suspensions": _SUSPENSIONS,
     }
-    session = (await _open_pool()).checkout(limits=limits, os_policy={"sleep_system_max": math.inf})
-    await session.__aenter__()
     try:
-        _limit_cpu(session.worker_pid, script.seconds)
-        return await _feed(session, script, steps, bridge)
-    finally:
-        bridge.close()
-        with anyio.CancelScope(shield=True), suppress(MontyError):
-            await session.__aexit__(None, None, None)
-
-
-def _limit_cpu(pid: int | None, seconds: float) -> None:
-    """If the gateway is killed, nothing else can stop a worker in the middle of one long operation."""
-    if sys.platform == "linux" and pid:
-        import resource
-
-        limit = math.ceil(seconds) + _GRACE_SECONDS
-        with suppress(OSError):
-            resource.prlimit(pid, resource.RLIMIT_CPU, (limit, limit))
+        pool = await stack.enter_async_context(AsyncMonty(min_processes=0, max_processes=1, max_checkouts_per_worker=1))
+        checkout = pool.checkout(limits=limits, os_policy={"sleep_system_max": math.inf})
+        session = await stack.enter_async_context(checkout)
+    except (OSError, RuntimeError, MontyError) as error:
+        advice = "Reinstall pydantic-monty" if isinstance(error, FileNotFoundError) else "Try again"
+        raise ScriptError(f"The Python sandbox could not start: {error}. {advice}, or use Lua.") from error
+    stack.enter_context(ending_with_gateway(session.worker_pid))
+    return session
 
 
 async def _feed(session: AsyncMontySession, script: Script, steps: list[Step], bridge: Bridge) -> object:
-    names = bridge.functions() | {"_arguments": to_text(script.arguments or {})}
+    names = bridge.functions() | {f"{OURS}arguments": to_text(script.arguments or {})}
     value = None
     try:
         for step in steps:
@@ -112,10 +79,14 @@ async def _feed(session: AsyncMontySession, script: Script, steps: list[Step], b
     except (MontyRuntimeError, MontySyntaxError) as error:
         if isinstance(error.exception(), SystemExit) and error.display("msg") in ("", "0"):
             return None
-        line, message = _users_line(error, steps), error.display("msg")
+        line, message, problem = _users_line(error, steps), error.display("msg"), error.display("type-msg")
+        if line == REMEMBERED and not isinstance(error.exception(), MemoryError):
+            with suppress(MontyError):
+                line = await session.feed_run(f"{OURS}line")
         if message in bridge.tool_errors:
             raise at_line(line, message) from None
-        raise explain(line, error.display("type-msg")[:_ERROR_CHARS]) from None
+        carried = _CARRIED_ERROR.fullmatch(problem)
+        raise explain(line, (carried[1] if carried else problem).replace(OURS, "")[:_ERROR_CHARS]) from None
     except MontyError as error:
         if isinstance(error, MontyCrashedError) and error.timed_out:
             raise explain(None, f"TimeoutError: the time limit of {script.seconds:g} s was exceeded") from None

@@ -29,6 +29,10 @@ _ARGS_ENTRY = re.compile(r"^(\w+) *(?:\(.*?\))? *:(.*(?:\n[ \t].*)*)", re.MULTIL
 
 def declared(code: str, name: str) -> Function:
     tree = parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            # An escape such as "\ud83c" gives half of a character, which cannot be sent. Two halves make one.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     function = _choose(tree, name)
     docstring = ast.get_docstring(function) or ""
     description = _ARGS_SECTION.sub("", docstring).strip()
@@ -75,7 +79,10 @@ def _input_schema(function: _Definition, documented: dict[str, str]) -> Json:
         name = parameter.arg
         if parameter.annotation is None:
             raise at_line(parameter.lineno, f"Give {name} a type, as in `{name}: str`.")
-        schema = _schema(parameter.annotation)
+        try:
+            schema = _schema(parameter.annotation)
+        except RecursionError:
+            raise at_line(parameter.lineno, f"The type of {name} is nested too deeply. Use a simpler one.") from None
         if documented.get(name):
             schema.setdefault("description", documented[name])
         if default is None:
@@ -94,8 +101,12 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _schema(node: ast.expr) -> Json:
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
-        return _union([_schema(node.left), _schema(node.right)])
+    members: list[ast.expr] = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+        members.insert(0, node.right)
+        node = node.left
+    if members:
+        return _union([_schema(member) for member in (node, *members)])
     head, parts = node, []
     if isinstance(node, ast.Subscript):
         head, parts = node.value, node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]

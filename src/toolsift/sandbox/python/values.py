@@ -78,8 +78,6 @@ def _scalar(value: object) -> object:
     match value:
         case int() if value.bit_length() > _INTEGER_BITS:
             raise ScriptError("The value holds an integer of over 4,000 digits. Use a smaller one.")
-        case "<coroutine object _call>":
-            raise ScriptError("The value holds a call that never ran. Put `await` before it.")
         case None | str() | int():
             return value
         case float():

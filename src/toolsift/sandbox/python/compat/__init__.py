@@ -1,6 +1,9 @@
-"""Makes Python as models write it fit the subset that Monty runs.
+"""Makes a script do in Monty what it would do in CPython, or fail with its line and a rewrite.
 
-`parsing` reads a script, `awaiting` finds the calls that lack an `await`, `classes`, `generators` and `rewriting`
-replace what Monty lacks with the stand-ins in the prelude, and `advice` says how to rewrite the rest. As Monty grows,
-delete from here.
+Nothing here approximates. What Monty lacks is compiled into what it has, or run by real CPython (`..library`), or
+refused. An error that only Monty would raise passes every `except`, so that it cannot turn into a wrong answer. The one
+liberty is a forgotten `await`. `tests/sandbox/test_differential.py` holds all this against CPython.
+
+`parsing` reads a script, `awaiting` finds the calls that lack an `await`, `rewriting`, `classes` and `generators` put
+it in the terms of the prelude, and `advice` says how to rewrite the rest. As Monty grows, delete from here.
 """

@@ -1,101 +1,101 @@
-"""Monty has no `yield`. A generator runs to its end and gives a list, unless that could make too many calls."""
+"""Monty has no `yield`, so a generator becomes a function that is entered again for each item.
+
+Its variables live in a function around it. `at` is the number of the `yield` where it paused, and 0 while it runs. On
+entry, each statement is skipped and each branch taken so as to reach that `yield`.
+"""
 
 import ast
-from collections import Counter
-from collections.abc import Collection, Sequence
 
 from toolsift.sandbox.python.compat.advice import at_line
-from toolsift.sandbox.python.compat.parsing import Function, call_of, expression, statement_at
-
-_YIELDS = (ast.Yield, ast.YieldFrom)
-_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+from toolsift.sandbox.python.compat.parsing import OURS, block, bound_names, expression, in_scope
 
 
-class Generators(ast.NodeTransformer):
-    def __init__(self, tree: ast.Module, servers: Collection[str]) -> None:
-        functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
-        self.generators = {node for node in functions if _has(node, *_YIELDS)}
-        uses = {node: {getattr(part, "id", "") for part in ast.walk(node)} for node in functions}
-        calling = {*servers, "call"} | {node.name for node in self.generators if _calls_a_parameter(node)}
-        while more := {node.name for node in functions if uses[node] & calling} - calling:
-            calling |= more
-        defined = Counter(node.name for node in functions)
-        self.lazy = {
-            node.name for node in self.generators if defined[node.name] == 1 and not node.decorator_list
-        } & calling
-        """The generators that may call tools. Taking turns is too slow for the others."""
-        self.inside: list[Function] = []
-
-    def visit_FunctionDef(self, node: Function) -> ast.AST:
-        self.inside.append(node)
-        self.generic_visit(node)
-        self.inside.pop()
-        if node in self.generators:
-            node.args.kwonlyargs.append(ast.arg("_yielded"))
-            node.args.kw_defaults.append(ast.Constant(None))
-            node.body = [statement_at("_yielded = _yielded or []", node), *node.body]
-            node.body.append(statement_at("return _yielded", node))
-        return node
-
-    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
-        return self.visit_FunctionDef(node)
-
-    def visit_Return(self, node: ast.Return) -> ast.AST:
-        if self.inside and self.inside[-1] in self.generators:
-            return statement_at("return _yielded", node)
-        return self.generic_visit(node)
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        match node.value:
-            case ast.YieldFrom(value=items) if self.inside:
-                loop = statement_at("for _each in (): yield _each", node)
-                assert isinstance(loop, ast.For)
-                loop.iter = items
-                return self.visit_For(loop)
-            case ast.Yield(value=item) if self.inside:
-                # The consumer comes later, when a batch that is used again has been emptied.
-                if isinstance(item, ast.Name) and f"{item.id}.clear()" in ast.unparse(self.inside[-1]):
-                    item = call_of("_copy.copy", item)
-                node.value = call_of("_yielded.append", item or ast.Constant(None))
-        return self.generic_visit(node)
-
-    def visit_For(self, node: ast.For | ast.AsyncFor) -> ast.AST:
-        call, leaves, yields = node.iter, _breaks(node.body) or _has(node, ast.Return, ast.Raise), _has(node, *_YIELDS)
-        if not (isinstance(call, ast.Call) and getattr(call.func, "id", "") in self.lazy and (leaves or yields)):
-            return self.generic_visit(node)
-        # A loop that only passes items on stops early if its own consumer does.
-        may_stop = expression("True" if leaves else "_is_lazy(_yielded)")
-        call.func, call.args = ast.Name("_Lazy", ast.Load()), [may_stop, call.func, *call.args]
-        node.iter = ast.Name("_lazy_items", ast.Load())
-        block = ast.With([ast.withitem(call, ast.Name("_lazy_items", ast.Store()))], [node])
-        return self.generic_visit(ast.copy_location(block, node))
-
-    def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.AST:
-        return self.visit_For(node)
-
-    def visit_While(self, node: ast.While) -> ast.AST:
-        endless = isinstance(node.test, ast.Constant) and node.test.value and not _has(node, ast.Break, ast.Return)
-        if endless and _has(node, *_YIELDS):
-            raise at_line(node.lineno, "A generator may run to its end at once here, so this loop needs a `break`.")
-        return self.generic_visit(node)
+def compile_generators(tree: ast.Module) -> None:
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    for function in reversed(functions):
+        if any(isinstance(node, ast.Yield) for node in in_scope(function)):
+            _Generator(function).compile()
 
 
-def _has(node: ast.AST, *kinds: type) -> bool:
-    """Leaves out the functions that are defined inside it."""
-    inner = (child for child in ast.iter_child_nodes(node) if not isinstance(child, Function | ast.Lambda))
-    return any(isinstance(child, kinds) or _has(child, *kinds) for child in inner)
+class _Generator:
+    def __init__(self, function: ast.FunctionDef) -> None:
+        self.function = function
+        self.nodes = list(in_scope(function))
+        self.numbers = {node: at for at, node in enumerate(self.nodes, 1) if isinstance(node, ast.Yield)}
+        self.kept = {f"{OURS}at"}
+        """The names whose values must last from one entry to the next."""
+        self.cleans_up = False
 
+    def compile(self) -> None:
+        function = self.function
+        declarations = [node for node in self.nodes if isinstance(node, ast.Global | ast.Nonlocal)]
+        aliases = (node for node in self.nodes if isinstance(node, ast.alias))
+        self.kept |= bound_names(self.nodes) | {alias.asname or alias.name.partition(".")[0] for alias in aliases}
+        body = self.statements(function.body)
+        caught = {node.name for node in self.nodes if isinstance(node, ast.ExceptHandler)}
+        kept = sorted(self.kept - caught - {name for node in declarations for name in node.names})
+        template = (
+            f"if False: {' = '.join(kept)} = None\n$at = 0\n"
+            f"def $step($closing):\n nonlocal {', '.join(kept)}\n BODY\nreturn $Generator($step, {self.cleans_up})"
+        )
+        function.body = block(template, function, BODY=body)
 
-def _breaks(block: Sequence[ast.AST]) -> bool:
-    """Leaves out the `break`s of inner loops."""
-    return any(
-        isinstance(node, ast.Break)
-        or _breaks(node.orelse if isinstance(node, _LOOPS) else list(ast.iter_child_nodes(node)))
-        for node in block
-    )
+    def pauses(self, *nodes: ast.AST) -> tuple[int, ...]:
+        return tuple(self.numbers[part] for node in nodes for part in ast.walk(node) if part in self.numbers)
 
+    def keep(self) -> str:
+        self.kept.add(name := f"{OURS}kept_{len(self.kept)}")
+        return name
 
-def _calls_a_parameter(function: Function) -> bool:
-    """As in `def paginate(tool)`."""
-    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-    return any(isinstance(node, ast.Call) and getattr(node.func, "id", "") in parameters for node in ast.walk(function))
+    def statements(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        guarded = []
+        for node in body:
+            if pauses := self.pauses(node):
+                guarded += block(f"if not $at or $at in {pauses}: BODY", node, BODY=self.resumable(node))
+            else:
+                guarded += block("if not $at: BODY", node, BODY=[node])
+        return guarded
+
+    def resumable(self, node: ast.stmt) -> list[ast.stmt]:
+        match node:
+            case ast.Expr(value=ast.Yield(value=item) as pause) if not (item and self.pauses(item)):
+                template = (
+                    "if not $at:\n $item = [ITEM]\n $at = {}\n return $item\n$at = 0\nif $closing: raise $closing"
+                )
+                return block(template.format(self.numbers[pause]), node, ITEM=item or ast.Constant(None))
+            case ast.If(test=test) | ast.While(test=test) if not self.pauses(test):
+                node.test = expression(f"$at in {self.pauses(*node.body)} if $at else TEST", node, TEST=test)
+                node.body, node.orelse = self.statements(node.body), self.statements(node.orelse)
+                return [node]
+            case ast.For(target=target, iter=items) if not self.pauses(items):
+                name = self.keep()
+                template = (
+                    f"{name} = $iterator(ITEMS)\nwhile ($item := $step_of({name}, $END)) is not $END: TARGET = $item"
+                )
+                start, loop = block(template, node, ITEMS=items, TARGET=target)
+                loop.body, loop.orelse = loop.body + node.body, node.orelse
+                return self.statements([start, loop])
+            case ast.With(items=[first, *others]):
+                name, self.cleans_up = self.keep(), True
+                inner: list[ast.stmt] = [ast.copy_location(ast.With(others, node.body), node)] if others else node.body
+                if first.optional_vars:
+                    inner = block("TARGET = $item", node, TARGET=first.optional_vars) + inner
+                template = f"if not $at: {name} = $Held(MANAGER, lambda: $at)\nwith {name} as $item: BODY"
+                return block(template, node, MANAGER=first.context_expr, BODY=self.statements(inner))
+            case ast.Try(handlers=handlers) if not self.pauses(*node.finalbody):
+                self.cleans_up |= bool(node.finalbody)
+                node.body, node.orelse, node.finalbody = map(self.statements, (node.body, node.orelse, node.finalbody))
+                for handler in filter(self.pauses, handlers):
+                    name = self.keep()
+                    node.body[:0] = block(f"if $at in {self.pauses(handler)}: raise {name}", node)
+                    handler.body = block(f"{name} = {handler.name}", node) + self.statements(handler.body)
+                return [node]
+            case ast.Match(cases=cases):
+                name, chosen = self.keep(), []
+                for number, case in enumerate(cases):
+                    chosen += block(f"if {name} == {number}: BODY", node, BODY=case.body)
+                    case.body = block(f"{name} = {number}", node)
+                return self.statements([*block(f"{name} = None", node), node, *chosen])
+        raise at_line(
+            node.lineno, "Here `yield` must be a statement of its own, outside `finally`. Use plain functions."
+        )

@@ -3,54 +3,69 @@
 import ast
 import re
 import textwrap
+from collections.abc import Iterator
+from typing import Any
 
 from toolsift.errors import ScriptError
 from toolsift.sandbox.python.compat.advice import explain
-
-_F_STRING = re.compile(r"""\b[fF](["'])(?:\{\{|\\.|\{(?:[^{}\n]|\{[^{}\n]*\})*+\}|(?!\1)[^{\\\n])++\1""")
-_MASK = re.compile(r"\b_f_string_([0-9a-f]+)\b")
+from toolsift.sandbox.python.compat.f_strings import parse_as_new
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+OURS = "_ts_"
+"""Starts each name that we add, since the prelude shares its globals with the script. In a template it is `$`."""
 
 
 def parse(code: str) -> ast.Module:
-    lines = re.split(r"\r\n|\r|\n", code.removeprefix("\ufeff"))
-    while True:
-        source = "\n".join(lines)
-        try:
-            return ast.parse(textwrap.dedent(source) if source.lstrip("\n").startswith(" ") else source)
-        except SyntaxError as error:
-            # Python 3.11 rejects f"{row["id"]}", which Monty runs. Such a string goes through as a name.
-            at = min(error.lineno or 1, len(lines)) - 1
-            masked = _F_STRING.sub(lambda found: f"_f_string_{found[0].encode().hex()}", lines[at])
-            if masked == lines[at]:
-                raise explain(at + 1, f"SyntaxError: {error.msg}") from None
-            lines[at] = masked
-        except (ValueError, RecursionError, MemoryError):
-            raise ScriptError("The script is nested too deeply, or is not plain text. Simplify it.") from None
+    source = re.sub(r"\r\n?", "\n", code.removeprefix("\ufeff"))
+    try:
+        return parse_as_new(textwrap.dedent(source) if source.lstrip("\n").startswith(" ") else source)
+    except SyntaxError as error:
+        raise explain(error.lineno, f"SyntaxError: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise ScriptError("The script is nested too deeply, or is not plain text. Simplify it.") from None
 
 
 def unparse(tree: ast.Module) -> tuple[str, dict[int, int]]:
     """The source, and for each of its lines that starts a statement, the user's line."""
     source = ast.unparse(ast.fix_missing_locations(tree))
     pairs = zip(_statements(ast.parse(source)), _statements(tree), strict=True)
-    lines = {new.lineno: old.lineno for new, old in pairs}
-    return _MASK.sub(lambda found: bytes.fromhex(found[1]).decode(), source), lines
+    return source, {new.lineno: old.lineno for new, old in pairs}
 
 
-def expression(source: str) -> ast.expr:
-    return ast.parse(source, mode="eval").body
+def block(template: str, place: ast.AST, **parts: Any) -> list[Any]:
+    """Statements at a place's line. A name in capitals stands for the expression or statements given for it."""
 
+    class Filler(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> Any:
+            return parts.get(node.id, node)
 
-def call_of(function: str, *given: ast.expr) -> ast.Call:
-    return ast.Call(ast.Name(function, ast.Load()), list(given), [])
+        def visit_Expr(self, node: ast.Expr) -> Any:
+            part = parts.get(getattr(node.value, "id", ""))
+            return part if isinstance(part, list) else self.generic_visit(node)
 
-
-def statement_at(source: str, place: ast.stmt) -> ast.stmt:
-    statement = ast.parse(source).body[0]
-    for node in ast.walk(statement):
+    tree = ast.parse(template.replace("$", OURS))
+    for node in ast.walk(tree):
         ast.copy_location(node, place)
-    return statement
+    return list(Filler().visit(tree).body)
+
+
+def expression(template: str, place: ast.AST, **parts: Any) -> Any:
+    return block(template, place, **parts)[0].value
+
+
+def in_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """All that is inside it, except for the insides of functions and classes."""
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, Function | ast.Lambda | ast.ClassDef):
+            yield from in_scope(child)
+
+
+def bound_names(nodes: list[ast.AST]) -> set[str]:
+    """Not counting imports."""
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
+    named = (node for node in nodes if not isinstance(node, ast.alias | ast.keyword))
+    return names | {name for node in named for field in ("name", "rest", "arg") if (name := getattr(node, field, None))}
 
 
 def _statements(node: ast.AST) -> list[ast.stmt]:

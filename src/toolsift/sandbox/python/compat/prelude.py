@@ -1,63 +1,24 @@
 # mypy: ignore-errors
-# ruff: noqa: F821, N801, N816
+# ruff: noqa: C417, F401, F821, N816
 """Source that runs inside the sandbox, and is never imported. A script gets only the definitions that it needs.
 
-`_a__b` stands in for `a.b`, and `_builtins__b` for the built-in `b`. The `_host_` functions are in `bridge.py`, and
-the standard library's stand-ins in `prelude_library.py`.
-
-Monty's `asyncio.run` may be nested, and lets other tasks go on while it waits. So any plain function can wait for a
-tool, and a task is as good as a thread.
+`_a__b` stands in for `a.b`, `_builtins__b` for the built-in `b`, and `_method__a` gets each call of a method `a`. The
+`_host_` functions are in `bridge.py`, and `_ATTRIBUTES` has the names that CPython's types have.
 """
 
 import asyncio as _asyncio
+import collections as _collections
+import itertools as _itertools
 import json as _json
+
+_END = []
 
 # Tools
 
-_unawaited = {}
-
-
-def _wait(value):
-    return _asyncio.run(_awaited(value)) if type(value).__name__ in ("coroutine", "Task", "_asyncio.Task") else value
-
-
-async def _awaited(value):
-    _unawaited.pop(id(value), None)
-    return await value if type(value).__name__ in ("coroutine", "Task", "_asyncio.Task") else value
-
-
-def _settled(value, depth=3):
-    """Views and iterators would leave the sandbox as their repr. Only the top of a value is worth searching."""
-    value = _wait(value)
-    kind = type(value).__name__
-    if kind in ("dict_keys", "dict_values", "dict_items", "range", "filter", "chain", "islice") or "iterator" in kind:
-        return list(value)
-    if depth and isinstance(value, (dict, list, tuple)) and len(value) <= 30:
-        if isinstance(value, dict):
-            return {key: _settled(item, depth - 1) for key, item in value.items()}
-        return [_settled(item, depth - 1) for item in value]
-    return value
-
-
-async def _call(name, given, named):
-    if len(given) > 1 or (given and not isinstance(given[0], (dict, type(None)))):
-        raise TypeError(f"Pass the arguments of {name} by name, or as one dict.")
-    return _json.loads(await _host_call(name, _settled({**((given and given[0]) or {}), **named})))
-
-
-def _builtins__call(*given, **named):
-    name = given[0] if given else named.pop("name")
-    if len(given) < 2 and list(named) == ["arguments"]:
-        return _call(name, [named["arguments"]], {})
-    return _call(name, given[1:], named)
-
-
-async def _builtins__load_result(result_id):
-    return _json.loads(await _host_load_result(result_id))
-
-
-def _builtins__progress(message):
-    _wait(_host_progress(str(message)))
+_unmade = [0]
+_at_end = []
+_values = [None]
+_printed = [None, None]
 
 
 class _Server:
@@ -67,28 +28,337 @@ class _Server:
 
 
 def _tool(name):
-    return lambda *given, **named: _call(name, given, named)
+    async def call(given, named):
+        _unmade[0] -= 1
+        if len(given) > 1 or (given and not isinstance(given[0], (dict, type(None)))):
+            raise TypeError(f"Pass the arguments of {name} by name, or as one dict.")
+        if _running[0].too_late:
+            raise NotImplementedError(f"The script ended before this task could call {name}. Await the task.")
+        arguments = _plain({**((given and given[0]) or {}), **named}, seen := {})
+        parts = (
+            part.values() if isinstance(part, dict) else part
+            for part, _ in seen.values()
+            if isinstance(part, (dict, list))
+        )
+        size = sum([len(item) if isinstance(item, str) else 8 for part in parts for item in part])
+        # Large arguments wait here, where the memory limit covers them.
+        with _gates[(size > 50_000) + (size > 1_000_000)]:
+            return _answered(_host_call, name, arguments)
+
+    def start(*given, **named):
+        _unmade[0] += 1
+        return call(given, named)
+
+    return start
 
 
-# Built-ins
+def _answered(function, *given):
+    text, printed = _blocking(function, *given, may_be_held=True)
+    value = _json.loads(text)
+    if printed:
+        _printed[:] = [value, printed]
+    return value
 
 
-def _builtins__next(items, *default):
-    # A generator expression is a list here.
+def _as_printed(value):
+    return _printed[1] if _printed[0] is value else value
+
+
+def _builtins__call(*given, **named):
+    tool = _tool(given[0] if given else named.pop("name"))
+    return tool(named["arguments"]) if len(given) < 2 and list(named) == ["arguments"] else tool(*given[1:], **named)
+
+
+async def _builtins__load_result(result_id):
+    return _answered(_host_load_result, result_id)
+
+
+def _builtins__progress(message):
+    _blocking(_host_progress, str(message))
+
+
+def _plain(value, seen, depth=0):
+    """Views and iterators would leave the sandbox as their repr."""
+    if id(value) in seen or depth > 101:
+        return seen.get(id(value), [value])[0]
+    plain, simple = _whole(_wait(value)), (str, int, float, type(None))
+    if isinstance(plain, dict):
+        plain = {
+            key: item if isinstance(item, simple) else _plain(item, seen, depth + 1) for key, item in plain.items()
+        }
+    elif isinstance(plain, (list, tuple, range, _collections.deque)) or _is_lazy(plain):
+        plain = [item if isinstance(item, simple) else _plain(item, seen, depth + 1) for item in plain]
+    elif hasattr(plain, "__dataclass_fields__"):
+        plain = _plain({name: getattr(plain, name) for name in plain.__dataclass_fields__}, seen, depth)
+    elif hasattr(plain, "shown_as_text"):
+        plain = str(plain)
+    seen[id(value)] = (plain, value)
+    return plain
+
+
+def _is_lazy(value):
+    kind = type(value).__name__
+    return (
+        "iterator" in kind or kind.startswith("dict_") or hasattr(_itertools, kind) or kind in ("reader", "DictReader")
+    )
+
+
+def _finished():
+    value = _plain(_values[-1], {})
+    while _at_end:
+        _at_end.pop()()
+    if _unmade[0]:
+        _blocking(_host_unmade, _unmade[0])
+    return value
+
+
+# Generators
+
+
+class _Generator:
+    def __init__(self, step, cleans_up):
+        self.step, self.cleans_up, self.state = step, cleans_up, "new"
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.state == "running":
+            raise NotImplementedError("Two tasks take from one generator at once. Make it a list first.")
+        if self.state == "new" and self.cleans_up:
+            _at_end.append(self.check)
+        if self.state != "over":
+            item, self.state = None, "running"
+            try:
+                item = self.step(None)
+            except StopIteration:
+                raise RuntimeError("generator raised StopIteration") from None
+            finally:
+                self.state = "paused" if item else "over"
+            if item:
+                return item[0]
+        raise StopIteration
+
+    def close(self):
+        state, self.state = self.state, "over"
+        if state == "paused":
+            try:
+                self.step(_thrown(_builtins__GeneratorExit))
+            except BaseException as error:
+                if not _handles(error, _builtins__GeneratorExit):
+                    raise
+
+    async def aclose(self):
+        self.close()
+
+    def check(self):
+        if self.state == "paused":
+            raise NotImplementedError("A generator was left inside its `with` or `try`. Call its close() when done.")
+
+
+class _Closing:
+    def __init__(self, items):
+        self.items = items
+
+    def __enter__(self):
+        return self.items
+
+    def __exit__(self, *error):
+        if isinstance(self.items, _Generator):
+            self.items.close()
+
+
+class _Held:
+    """A `with` in a generator, which is neither left by a pause nor entered again after one."""
+
+    def __init__(self, manager, is_paused):
+        self.manager, self.is_paused = manager, is_paused
+
+    def __enter__(self):
+        return None if self.is_paused() else self.manager.__enter__()
+
+    def __exit__(self, *error):
+        return None if self.is_paused() else self.manager.__exit__(*error)
+
+
+_iterator = iter
+_step_of = next
+
+
+def _each(items, step):
+    def take(closing):
+        while True:
+            for item in inner[0]:
+                return [item]
+            if (item := next(items, _END)) is _END:
+                return None
+            inner[0] = iter((step(item) or [()])[0])
+
+    inner = [()]
+    return _Generator(take, False)
+
+
+def _whole(items):
+    return [item for item in items] if isinstance(items, (_Generator, map, filter)) else items  # noqa: C416
+
+
+def _builtins__zip(*columns, strict=False):
+    def rows(columns):
+        while columns:
+            row = []
+            for column in columns:
+                if (item := next(column, _END)) is _END:
+                    if strict and (row or [other for other in columns[1:] if next(other, _END) is not _END]):
+                        raise NotImplementedError("The arguments of zip(strict=True) differ in length.")
+                    return
+                row.append(item)
+            yield tuple(row)
+
+    return rows([iter(each) for each in columns]) if strict or not columns else map(lambda *row: row, *columns)
+
+
+def _builtins__enumerate(iterable, start=0):
+    return map(lambda item, number: (number, item), iterable, _itertools.count(start))
+
+
+def _builtins__reversed(items):
     if not isinstance(items, list):
-        return next(items, *default)
-    return items.pop(0) if items else next(iter(items), *default)
+        return iter(reversed(items))
+    return map(lambda at: items[at], _itertools.takewhile(lambda at: at < len(items), range(len(items) - 1, -1, -1)))
 
 
-def _deciding(decided, consumer, item):
-    if consumer == "next" or bool(item) == (consumer == "any"):
-        decided.append(True)
-    return item
+def _builtins__any(items):
+    return next(filter(None, map(bool, items)), False)
 
 
-def _builtins__map(function, *columns):
-    # Monty's own cannot wait for a tool.
-    return [function(*row) for row in zip(*columns)]  # noqa: B905
+def _builtins__all(items):
+    return not _builtins__any(map(lambda item: not item, items))
+
+
+def _by_key(choose):
+    """Works out the keys first, since Monty cannot wait for anything inside its own sorting."""
+
+    def choosing(*given, key=None, **options):
+        if key is None or not (items := list(given[0] if len(given) == 1 else given)):
+            return choose(*(given if key is None else [[]]), **options)
+        keys = [key(item) for item in items]
+        chosen = choose(range(len(items)), key=lambda at: keys[at], **options)
+        return items[chosen] if isinstance(chosen, int) else [items[at] for at in chosen]
+
+    return choosing
+
+
+_builtins__sorted = _by_key(sorted)
+_builtins__min = _by_key(min)
+_builtins__max = _by_key(max)
+
+
+def _method__sort(owner, **options):
+    owner[:] = _builtins__sorted(owner, **options)
+
+
+def _growing(add):
+    """CPython adds each item before it asks for the next, which may depend on it."""
+
+    def grow(_owner, *given, **named):
+        if len(given) != 1 or not isinstance(given[0], (_Generator, map, filter)):
+            return add(_owner, *given, **named)
+        for item in given[0]:
+            add(_owner, [item])
+        return None
+
+    return grow
+
+
+_method__extend = _growing(lambda _owner, *given: _owner.extend(*given))
+_method__update = _growing(lambda _owner, *given, **named: _owner.update(*given, **named))
+
+# Errors. Monty raises only its built-in ones, so any other travels as a BaseException that holds its number.
+
+_Any = BaseException
+_errors = []
+_raised = set()
+_blamed = {}
+_GAPS = ("Internal error in monty", "not yet support", "backtrack", "not supported in this environment")
+_ARITY = ("takes no", "takes exactly", "takes at most", "expected at most", "unexpected keyword", "timedelta")
+
+
+class _Error:
+    _base = Exception
+    shown_as_text = True
+
+    def __new__(cls, *given, **named):
+        error = object.__new__(cls)
+        error.args = given
+        return error
+
+    def __init__(self, *given):
+        self.args = given
+
+    def __str__(self):
+        show = repr if self._base is KeyError or len(self.args) > 1 else str
+        return show(self.args[0] if len(self.args) == 1 else self.args) if self.args else ""
+
+    def __repr__(self):
+        return f"{type(self).__name__}({', '.join([repr(each) for each in self.args])})"
+
+
+def _error_class(name, base):
+    return type(name, (_Error,), {"_ts_base": base})
+
+
+_builtins__GeneratorExit = _error_class("GeneratorExit", BaseException)
+_builtins__ConnectionError = _error_class("ConnectionError", OSError)
+_builtins__StopAsyncIteration = StopIteration
+
+
+def _error(kind, *given):
+    is_native = len(given) == 1 and isinstance(given[0], str)
+    return kind(*given) if is_native or issubclass(kind, _Error) else _error_class(kind.__name__, kind)(*given)
+
+
+def _thrown(error):
+    error = error() if isinstance(error, type) else error
+    if isinstance(error, NotImplementedError):
+        _raised.add(str(error))
+    if not isinstance(error, _Error):
+        return error
+    _errors.append(error)
+    return BaseException(f"{type(error).__name__}: {error} #{len(_errors) - 1}")
+
+
+def _caught(error):
+    number = str(error).rpartition(" #")[2] if type(error) is BaseException else ""
+    return _errors[int(number)] if number.isdigit() else error
+
+
+def _is_gap(error):
+    """Whether CPython would not have raised it. Then no `except` may take it for the script's own."""
+    text = str(error)
+    if isinstance(error, AttributeError) and text.count("'") == 4:
+        _, kind, _, name, _ = text.split("'")
+        return f" {name} " in _ATTRIBUTES.get(kind.rpartition(".")[2], "") or text.startswith("module")
+    if isinstance(error, RuntimeError) and not text.startswith(_GAPS[0]):
+        return isinstance(error, NotImplementedError) and text not in _raised
+    return bool([words for words in _GAPS + (_ARITY if isinstance(error, TypeError) else ()) if words in text])
+
+
+def _handles(error, kinds):
+    if _is_gap(error) or not (kinds is None or _builtins__isinstance(_caught(error), kinds)):
+        return False
+    _blamed.pop(str(error), None)
+    return True
+
+
+def _blame(error, line):
+    """The first function that an error leaves knows best where it came from."""
+    return _blamed.setdefault(str(error), line)
+
+
+def _builtins__isinstance(value, kinds):
+    if isinstance(value, kinds) or not isinstance(value, _Error):
+        return isinstance(value, kinds)
+    return issubclass(value._base, kinds) or (issubclass(value._base, _Error) and issubclass(value._base._base, kinds))
 
 
 def _sys__exit(status=None):
@@ -97,263 +367,47 @@ def _sys__exit(status=None):
 
 _builtins__exit = _sys__exit
 
-
-def _delete(container, key):
-    if isinstance(key, slice):
-        container[key] = []
-    else:
-        container.pop(key)
+# Names and attributes
 
 
-# Classes
-
-
-def _property(owner, name, *default):
-    if hasattr(owner, f"_property_{name}"):
-        return getattr(owner, f"_property_{name}")()
-    if hasattr(owner, f"_cached_property_{name}") and not hasattr(owner, name):
-        setattr(owner, name, getattr(owner, f"_cached_property_{name}")())
-    return getattr(owner, name, *default)
-
-
-def _has_property(owner, name):
-    return any(hasattr(owner, prefix + name) for prefix in ("", "_property_", "_cached_property_"))
-
-
-_own_errors = {}
-_latest_error = [None]
-
-
-class _ErrorClass:
-    """Its errors are really of the built-in class that it descends from, and `_own_errors` tells them apart."""
-
-    def __init__(self, name, base):
-        self.__name__, self.base = name, base
-        self.lineage = [self, *base.lineage] if isinstance(base, _ErrorClass) else [self]
-
-    def __call__(self, *given):
-        error = self.base(str(given[0] if len(given) == 1 else given)) if given else self.base()
-        # It is kept, so that no other gets its id. What leaves a task is a copy, which only its text identifies.
-        _own_errors[id(error)] = _own_errors[repr(error)] = (error, self.lineage)
-        return error
-
-
-def _lineage(value):
-    known = isinstance(value, Exception) and (_own_errors.get(id(value)) or _own_errors.get(repr(value)))
-    return known[1] if known else []
-
-
-def _type_of(value):
-    return _lineage(value)[0] if _lineage(value) else type(value)
-
-
-def _is_instance(value, kinds):
-    if isinstance(kinds, tuple):
-        return any(_is_instance(value, kind) for kind in kinds)
-    return kinds in _lineage(value) if isinstance(kinds, _ErrorClass) else isinstance(value, kinds)
-
-
-def _catching(kinds):
-    return BaseException if _is_instance(_latest_error[0], kinds) else ()
-
-
-# Tasks and threads
-
-
-async def _outcome(awaitable):
-    try:
-        return await _awaited(awaitable), None
-    except Exception as error:
-        return None, error
-
-
-class _Lazy:
-    """Runs a generator as a task that takes turns with its consumer, so that a `break` stops its calls."""
-
-    def __init__(self, _may_stop, _function, *given, **named):
-        self.work = lambda yielded: _wait(_function(*given, _yielded=yielded, **named))
-        self.may_stop = _may_stop
-        self.items = []
-        self.task = None
-        self.over = False
-
-    async def produce(self):
-        try:
-            self.work(self)
-        except KeyboardInterrupt:
-            pass
-        finally:
-            self.over = True
-            _wait(_host_release(id(self.items), 0))
-
-    def append(self, item):
-        self.items.append(item)
-        _wait(_host_take_turns(id(self.items), id(self)))
-        if self.over:
-            # Monty has no GeneratorExit. This too unwinds `finally` and `with`, and passes `except Exception`.
-            raise KeyboardInterrupt
-
-    def __enter__(self):
-        return self if self.may_stop else self.work(None)
-
-    def __exit__(self, *error):
-        if self.task is not None and not self.over:
-            self.over = True
-            _wait(_host_take_turns(id(self), id(self.items)))
-
-    def __iter__(self):
-        return self
-
-    def __next__(self):
-        if self.task is None:
-            self.task = _asyncio.create_task(_outcome(self.produce()))
-            _wait(_host_acquire(id(self.items), 0))
-        else:
-            _wait(_host_take_turns(id(self), id(self.items)))
-        if self.items:
-            return self.items.pop()
-        _Future(self.task).result()
-        raise StopIteration
-
-
-def _is_lazy(items):
-    return isinstance(items, _Lazy)
-
-
-def _asyncio__gather(*awaitables, return_exceptions=False):
-    async def either(awaitable):
-        value, error = await _outcome(awaitable)
-        return value if error is None else error
-
-    return _asyncio.gather(*[(either if return_exceptions else _awaited)(each) for each in awaitables])
-
-
-def _asyncio__create_task(awaitable, name=None):
-    task = _asyncio.create_task(_awaited(awaitable))
-    _unawaited[id(task)] = task
-    return task
-
-
-def _asyncio__wait(tasks, **options):
-    tasks = list(tasks)
-    for task in tasks:
-        _unawaited.pop(id(task), None)
-    return _asyncio.wait(tasks, **options)
-
-
-def _finished(value):
-    """Tasks that nothing waited for run to their end before the script does."""
-    errors = []
-    while _unawaited:
-        task = _unawaited.popitem()[1]
-        try:
-            _wait(task)
-        except Exception as error:
-            errors.append(error)
-    if errors:
-        raise RuntimeError(f"A task that was never awaited failed: {errors[-1]}")
+def _defined(value, name):
+    if value is _END:
+        raise NameError(f"name '{name}' is not defined")
     return value
 
 
-def _asyncio__as_completed(awaitables):
-    return [_asyncio__create_task(each) for each in awaitables]
+class _Member:
+    """A method with one of the built-in decorators."""
+
+    def __init__(self, kind, function, detail):
+        self.kind, self.function, self.detail = kind, function, detail
+
+    def __call__(self, *given, **named):
+        if "property" in self.kind:
+            raise NotImplementedError("A property cannot be called at once. Assign its value first.")
+        return self.function(*([self.detail()] if self.kind == "classmethod" else []), *given, **named)
 
 
-async def _asyncio__to_thread(_function, *given, **named):
-    return await _awaited(_function(*given, **named))
-
-
-async def _asyncio__wait_for(awaitable, timeout):
-    task = _asyncio.create_task(_outcome(awaitable))
-    await _asyncio.wait([task], timeout=timeout)
-    if not task.done():
-        raise TimeoutError(f"No answer in {timeout} s. The call may still finish.")
-    return _Future(task).result()
-
-
-_asyncio__run = _wait
-_asyncio__ensure_future = _asyncio__create_task
-_asyncio__TimeoutError = TimeoutError
-
-
-class _asyncio__Semaphore:
-    def __init__(self, value=1):
-        self.value = value
-
-    def __enter__(self):
-        _wait(_host_acquire(id(self), self.value))
-
-    def __exit__(self, *error):
-        _wait(_host_release(id(self), self.value))
-
-
-_asyncio__Lock = _asyncio__Semaphore
-_threading__Lock = _asyncio__Semaphore
-
-
-class _asyncio__TaskGroup:
-    def __init__(self):
-        self.tasks = []
-
-    def create_task(self, awaitable):
-        self.tasks.append(_asyncio__create_task(awaitable))
-        return self.tasks[-1]
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        for task in self.tasks:
-            _wait(task)
-
-
-class _Future:
-    def __init__(self, task):
-        self.task = task
-
-    def exception(self, timeout=None):
-        return _wait(self.task)[1]
-
-    def result(self, timeout=None):
-        value, error = _wait(self.task)
-        if error is not None:
-            raise error
+def _builtins__getattr(owner, name, *default):
+    if not hasattr(owner, name) and f" {name} " in _ATTRIBUTES.get(type(owner).__name__, ""):
+        # In Monty a built-in method, such as `d.get`, can only be called on the spot.
+        return eval(f"lambda owner: lambda *given, **named: owner.{name}(*given, **named)")(owner)
+    if isinstance(owner, type) and f" {name} " in _ATTRIBUTES.get(owner.__name__, "") and not hasattr(owner, name):
+        return eval(f"lambda owner, *given, **named: owner.{name}(*given, **named)")
+    value = getattr(owner, name, *default)
+    if not isinstance(value, _Member) or "property" not in value.kind:
         return value
+    found = value.function(owner)
+    if value.kind == "cached_property":
+        setattr(owner, name, found)
+    return found
 
 
-class _concurrent__futures__ThreadPoolExecutor:
-    def __init__(self, max_workers=None):
-        self.workers = _asyncio__Semaphore(max_workers or 32)
-        self.futures = []
-
-    def submit(self, _function, *given, **named):
-        async def work():
-            with self.workers:
-                return _wait(_function(*given, **named))
-
-        self.futures.append(_Future(_asyncio__create_task(_outcome(work()))))
-        return self.futures[-1]
-
-    def map(self, function, *columns, timeout=None):
-        futures = [self.submit(function, *row) for row in zip(*columns)]  # noqa: B905
-        return [future.result() for future in futures]
-
-    def shutdown(self, wait=True):
-        _concurrent__futures__as_completed(self.futures)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
+def _builtins__hasattr(owner, name):
+    return _builtins__getattr(owner, name, _END) is not _END
 
 
-def _concurrent__futures__as_completed(futures, timeout=None):
-    futures = list(futures)
-    for future in futures:
-        future.exception()
-    return futures
-
-
-def _concurrent__futures__wait(futures):
-    return set(_concurrent__futures__as_completed(futures)), set()
+def _writable(owner, name):
+    if isinstance(member := getattr(owner, name, None), _Member) and member.kind == "property":
+        raise AttributeError(f"property '{name}' of '{type(owner).__name__}' object has no setter")
+    return owner

@@ -1,108 +1,209 @@
 # mypy: ignore-errors
-# ruff: noqa: F821, N801, N816
-"""The part of the prelude that stands in for the standard library. `_method__a` gets each call of a method `a`."""
+# ruff: noqa: B034, F821, N801, N816
+"""The part of the prelude that stands in for the standard library. `_library` has real CPython do the work."""
 
-import collections as _collections
 import copy as _copy
 import datetime as _datetime
 import re as _re
 
-
-def _like_python(function):
-    """Python's `$` also matches before a closing newline."""
-
-    def matching(pattern, string, flags=0):
-        source, options = (pattern, flags) if isinstance(pattern, str) else (pattern.pattern, pattern.flags)
-        if "$" in source and string.endswith("\n") and not options & _re.M and "(?m" not in source:
-            parts = _re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", source)
-            anchored = "".join([r"(?:$|(?=\n\z))" if part == "$" else part for part in parts])
-            try:
-                return function(anchored, string, flags=options)
-            except _re.error:
-                # Looking ahead makes Monty backtrack, which it gives up on in a long text.
-                string = string[:-1]
-        return function(pattern, string, flags=flags)
-
-    return matching
+_zones = {}
 
 
-def _pattern_method(name, function):
-    def method(_owner, *given, **named):
-        if isinstance(_owner, _re.Pattern):
-            return function(_owner, *given, **named)
-        return getattr(_owner, name)(*given, **named)
+class _Object:
+    """An object that lives in CPython's process, with a copy of its attributes."""
 
-    return method
+    shown_as_text = True
+
+    def __init__(self, facts):
+        self.handle, self.facts = facts["$object"], facts
+        for name, value in facts["attributes"].items():
+            setattr(self, name, _received(value))
+        for name in facts["methods"]:
+            setattr(self, name, _library_function(name, self))
+
+    def __getitem__(self, key):
+        return self.facts["items"][key]
+
+    def __iter__(self):
+        return iter(self.facts["items"])
+
+    def __str__(self):
+        return self.facts["str"]
+
+    def __repr__(self):
+        return self.facts["repr"]
+
+    def __eq__(self, other):
+        return repr(self) == repr(other)
+
+    def __hash__(self):
+        return hash(repr(self))
 
 
-def _template(text):
-    r"""Monty takes `\1_` for a group called `1_`, and leaves `\n` as it is."""
-    if "\\" not in text:
-        return text
-    escapes = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
-    parts = _re.findall(r"(?s)\\[1-9]\d?|\\.|.", text)
-    return "".join([rf"\g<{part[1:]}>" if part[1:].isdigit() else escapes.get(part, part) for part in parts])
+def _received(value):
+    if isinstance(value, (list, tuple)):
+        return type(value)([_received(item) for item in value])
+    if not isinstance(value, dict) or not {"$iterator", "$zoned", "$object"} & value.keys():
+        return value
+    if "$zoned" in value:
+        _zones[id(value["fixed"])] = (value["fixed"], value["$zoned"])
+        return value["fixed"]
+    return _Object(value) if "$object" in value else iter(_received(value["$iterator"]))
+
+
+def _library(_name, *given, **named):
+    def sent(value):
+        if _is_zoned(value):
+            return {"$object": _zones[id(value)][1] if id(value) in _zones else value.handle}
+        return _whole(value)
+
+    given, named = [sent(value) for value in given], {key: sent(value) for key, value in named.items()}
+    return _received(_blocking(_host_library, _name, given, named))
+
+
+def _library_function(name, *first):
+    return lambda *given, **named: _library(name, *first, *given, **named)
+
+
+# Monty's datetime knows only fixed offsets. One in a named zone has its offset here, and its arithmetic in CPython.
+
+
+def _is_zoned(value):
+    return id(value) in _zones or isinstance(value, _Object)
+
+
+def _zoned(_native, _name, *given, **named):
+    if [value for value in (*given, *named.values()) if _is_zoned(value)]:
+        return _library(_name, *given, **named)
+    return _native(*given, **named)
+
+
+def _zone_of(moment):
+    return _library("tzinfo", moment) if id(moment) in _zones else moment.tzinfo
+
+
+# Regular expressions
+
+
+class _re__Pattern:
+    """Monty's engine differs from CPython's in ASCII mode, at a closing newline and around empty matches."""
+
+    def __init__(self, pattern, flags):
+        self.pattern, self.flags, self.native = pattern, flags | 32, _re.compile(pattern, flags)
+        self.is_ascii = flags & _re.A or _re.search(r"\(\?[imsx]*a", pattern)
+        self.has_end = _re.search(r"(?<!\\)\$", pattern) and not flags & _re.M
+        without_tests = _re.sub(r"\\[bB]|(?<!\\)\(\?<?[=!](?:\\.|[^()\\])*\)", "(?:)", pattern.replace("\\\\", "x"))
+        self.may_be_empty = _re.match(without_tests, "", flags)
+        for name in ("search", "match", "fullmatch", "findall", "finditer", "split"):
+            setattr(self, name, self.method(name))
+
+    def is_native(self, string, repeats):
+        differs = self.is_ascii or (repeats and self.may_be_empty) or (self.has_end and string[-1:] == "\n")
+        return not differs or not isinstance(string, str)
+
+    def method(self, name):
+        def match(string, *given, **named):
+            if given or named or not self.is_native(string, name in ("findall", "finditer", "split")):
+                return _library(name, _library("re.compile", self.pattern, self.flags & ~32), string, *given, **named)
+            return iter(native(self.native, string)) if name == "finditer" else native(self.native, string)
+
+        native = eval(f"lambda pattern, string: pattern.{name}(string)")
+        return match
+
+    def subn(self, repl, string, count=0):
+        if isinstance(repl, str) and ("\\" in repl or not self.is_native(string, True)):
+            return _library("re.subn", self.pattern, repl, string, count=count, flags=self.flags & ~32)
+        parts, end = [], 0
+        for match in list(self.finditer(string))[: count or None]:
+            parts += [string[end : match.start()], repl if isinstance(repl, str) else repl(match) or ""]
+            end = match.end()
+        return "".join(parts) + string[end:], len(parts) // 2
+
+    def sub(self, repl, string, count=0):
+        if isinstance(repl, str) and self.is_native(string, repl) and not _re.search(r"\\[^1-9]|\\\d\d", repl):
+            # Monty takes `\1_` for a group called `1_`.
+            return self.native.sub(_re.sub(r"\\(\d)", r"\\g<\g<1>>", repl) if "\\" in repl else repl, string, count)
+        return self.subn(repl, string, count)[0]
+
+
+_patterns = {}
+_re__VERBOSE = 64
+_re__X = 64
+
+
+def _re__compile(pattern, flags=0):
+    if not isinstance(pattern, _re__Pattern) and (pattern, flags) not in _patterns:
+        _patterns[pattern, flags] = _re__Pattern(pattern, flags)
+    return _patterns.get((pattern, flags), pattern)
+
+
+def _re_function(name):
+    return lambda pattern, string, flags=0: getattr(_re__compile(pattern, flags), name)(string)
+
+
+_re__search = _re_function("search")
+_re__match = _re_function("match")
+_re__fullmatch = _re_function("fullmatch")
+_re__findall = _re_function("findall")
+_re__finditer = _re_function("finditer")
+
+
+def _re__split(pattern, string, maxsplit=0, flags=0):
+    rule = _re__compile(pattern, flags)
+    return _re.split(rule.native, string, maxsplit) if rule.is_native(string, True) else rule.split(string, maxsplit)
 
 
 def _re__sub(pattern, repl, string, count=0, flags=0):
-    def replace(pattern, start, flags):
-        return _re.sub(pattern, _template(repl), start, count=count, flags=flags) + string[len(start) :]
-
-    if isinstance(repl, str):
-        return _like_python(replace)(pattern, string, flags)
-    parts, end = [], 0
-    for match in list(_re__finditer(pattern, string, flags))[: count or None]:
-        parts += [string[end : match.start()], repl(match)]
-        end = match.end()
-    return "".join(parts) + string[end:]
+    return _re__compile(pattern, flags).sub(repl, string, count)
 
 
-_re__search = _like_python(_re.search)
-_re__match = _like_python(_re.match)
-_re__findall = _like_python(_re.findall)
-_re__finditer = _like_python(_re.finditer)
-_method__search = _pattern_method("search", _re__search)
-_method__match = _pattern_method("match", _re__match)
-_method__findall = _pattern_method("findall", _re__findall)
-_method__finditer = _pattern_method("finditer", _re__finditer)
-_method__sub = _pattern_method("sub", _re__sub)
+def _re__subn(pattern, repl, string, count=0, flags=0):
+    return _re__compile(pattern, flags).subn(repl, string, count)
 
 
-def _method__maketrans(owner, old, new="", dropped=""):
-    pairs = list(old.items() if isinstance(old, dict) else zip(old, new, strict=True))
-    pairs += [(character, None) for character in dropped]
-    return {ord(key) if isinstance(key, str) else key: value for key, value in pairs}
+# Text and data. A tool's text arrives parsed if it is JSON or a Python literal, so parsing it again gives it back.
 
 
-def _method__translate(_owner, *given, **named):
-    if not isinstance(_owner, str):
-        return _owner.translate(*given, **named)
-    parts = [given[0].get(ord(character), character) for character in _owner]
+def _json__loads(text, **options):
+    return text if isinstance(text, (dict, list)) else _json.loads(text, **options)
+
+
+def _ast__literal_eval(text):
+    return text if isinstance(text, (dict, list)) else _library("ast.literal_eval", text)
+
+
+def _evaluable(text):
+    return repr(text) if isinstance(text, (dict, list)) else text
+
+
+def _method__maketrans(owner, *given):
+    return _library("builtins.str.maketrans", *given)
+
+
+def _method__translate(owner, table):
+    parts = [table.get(ord(character), character) for character in owner]
     return "".join([chr(part) if isinstance(part, int) else part or "" for part in parts])
 
 
 def _method__format_map(owner, values):
-    return owner.format(**values)
-
-
-_Week = _collections.namedtuple("IsoCalendarDate", "year week weekday")
+    return owner.format(**{name: values[name] for name in _re.findall(r"\{(\w+)", owner.replace("{{", ""))})
 
 
 def _method__isocalendar(owner):
-    return _Week(*[int(part) for part in owner.strftime("%G %V %u").split()])
+    week = _collections.namedtuple("IsoCalendarDate", "year week weekday")
+    return week(*[int(part) for part in owner.strftime("%G %V %u").split()])
 
 
-def _json__loads(text, **options):
-    # A tool's JSON text arrives parsed.
-    return text if isinstance(text, (dict, list)) else _json.loads(text, **options)
+def _pprint__pprint(value, **layout):
+    print(_library("pprint.pformat", value, **layout))
 
 
 def _operator__itemgetter(*keys):
-    return lambda item: item[keys[0]] if len(keys) == 1 else tuple(item[key] for key in keys)
+    return lambda item: item[keys[0]] if len(keys) == 1 else tuple([item[key] for key in keys])
 
 
 def _operator__attrgetter(*names):
-    return lambda item: _property(item, names[0]) if len(names) == 1 else tuple(_property(item, name) for name in names)
+    return lambda item: _operator__itemgetter(*names)({name: _builtins__getattr(item, name) for name in names})
 
 
 def _operator__add(left, right):
@@ -114,30 +215,75 @@ def _operator__mul(left, right):
 
 
 def _heapq__nlargest(n, iterable, key=None):
-    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
+    return _builtins__sorted(_whole(iterable), key=key, reverse=True)[: max(n, 0)]
 
 
 def _heapq__nsmallest(n, iterable, key=None):
-    return sorted(iterable, key=key)[: max(n, 0)]
+    return _builtins__sorted(_whole(iterable), key=key)[: max(n, 0)]
+
+
+def _heapq__heappush(heap, item):
+    heap.append(item)
+    _rise(heap, len(heap) - 1, 0)
+
+
+def _heapq__heappop(heap):
+    heap[0], heap[-1] = heap[-1], heap[0]
+    least = heap.pop()
+    _sink(heap, 0)
+    return least
+
+
+def _heapq__heapify(heap):
+    for at in range(len(heap) // 2 - 1, -1, -1):
+        _sink(heap, at)
+
+
+def _rise(heap, at, top):
+    while at > top and heap[at] < heap[parent := (at - 1) // 2]:
+        heap[at], heap[parent], at = heap[parent], heap[at], parent
+
+
+def _sink(heap, top):
+    at = top
+    while (child := 2 * at + 1) < len(heap):
+        child += child + 1 < len(heap) and not heap[child] < heap[child + 1]
+        heap[at], heap[child], at = heap[child], heap[at], child
+    _rise(heap, at, top)
+
+
+def _itertools__chain__from_iterable(parts):
+    return _each(iter(parts), lambda part: [part])
+
+
+def _itertools__islice(items, *bounds):
+    items = iter(items)  # Monty's own cannot wait for a tool, so it only counts.
+    places, taken = _itertools.islice(_itertools.count(), *bounds), 0
+    for place in places:
+        while taken <= place:
+            if (item := next(items, _END)) is _END:
+                return
+            taken += 1
+        yield item
 
 
 def _dataclasses__asdict(value):
     if isinstance(value, (list, tuple)):
         return type(value)([_dataclasses__asdict(item) for item in value])
-    if isinstance(value, dict):
-        return {key: _dataclasses__asdict(item) for key, item in value.items()}
     if hasattr(value, "__dataclass_fields__"):
-        return {name: _dataclasses__asdict(getattr(value, name)) for name in value.__dataclass_fields__}
-    return _copy.copy(value)
+        value = {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return {k: _dataclasses__asdict(v) for k, v in value.items()} if isinstance(value, dict) else _copy.deepcopy(value)
 
 
 class _io__StringIO:
-    """Enough for the csv module."""
+    """For reading a text by lines, or for writing one, but not both."""
 
-    def __init__(self, text="", newline=None):
-        self.parts = [text]
+    def __init__(self, text="", newline=""):
+        self.parts, self.lines = [text], iter(_re.findall(r"[^\n]*\n|[^\n]+", text))
 
     def write(self, text):
+        if self.parts[0]:
+            raise NotImplementedError("Write to an empty StringIO, or join strings.")
         self.parts.append(text)
         return len(text)
 
@@ -145,69 +291,28 @@ class _io__StringIO:
         return "".join(self.parts)
 
     def __iter__(self):
-        return iter(_re.findall(r"[^\n]*\n|[^\n]+", self.getvalue()))
+        return self
+
+    def __next__(self):
+        return next(self.lines)
 
 
 def _datetime__datetime__utcnow():
-    return _datetime.datetime.now(_datetime__UTC).replace(tzinfo=None)
+    return _datetime.datetime.now()  # The sandbox's clock is in UTC.
 
 
 def _datetime__datetime__utcfromtimestamp(seconds):
-    return _datetime.datetime.fromtimestamp(seconds, _datetime__UTC).replace(tzinfo=None)
+    return _datetime.datetime.fromtimestamp(seconds)
 
 
-def _pprint__pprint(value, **layout):
-    print(repr(value))
+def _timedelta(*given, **named):
+    whole = not [part for part in (*given, *named.values()) if isinstance(part, float)]
+    return _datetime.timedelta(*given, **named) if whole else _library("datetime.timedelta", *given, **named)
 
 
-def _urllib__parse__quote(string, safe="/"):
-    kept = (_string__ascii_letters + _string__digits + "_.-~" + safe).encode()
-    return "".join(chr(byte) if byte in list(kept) else f"%{byte:02X}" for byte in string.encode())
-
-
-def _urllib__parse__quote_plus(string, safe=""):
-    return _urllib__parse__quote(string, safe + " ").replace(" ", "+")
-
-
-def _urllib__parse__urlencode(query, doseq=False):
-    pairs = query.items() if isinstance(query, dict) else query
-    if doseq:
-        pairs = [(key, one) for key, value in pairs for one in (value if isinstance(value, (list, tuple)) else [value])]
-    return "&".join(["=".join([_urllib__parse__quote_plus(str(part)) for part in pair]) for pair in pairs])
-
-
-def _urllib__parse__unquote(string):
-    def decoded(match):
-        return bytes.fromhex(match.group().replace("%", "")).decode("utf-8", "replace")
-
-    return _re__sub("(?:%[0-9a-fA-F]{2})+", decoded, string)
-
-
-def _urllib__parse__parse_qs(query, keep_blank_values=False):
-    found = {}
-    for pair in query.replace("+", " ").split("&"):
-        key, _, value = [_urllib__parse__unquote(part) for part in pair.partition("=")]
-        if value or (pair and keep_blank_values):
-            found.setdefault(key, []).append(value)
-    return found
-
-
-class _urllib__parse__urlparse:
-    def __init__(self, url):
-        url = _re.sub(r"^[\x00- ]+|[\t\r\n]", "", url)
-        parts = _re.match(r"(?s)(?:([a-zA-Z][\w+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", url)
-        scheme, self.netloc, self.path, self.query, self.fragment = [part or "" for part in parts.groups()]
-        host, port = _re.match(r"(?:.*@)?(\[.*\]|[^:]*)(?::(\d+))?", self.netloc).groups()
-        self.scheme, self.hostname, self.port = scheme.lower(), host.strip("[]").lower() or None, port and int(port)
-
-
-_urllib__parse__urlsplit = _urllib__parse__urlparse
+_datetime__datetime__today = _datetime__datetime__utcnow
 _datetime__UTC = _datetime.timezone.utc  # noqa: UP017
 _collections__OrderedDict = dict
 _typing__TypedDict = dict
+_typing__NamedTuple = None
 _functools__cached_property = None
-_string__digits = "0123456789"
-_string__ascii_lowercase = "abcdefghijklmnopqrstuvwxyz"
-_string__ascii_uppercase = _string__ascii_lowercase.upper()
-_string__ascii_letters = _string__ascii_lowercase + _string__ascii_uppercase
-_string__punctuation = r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"""

@@ -1,0 +1,40 @@
+"""Text that holds data, as JSON or as Python prints it."""
+
+import ast
+import json
+import re
+from typing import Any
+
+from pydantic_core import from_json
+
+from toolsift.catalog.printed import PrintedDict, PrintedList
+
+_STRING = r"""'(?:[^'\\\n]|\\[\\'nrtxuU])*+'|"(?:[^"\\\n]|\\[\\nrtxuU])*+\""""
+# The first choice is a value in parentheses, which is no tuple. It is left as it is, and so is not JSON.
+_UNLIKE_JSON = re.compile(rf"\((?:{_STRING}|[\w.-]+)\)|{_STRING}|None|True|False|\(|,?\)")
+_IN_JSON = {"None": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",)": "]"}
+
+
+def parsed(text: str) -> Any:
+    """Only objects and arrays: "007" or "1.10" is more likely text than a number. Anything else stays text."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
+        pass
+    # Python's own parser would need a hundred times the text's size.
+    try:
+        value = from_json(_UNLIKE_JSON.sub(_as_json, text), allow_inf_nan=False)
+    except (ValueError, SyntaxError):
+        return text
+    printed = PrintedList(value) if isinstance(value, list) else PrintedDict(value)
+    printed.text = text
+    return printed
+
+
+def _as_json(found: re.Match[str]) -> str:
+    token = found[0]
+    if token[0] not in "'\"":
+        return _IN_JSON.get(token, token)
+    return json.dumps(ast.literal_eval(token) if "\\" in token else token[1:-1], ensure_ascii=False)

@@ -1,0 +1,30 @@
+"""Monty forgets where an error came from once it passes a `try` or `with`, so each function keeps its own line."""
+
+import ast
+
+from toolsift.sandbox.python.compat.parsing import OURS, Function, block, in_scope
+
+REMEMBERED = 0
+"""The line of the statement that ends a failed script. It says to ask the sandbox for the real one."""
+_GUARD = "$line = 0\ntry: BODY\nexcept $Any as $failure:\n $blame($failure, $line)\n raise"
+_SCRIPT = (
+    "$line = 0\ntry: BODY\nexcept $Any as $failure:\n $values.clear()\n $line = $blame($failure, $line)\n raise\n"
+    "finally:\n if $values: return $finished()"
+)
+
+
+def keep_lines(tree: ast.Module) -> None:
+    for scope in [node for node in ast.walk(tree) if isinstance(node, ast.Module | Function)]:
+        for node in [scope, *(part for part in in_scope(scope) if not isinstance(part, Function | ast.ClassDef))]:
+            for field in ("body", "orelse"):
+                if isinstance(body := getattr(node, field, None), list):
+                    setattr(node, field, [each for statement in body for each in _marked(statement)])
+        place = ast.Pass(lineno=REMEMBERED, col_offset=0)
+        scope.body = block(_SCRIPT if scope is tree else _GUARD, place, BODY=scope.body or block("pass", place))
+
+
+def _marked(statement: ast.stmt) -> list[ast.stmt]:
+    if statement.lineno == REMEMBERED:
+        return [statement]
+    marker = ast.Assign([ast.Name(f"{OURS}line", ast.Store())], ast.Constant(statement.lineno))
+    return [ast.copy_location(marker, statement), statement]
