@@ -23,9 +23,9 @@ async def list_cost(client):
     return tokens(compact(tools)) + tokens(client.instructions)
 
 
-def replay_all(home, catalogs):
+def replay_all(home, catalogs, **settings):
     servers = {name: home.replay(name, c["tools"], instructions=c.get("instructions")) for name, c in catalogs.items()}
-    home.configure(servers)
+    home.configure(servers, **settings)
     home.run("refresh")
 
 
@@ -59,7 +59,7 @@ async def test_the_six_meta_tools_stay_small_at_any_number_of_servers(home):
 
 
 async def test_every_tool_can_be_described(home, real_catalogs):
-    replay_all(home, real_catalogs)
+    replay_all(home, real_catalogs, results={"maxTokens": 0})
     tools = [
         (f"{server}.{tool['name']}", tool) for server, catalog in real_catalogs.items() for tool in catalog["tools"]
     ]
