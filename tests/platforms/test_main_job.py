@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from support.helpers import TOOLSIFT, Home, ask, eventually, hit_ids, refusal, tool, ungrouped
 from support.servers.misbehaving_control import is_alive
 
-pytestmark = [pytest.mark.anyio, pytest.mark.windows]
+pytestmark = pytest.mark.anyio
 
 TOOLS = [tool("refund_order", "Give a customer their money back."), tool("echo", "Repeat the arguments.")]
 LONG = {"content": [{"type": "text", "text": json.dumps([{"row": row, "tea": "чай"} for row in range(3_000)])}]}
@@ -36,6 +36,7 @@ def install_launcher(home, name, server):
     home.env["PATH"] = f"{folder}{os.pathsep}{home.env['PATH']}"
 
 
+@pytest.mark.windows
 async def test_set_up_then_search_call_and_run_scripts_then_restore(home):
     install_launcher(home, "launcher", home.replay("shop", [*TOOLS, tool("list_rows")], results={"list_rows": LONG}))
     cursor = home.folder / ".cursor" / "mcp.json"
