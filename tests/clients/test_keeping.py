@@ -94,6 +94,7 @@ def test_each_entry_has_what_its_client_needs(home):
     assert "g moves: 1 tool" in said and "bare stays: it lists no tools" in said
     assert '\n    "trust": true\n' in said and "trust" not in read(gemini)["mcpServers"]["toolsift"]
     assert (servers["g"]["timeout"], servers["g"]["args"][-1]) == (600, "pa${sword:-$sword}")
+    assert "no place for" not in said.partition("g moves")[2].splitlines()[0]
     assert list(read(cline)["mcpServers"]) == ["toolsift"]
 
     # With every definition in toolsift's list, the client's own deferral is what keeps them out of the context.

@@ -23,9 +23,10 @@ _FILTERS = {
     "exclude": ("excludeTools", "disabledTools", "disabled_tools"),
 }
 _LABELS = ("name", "source", "bundled", "display_name", "id", "gallery", "version", "metadata", "icon", "title")
-# Losing these restricts nothing less and breaks no call. `rules` reads the approvals among them.
+_APPROVALS = ("autoApprove", "trust")
+# Losing these lifts no restriction and breaks no call.
 _HARMLESS = (
-    *("autoApprove", "alwaysAllow", "trust", "alwaysLoad", "required", "omit_tools_from", "type", "transportType"),
+    *("alwaysAllow", "alwaysLoad", "required", "omit_tools_from", "type", "transportType"),
     *("supports_parallel_tool_calls", "timeout"),
 )
 _OAUTH = {
@@ -53,6 +54,8 @@ class Found:
     """Why the client would behave differently without it, though it can be imported."""
     logs_in: bool = False
     """Whether its entry has settings for a login."""
+    approvals: list[str] = field(default_factory=list)
+    """Its keys that spare its tools the client's question, which `rules` reads."""
 
 
 def flattened(entry: object) -> object:
@@ -97,6 +100,7 @@ def translate(client: Client, name: str, entry: object) -> Found:
     found = Found(name, ours, logs_in=bool(login) and not is_off(login))
     if foreign.get("enabled") is True:
         del foreign["enabled"]
+    found.approvals = [key for key in _APPROVALS if foreign.pop(key, None)]
     lost = {key: value for key, value in (rest | foreign).items() if value or key == "enabled"}
     for keys, note in (
         (lost.keys() - ALL_KEYS | lost.keys() & rest.keys(), "toolsift has no place for {}."),

@@ -15,7 +15,7 @@ from toolsift.cli.common import config_option, config_path, json_option
 from toolsift.cli.setup.options import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
-from toolsift.text import compact_json, count
+from toolsift.text import compact_json, count, quoted
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -86,6 +86,7 @@ def _servers_in(file: ClientFile, project: Path) -> list[Found]:
     for server in servers:
         if not server.entry:
             continue
+        server.notes += [f"toolsift has no place for {quoted(key)}." for key in server.approvals]
         verdict = policy.judge(server.name, [], entry.NAME)
         carried = {*server.entry.get("exclude", ()), *server.entry.get("confirm", ())}
         if policy.is_off(server.name) or server.entry.get("disabled"):
