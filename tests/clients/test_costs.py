@@ -25,5 +25,7 @@ def test_claude_code_sends_a_tool_whole_if_its_server_asks():
 
 
 def test_a_few_tools_are_said_to_cost_less_without_toolsift():
-    assert "cost less without toolsift" in compare("cursor", {"s": Catalog([tool("one")])}, GATEWAY).summary
+    for client in ("cursor", "codex"):
+        assert "cost less without toolsift" in compare(client, {"s": Catalog([tool("one")])}, GATEWAY).summary
+        assert "cost less" not in compare(client, {"s": Catalog(WORDY)}, GATEWAY).summary
     assert compare("codex", {}, GATEWAY).look_up == 0

@@ -29,13 +29,12 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        figures = f"Tokens: about {self.without:,} before, {self.through:,} after."
+        sentences = [f"Tokens: about {self.without:,} before, {self.through:,} after."]
         if self.look_up is not None:
-            return (
-                f"{figures} This client defers tools itself, and loads about {self.look_up:,} tokens in a look-up. "
-                f"{INSTEAD}"
-            )
-        return figures + " So few tools cost less without toolsift." * (self.through > self.without)
+            sentences.append(f"This client defers tools itself, and loads about {self.look_up:,} tokens in a look-up.")
+        if self.through > self.without + (self.look_up or 0):
+            sentences.append("So few tools cost less without toolsift.")
+        return " ".join(sentences if self.look_up is None else [*sentences, INSTEAD])
 
 
 def _claude_code(server: str, catalog: Catalog) -> list[str]:
