@@ -21,9 +21,9 @@ def test_the_real_catalogs(home):
     assert direct["lite"] <= 0.35 * direct["full"] and direct["lean"] < direct["full"]
     # Beside these stand the requests of the real clients, from benchmarks/clients.py.
     claude_code, codex = report["deferring"]
-    assert (claude_code["client"], claude_code["without"]) == ("Claude Code", pytest.approx(15_567, rel=0.1))
-    assert (codex["client"], codex["without"]) == ("Codex", pytest.approx(451, rel=0.1))
-    assert [claude_code["lookUp"], codex["lookUp"]] == pytest.approx([1_472, 2_764], rel=0.2)
+    assert (claude_code["client"], claude_code["without"]) == ("Claude Code", pytest.approx(15_572, rel=0.1))
+    assert (codex["client"], codex["without"]) == ("Codex", pytest.approx(476, rel=0.1))
+    assert [claude_code["lookUp"], codex["lookUp"]] == pytest.approx([1_472, 2_768], rel=0.2)
 
 
 def test_lean_costs_no_more_than_full_where_there_is_nothing_to_trim(home):
