@@ -3,47 +3,42 @@
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
 import search_sets
 from peer_installs import QUIET, VERSIONS, programs_of
 from search_sets import NAMES, cell, mean, print_table, recall, top_1_and_5
+from searcher import Searcher, id_of, load_model, tools_of
 
-from toolsift import ToolIndex
-from toolsift.catalog.tool import Tool
-from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
-from toolsift.search import model as models
-from toolsift.search.ranking import Ranker
+from toolsift.defaults import SEMANTIC_WEIGHT
+from toolsift.search.examples import requests_for
 
-WEIGHTS = {"keyword": 0.0, "semantic": 1.0, "hybrid": SEMANTIC_WEIGHT}
 KINDS = ("agent", "user", "paraphrase", "name", "foreign", "none")
+NEAR_MISSES = Path(__file__).with_name("data") / "near-misses.txt"
 RATEL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-"""toolsift's model, in the format that ratel-ai reads."""
+"""The model that toolsift's is tuned from, in the format that ratel-ai reads."""
 
 
-def toolsift_answers(catalogs):
-    answers = {method: {} for method in WEIGHTS}
+def toolsift_answers(catalogs, tools, tuned):
+    untuned, answers = load_model(tuned=False), defaultdict(dict)
     for catalog in catalogs:
-        index = ToolIndex()
-        for name, server in catalog.servers.items():
-            index.add(name, server["tools"], description=server.get("description"))
-        for method, weight in WEIGHTS.items():
+        own = tools[next(iter(catalog.queries))]
+        plain = Searcher(tuned, own)
+        methods = {
+            "keyword": (plain, 0),
+            "hybrid, untuned model": (Searcher(untuned, own), SEMANTIC_WEIGHT),
+            "semantic": (plain, 1),
+            "hybrid": (plain, SEMANTIC_WEIGHT),
+            "hybrid, with examples": (Searcher(tuned, own, requests_for(own, built_in=True)), SEMANTIC_WEIGHT),
+        }
+        for method, (searcher, weight) in methods.items():
             for name, queries in catalog.queries.items():
-                found = (index.search(query["query"], 8, semantic_weight=weight) for query in queries)
-                answers[method][name] = [[f"{hit.server}/{hit.name}" for hit in hits] for hits in found]
+                answers[f"toolsift, {method}"][name] = searcher.answers(queries, weight)
     return answers
-
-
-def weak_flags(catalog, queries):
-    """`ToolIndex` does not show the flag, so this asks the ranker beneath it."""
-    model = models.Model(models.find(MODEL))
-    tools = [Tool(name, tool, catalog.servers[name].get("description") or "") for name, tool in catalog.tools()]
-    ranker, vectors = Ranker(tools), np.array([model.embed_tool(tool) for tool in tools])
-    texts = (query["query"] for query in queries)
-    return [ranker.rank(text, 5, vectors @ model.embed(text), SEMANTIC_WEIGHT).weak for text in texts]
 
 
 def peer_answers(package, script, *arguments):
@@ -65,17 +60,58 @@ def quality_rows(queries, answers):
         yield method, *map(cell, [*scores, mean(scores)])
 
 
-def kind_rows(queries, answers, weak):
-    for kind in KINDS:
-        rows = [row for row in zip(queries, answers, weak, strict=True) if row[0]["kind"] == kind]
-        asked, found, flagged = zip(*rows, strict=True)
-        recalls = ("" if kind == "none" else f"{recall(asked, found, depth):.1f}" for depth in (1, 5, 8))
-        yield kind, len(rows), *recalls, f"{sum(flagged)} ({sum(flagged) / len(rows):.0%})"
+def kind_rows(queries, searchers):
+    by_kind = {kind: [query for query in queries if query["kind"] == kind] for kind in KINDS}
+    by_kind["near miss"] = [{"query": text, "expected": []} for text in NEAR_MISSES.read_text("utf-8").splitlines()]
+    for kind, asked in by_kind.items():
+        row = [kind, len(asked)]
+        for searcher in searchers:
+            flagged = sum(searcher.rank(query["query"]).weak for query in asked)
+            answers = searcher.answers(asked)
+            row += [cell(recall(asked, answers, depth) for depth in (1, 5, 8)) if asked[0]["expected"] else ""]
+            row += [f"{flagged} ({flagged / len(asked):.0%})"]
+        yield row
+
+
+def half_rows(model, tools, queries):
+    """The servers are halved three times at random, and each half has the examples in turn."""
+    requests, servers = requests_for(tools, built_in=True), sorted({tool.server for tool in tools})
+    server_of = {id_of(tool): tool.server for tool in tools}
+    plain, groups = Searcher(model, tools), {"Servers with examples": [], "The other servers": []}
+    for seed in range(3):
+        half = set(random.Random(seed).sample(servers, len(servers) // 2))
+        for taught in (half, set(servers) - half):
+            searcher = Searcher(model, tools, {tool: requests[tool] for tool in requests if tool.server in taught})
+            for found, side in zip(groups.values(), (taught, set(servers) - taught), strict=True):
+                asked = [q for q in queries if q["expected"] and {*map(server_of.get, q["expected"])} <= side]
+                found += zip(asked, plain.answers(asked), searcher.answers(asked), strict=True)
+    for group, found in groups.items():
+        asked, before, after = zip(*found, strict=True)
+        yield group, cell(top_1_and_5(asked, before)), cell(top_1_and_5(asked, after))
+
+
+def replay_rows(model, tools, queries):
+    """Each set is halved three times at random, and each half is the other's history in turn."""
+    for name in NAMES:
+        plain, found = Searcher(model, tools[name]), []
+        for seed in range(3):
+            shuffled = random.Random(seed).sample(queries[name], len(queries[name]))
+            for history, asked in ((shuffled[::2], shuffled[1::2]), (shuffled[1::2], shuffled[::2])):
+                learned = defaultdict(list)
+                for query in history:  # only a tool that the search showed could have been called
+                    called = [hit for hit in plain.rank(query["query"]).tools[:5] if id_of(hit) in query["expected"]]
+                    for tool in called[:1]:
+                        learned[tool].append(query["query"])
+                searcher = Searcher(model, tools[name], requests_for(tools[name], built_in=False, stored=learned))
+                found += zip(asked, plain.answers(asked), searcher.answers(asked), strict=True)
+        asked, before, after = zip(*found, strict=True)
+        yield name, cell(top_1_and_5(asked, before)), cell(top_1_and_5(asked, after))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out ratel-ai's embeddings, which take the longest")
+    parser.add_argument("--no-peers", action="store_true", help="score toolsift alone")
     parser.add_argument("--ratel-model", default=RATEL_MODEL, metavar="NAME", help="a model on the hub for ratel-ai")
     options = parser.parse_args()
     os.environ.update(QUIET)
@@ -83,16 +119,21 @@ def main():
     queries = {name: queries for catalog in catalogs for name, queries in catalog.queries.items()}
 
     print("Ranking with toolsift ...", file=sys.stderr)
-    answers = {f"toolsift, {method}": by_set for method, by_set in toolsift_answers(catalogs).items()}
-    weak = weak_flags(next(catalog for catalog in catalogs if "real" in catalog.queries), queries["real"])
-    print("Ranking with the peers ...", file=sys.stderr)
-    answers |= peer_answers("fastmcp", "rank_fastmcp.py")
-    ratel_arguments = [] if options.quick else [model_folder(options.ratel_model)]
-    answers |= peer_answers("ratel-ai", "rank_ratel.py", *ratel_arguments)
+    tools = {name: own for catalog in catalogs for own in [tools_of(catalog)] for name in catalog.queries}
+    model = load_model()
+    answers = toolsift_answers(catalogs, tools, model)
+    if not options.no_peers:
+        print("Ranking with the peers ...", file=sys.stderr)
+        answers |= peer_answers("fastmcp", "rank_fastmcp.py")
+        ratel_arguments = [] if options.quick else [model_folder(options.ratel_model)]
+        answers |= peer_answers("ratel-ai", "rank_ratel.py", *ratel_arguments)
 
     print_table(("Top-1 / top-5", *NAMES, "Mean"), quality_rows(queries, answers))
-    by_kind = kind_rows(queries["real"], answers["toolsift, hybrid"]["real"], weak)
-    print_table(("Kind", "Queries", "Top-1", "Top-5", "Top-8", "Flagged as weak"), by_kind)
+    searchers = [Searcher(model, tools["real"], requests_for(tools["real"], built_in=on)) for on in (False, True)]
+    header = ("Kind", "Queries", "Top-1 / 5 / 8", "Weak", "With examples", "Weak")
+    print_table(header, kind_rows(queries["real"], searchers))
+    print_table(("Queries for", "No examples", "Examples for half"), half_rows(model, tools["real"], queries["real"]))
+    print_table(("Set", "No history", "Half as history"), replay_rows(model, tools, queries))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,12 @@ from toolsift.catalog.tool import Tool
 from toolsift.config.paths import model_source
 from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
 from toolsift.search import model as models
+from toolsift.search.examples import requests_for
 from toolsift.search.keywords import Scores
-from toolsift.search.passages import vector_key
+from toolsift.search.passages import Embeddable, embedded, vector_key
 from toolsift.search.ranking import Ranker
+from toolsift.search.vectors import Vectors
+from toolsift.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,25 @@ class Hit:
     """Higher is better. Comparable only within one search."""
     definition: Any
     """The very object that was added, ready to hand to a model."""
+    weak: bool = False
+    """True for every hit of a search if probably no tool fits."""
 
 
 @dataclass(frozen=True)
-class _Entry:
-    tool: Tool
-    given: object
-    key: str
-    vector: Scores | None
+class _Server:
+    given: dict[Tool, object] = field(default_factory=dict)
+    """Each tool, with the object that it was added as."""
+    requests: Mapping[Tool, Sequence[str]] = field(default_factory=dict)
+    keys: dict[Embeddable, str] = field(default_factory=dict)
+    vectors: dict[str, Scores] = field(default_factory=dict)
+    """By key."""
 
 
 @dataclass(frozen=True)
 class _Snapshot:
     ranker: Ranker
-    entries: dict[Tool, _Entry]
-    vectors: Scores | None
+    given: dict[Tool, object]
+    vectors: Vectors | None
 
 
 class ToolIndex:
@@ -50,23 +57,37 @@ class ToolIndex:
 
     The model is loaded, and downloaded if need be, before the constructor returns, so the ranking never changes because
     a model arrived late. If that fails it raises `ToolsiftError`. With `semantic=False` no model is used.
+
+    `examples=False` leaves out the built-in example requests for popular servers. `cache` is a folder in which vectors
+    are kept, so that the next process need not embed the same tools again.
     """
 
     def __init__(
-        self, *, semantic: bool = True, semantic_weight: float = SEMANTIC_WEIGHT, model: str | os.PathLike[str] = MODEL
+        self,
+        *,
+        semantic: bool = True,
+        semantic_weight: float = SEMANTIC_WEIGHT,
+        model: str | os.PathLike[str] = MODEL,
+        examples: bool = True,
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
         self.semantic_weight = _checked_weight(semantic_weight)
         """From 0, for keywords alone, to 1, for meaning alone."""
+        if not isinstance(examples, bool):
+            raise TypeError(f"examples should be True or False, not a {type(examples).__name__}.")
+        self._examples = examples
+        self._cache = None if cache is None else Path(cache).expanduser().absolute()
         source = model_source(model, Path()) if isinstance(model, str) else Path(model)
         self._model = models.Model(models.find(source) or models.download(source)) if semantic else None
-        self._servers: dict[str, dict[str, _Entry]] = {}
+        self._identity = models.identity(source) if semantic else ""
+        self._servers: dict[str, _Server] = {}
         self._snapshot = _Snapshot(Ranker([]), {}, None)
         self._changed = False
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         with self._lock:
-            return sum(map(len, self._servers.values()))
+            return sum(len(server.given) for server in self._servers.values())
 
     def add(self, server: str, tools: Iterable[Any], *, description: str | None = None) -> None:
         """Add MCP, OpenAI or Anthropic tool definitions. One whose name the server already has takes its place."""
@@ -81,8 +102,9 @@ class ToolIndex:
         with self._lock:
             if name is None:
                 self._servers.pop(server, None)
-            else:
-                self._servers.get(server, {}).pop(name, None)
+            elif known := self._servers.get(server):
+                kept = {tool: given for tool, given in known.given.items() if tool.name != name}
+                self._servers[server] = self._server_with(kept, known)
             self._changed = True
 
     def search(
@@ -99,42 +121,64 @@ class ToolIndex:
         snapshot = self._current()
         cosines = None
         if self._model and weight and snapshot.vectors is not None:
-            cosines = np.vecdot(snapshot.vectors, self._model.embed(query))
-        among = None if server is None else [tool for tool in snapshot.entries if tool.server == server]
+            cosines = snapshot.vectors.compare(self._model.embed(query))
+        among = None if server is None else [tool for tool in snapshot.given if tool.server == server]
         ranking = snapshot.ranker.rank(query, limit, cosines, weight, among)
-        scored = zip(ranking.tools, ranking.scores, strict=True)
-        return [Hit(tool.server, tool.name, score, snapshot.entries[tool].given) for tool, score in scored]
+        scored, weak = zip(ranking.tools, ranking.scores, strict=True), ranking.weak
+        return [Hit(tool.server, tool.name, score, snapshot.given[tool], weak) for tool, score in scored]
 
     def _put(self, server: str, tools: Iterable[Any], description: str | None, *, keep_others: bool) -> None:
         if not isinstance(server, str) or isinstance(tools, str | Mapping):
             raise TypeError('Pass a server\'s name and a list of definitions, as in add("github", [tool, ...]).')
         given = [(as_mcp(definition), definition) for definition in getattr(tools, "tools", tools)]  # or a listing
         with self._lock:
-            known = self._servers.get(server, {})
-            if description is None:
-                description = next((entry.tool.server_description for entry in known.values()), "")
-            kept = [(entry.tool.definition, entry.given) for entry in known.values()] if keep_others else []
-            entries = (self._entry(Tool(server, mcp, description), original, known) for mcp, original in kept + given)
-            self._servers[server] = {entry.tool.name: entry for entry in entries}
+            known = self._servers.get(server, _Server())
+            former = next((tool.server_description for tool in known.given), "")
+            about = former if description is None else description
+            kept = [
+                (tool if about == former else Tool(server, tool.definition, about), original)
+                for tool, original in known.given.items()
+                if keep_others
+            ]
+            added = [(Tool(server, mcp, about), original) for mcp, original in given]
+            by_name = {tool.name: (tool, original) for tool, original in kept + added}
+            self._servers[server] = self._server_with(dict(by_name.values()), known)
             self._changed = True
 
-    def _entry(self, tool: Tool, given: object, known: Mapping[str, _Entry]) -> _Entry:
+    def _server_with(self, given: dict[Tool, object], known: _Server) -> _Server:
+        """Embeds only what neither `known` nor the cache has."""
+        tools = list(given)
+        requests = requests_for(tools, built_in=self._examples)
         if self._model is None:
-            return _Entry(tool, given, "", None)
-        old = known.get(tool.name)
-        key = old.key if old and old.tool.definition is tool.definition else vector_key("", tool)
-        return _Entry(tool, given, key, old.vector if old and old.key == key else self._model.embed_tool(tool))
+            return _Server(given, requests)
+        keys = {item: known.keys.get(item) or vector_key(self._identity, item) for item in embedded(tools, requests)}
+        missing = {key: item for item, key in keys.items() if key not in known.vectors}
+        vectors = known.vectors | self._embed(self._model, missing)
+        return _Server(given, requests, keys, {key: vectors[key] for key in keys.values()})
+
+    def _embed(self, model: models.Model, items: Mapping[str, Embeddable]) -> dict[str, Scores]:
+        if self._cache is None or not items:
+            return {key: model.vector_of(item) for key, item in items.items()}
+        with Store(self._cache) as store:
+            stored = store.vectors(list(items))
+            new = {key: model.vector_of(item).tobytes() for key, item in items.items() if key not in stored}
+            if new:
+                store.save_vectors(new)
+        return {key: np.frombuffer(vector, np.float32) for key, vector in (stored | new).items()}
 
     def _current(self) -> _Snapshot:
         with self._lock:
             if self._changed:
                 # Sorted as the gateway sorts, so that ties do not depend on the order of adding.
-                entries = {
-                    entry.tool: entry for name in sorted(self._servers) for entry in self._servers[name].values()
-                }
-                vectors = [entry.vector for entry in entries.values() if entry.vector is not None]
-                ranker = Ranker(list(entries), self._snapshot.ranker)
-                self._snapshot = _Snapshot(ranker, entries, np.array(vectors) if vectors else None)
+                servers = [self._servers[name] for name in sorted(self._servers)]
+                given = {tool: original for server in servers for tool, original in server.given.items()}
+                requests = {tool: texts for server in servers for tool, texts in server.requests.items()}
+                rows = {item: server.vectors[key] for server in servers for item, key in server.keys.items()}
+                tools, vectors = list(given), None
+                if self._model and rows:
+                    matrix = np.array([rows[item] for item in embedded(tools, requests)])
+                    vectors = Vectors(tools, requests, matrix, tuned=self._model.tuned)
+                self._snapshot = _Snapshot(Ranker(tools, self._snapshot.ranker, requests), given, vectors)
                 self._changed = False
             return self._snapshot
 

@@ -16,10 +16,11 @@ def books(home):
     tools = [tool(f"{verb}_{noun}", f"{verb} one {noun}. More.") for noun in NOUNS for verb in VERBS]
     tools += [tool("whoami", "Say who is signed in."), tool("remind", "Chase an invoice that is late.")]
     overrides = {"export_*": {"category": "Reports"}}
+    fields = {"note": {"type": "string"}, "customer": {"type": "string"}}
     home.configure(
         {
             "books": home.replay("books", tools) | {"tags": ["finance"], "description": "Accounts", "tools": overrides},
-            "small": home.replay("small", [tool("create_invoice", "Make one.", read_only=True)]),
+            "small": home.replay("small", [tool("create_invoice", "Make one.", fields, ["customer"], read_only=True)]),
         }
     )
     return home
@@ -43,10 +44,10 @@ async def test_servers_then_categories_then_tools(books):
         ]
         invoices = await lines(server="books", category="Invoice")
         assert (
-            "books.get_invoice get one invoice." in invoices
-            and "books.remind Chase an invoice that is late." in invoices
+            "books.get_invoice() get one invoice." in invoices
+            and "books.remind() Chase an invoice that is late." in invoices
         )
-        assert await lines(server="small") == ["small.create_invoice [read-only] Make one."]
+        assert await lines(server="small") == ["small.create_invoice(customer, …) [read-only] Make one."]
         assert await lines(tag="FINANCE") == (await lines())[:1]
         assert "invoices (6)" in await ask(client, "describe_tools", names=["books"])
 

@@ -45,7 +45,7 @@ async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     assert listed <= 800
     assert all(name in description for name in real_catalogs)
     assert all(len(hit_ids(answer)) == 5 for answer in answers)
-    assert mean(map(tokens, answers)) <= 400
+    assert mean(map(tokens, answers)) <= 280
     assert recall >= 0.94
 
 
@@ -91,7 +91,7 @@ async def test_every_tool_is_three_small_steps_away(home, real_catalogs):
             if not lines[0].startswith(f"{server}."):
                 categories[server] = [line.partition(" (")[0] for line in lines[1:]]
                 lines = [line for name in categories[server] for line in await entries(server=server, category=name)]
-            found += [line.split()[0] for line in lines]
+            found += [line.partition("(")[0] for line in lines]
         for query in ("update", "create dashboard", "*a*"):
             pages.append(await ask(client, "search_tools", query=query, limit=50))
 

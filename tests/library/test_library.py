@@ -1,8 +1,10 @@
 """`toolsift.ToolIndex`."""
 
 import runpy
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import mcp_types
 import pytest
@@ -81,6 +83,20 @@ def test_it_ranks_as_the_gateway_does(semantic_home):
         (hit["name"], pytest.approx(hit["score"], abs=1e-5)) for hit in semantic_home.json("search", "pay rent")["hits"]
     ]
     assert [(hit.name, hit.score) for hit in index.search("pay rent")] == served
+
+
+def test_a_cache_keeps_vectors_for_the_next_index(model_cache, tmp_path):
+    def found():
+        index = ToolIndex(cache=tmp_path / "vectors")
+        index.add("a", TOOLS)
+        return names(index.search("is it raining"))
+
+    assert found() == ["a.get_forecast", "a.pay_invoice"]
+    # Swapping the stored vectors shows that they are what the next index uses.
+    with closing(sqlite3.connect(tmp_path / "vectors" / "toolsift.db")) as db, db:
+        keys, vectors = zip(*db.execute("SELECT key, vector FROM vectors"), strict=True)
+        db.executemany("UPDATE vectors SET vector = ? WHERE key = ?", zip(reversed(vectors), keys, strict=True))
+    assert found() == ["a.pay_invoice", "a.get_forecast"]
 
 
 def test_a_missing_model_raises_rather_than_falling_back(tmp_path):

@@ -5,13 +5,18 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.helpers import ask, eventually, free_port, hit_ids, tool
 
-from toolsift.defaults import MODEL
+from toolsift import ToolsiftError
+from toolsift.catalog.tool import Tool
+from toolsift.defaults import MODEL, MODEL_REVISION
 from toolsift.search import model
+from toolsift.search.passages import vector_key
+from toolsift.store.store import Store
 
 pytestmark = pytest.mark.anyio
 
@@ -30,8 +35,9 @@ def hub(home, model_cache):
             server.gate.wait()
             file = snapshot / self.path.partition("/resolve/")[2].partition("/")[2]
             body = file.read_bytes() if file.is_file() else b""
-            self.send_response(200 if body else 404)
-            self.send_header("X-Repo-Commit", "c" * 40)
+            failure = next((status for part, status in server.failing.items() if part in self.path), None)
+            self.send_response(failure or (200 if body else 404))
+            self.send_header("X-Repo-Commit", MODEL_REVISION)
             self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -44,7 +50,7 @@ def hub(home, model_cache):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.gate, server.asked = threading.Event(), []
+        server.gate, server.asked, server.failing = threading.Event(), [], {}
         server.handle_error = lambda *_: None  # the gateway may hang up
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         home.env |= {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
@@ -61,13 +67,17 @@ async def test_the_model_downloads_once_in_the_background(home, hub):
             return hit_ids(await ask(client, "search_tools", query=PARAPHRASE))[:1] == ["s.get_forecast"]
 
         await eventually(lambda: hub.asked)
-        assert hit_ids(await ask(client, "search_tools", query="weather")) == ["s.get_forecast"]
+        early = await ask(client, "search_tools", query="weather")
+        assert hit_ids(early) == ["s.get_forecast"] and "By keywords alone" in early and "not ready yet" in early
         assert not await by_meaning()
         assert "keywords only" in home.run("list").stdout
         hub.gate.set()
         await eventually(by_meaning)
+        assert "keywords alone" not in await ask(client, "search_tools", query="weather")
 
-    assert all("/resolve/" in path for path in hub.asked), "nothing but the model's files is asked for"
+    assert all(f"/resolve/{MODEL_REVISION}/" in path for path in hub.asked), (
+        "nothing but the model's files is asked for"
+    )
     hub.asked.clear()
     assert home.json("list")["search"]["mode"] == "hybrid"
     async with home.client() as client:
@@ -79,6 +89,7 @@ def test_with_no_network_keywords_answer(home):
     home.configure({"s": home.replay("s", TOOLS)})
     done = home.run("search", "weather")
     assert hit_ids(done.stdout) == ["s.get_forecast"] and "keywords only" in done.stderr
+    assert "HF_HUB_OFFLINE" in done.stderr and "search by meaning is unavailable" in done.stdout
     assert home.json("list")["search"]["mode"] == "keywords"
 
 
@@ -86,6 +97,39 @@ def test_an_unreachable_hub_is_reported(home):
     home.env |= {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     home.configure({"s": home.replay("s", TOOLS)})
     assert "Connection refused" in home.run("search", "weather").stderr
+
+
+def test_a_failed_download_names_its_cause_and_leaves_no_half_model(home, hub):
+    hub.gate.set()
+    home.configure({"s": home.replay("s", TOOLS)}, search={"model": "someone/another"})
+    for failing, said in (({"another": 401}, "Check the name"), ({"1_Pooling": 403}, "connection to 127.0.0.1")):
+        hub.failing = failing
+        assert said in home.run("search", "weather").stderr
+    assert not any(path.endswith(".onnx") for path in hub.asked)
+
+
+def test_only_the_default_model_is_tuned_and_its_vectors_are_its_own(semantic_home):
+    def cosine(**search):
+        semantic_home.configure({"s": semantic_home.replay("s", TOOLS)}, search=search)
+        return semantic_home.json("search", PARAPHRASE, "--explain")["hits"][0]["explain"]["cosine"]
+
+    files = model.find(MODEL)
+    plain = model.Model(replace(files, tuned=False))
+    untuned = plain.embed_tool(Tool("s", TOOLS[0]))
+    # An earlier version stored its vectors under the model's bare name.
+    with Store(semantic_home.config.parent) as store:
+        store.save_vectors({vector_key(MODEL, Tool("s", TOOLS[0])): untuned.tobytes()})
+    tuned = model.Model(files)
+    assert cosine() == pytest.approx(tuned.embed_tool(Tool("s", TOOLS[0])) @ tuned.embed(PARAPHRASE), abs=1e-5)
+    assert cosine(model=str(files.tokenizer.parent)) == pytest.approx(untuned @ plain.embed(PARAPHRASE), abs=1e-5)
+    assert tuned.embed(PARAPHRASE) @ plain.embed(PARAPHRASE) < 0.95
+
+
+def test_damaged_weights_are_refused_rather_than_tuned(model_cache, tmp_path):
+    files, damaged = model.find(MODEL), tmp_path / "model.onnx"
+    damaged.write_bytes(files.weights.read_bytes()[:-1])
+    with pytest.raises(ToolsiftError, match="not the file that the hub published"):
+        model.Model(replace(files, weights=damaged))
 
 
 def test_another_model_from_the_hub_or_a_folder(home, hub):
@@ -123,6 +167,7 @@ def test_semantic_search_can_be_switched_off(home, hub):
     hub.gate.set()
     home.configure({"s": home.replay("s", TOOLS)}, search={"semantic": False})
     home.run("refresh")
-    assert not hit_ids(home.run("search", PARAPHRASE).stdout)
+    answer = home.run("search", PARAPHRASE).stdout
+    assert not hit_ids(answer) and "keywords alone" not in answer
     assert "search.semantic" in home.run("list").stdout
     assert not hub.asked

@@ -39,6 +39,7 @@ class Tool:
     # The rest is what the user's config says about it.
     user_description: str = ""
     keywords: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     category: str = ""
     prefix: bool = True

@@ -108,17 +108,20 @@ def describe(names: tuple[str, ...], as_json: bool) -> None:
 
 
 def _explain(tools: list[Tool], reasons: list[Reasons], offset: int) -> None:
-    rows = [("#", "TOOL", "SCORE", "= MEANING", "+ KEYWORDS", "+ SERVER", "+ NAME", "MATCHING WORDS")]
+    rows = [("#", "TOOL", "SCORE", "= MEANING", "+ KEYWORDS", "+ EXAMPLES", "+ SERVER", "+ NAME", "MATCHING WORDS")]
     for place, (tool, why) in enumerate(zip(tools, reasons, strict=True), offset + 1):
         meaning = "-" if why.cosine is None else f"{why.meaning:.3f}"
         words = ", ".join(f"{word} {part:.3f}" for word, part in list(why.words.items())[:5])
-        parts = (f"{why.score:.3f}", meaning, f"{why.keywords:.3f}", f"{why.server:.3f}", f"{why.name:g}")
-        rows.append((str(place), tool.id, *parts, words))
-    output.table(rows, right=[0, 2, 3, 4, 5, 6])
+        parts = (f"{why.keywords:.3f}", f"{why.examples:.3f}", f"{why.server:.3f}")
+        rows.append((str(place), tool.id, f"{why.score:.3f}", meaning, *parts, f"{why.name:g}", words))
+    output.table(rows, right=[0, 2, 3, 4, 5, 6, 7])
     output.data(
         "\nMEANING is the embeddings' cosine times search.semanticWeight. KEYWORDS sums the matching word stems."
+        "\nEXAMPLES is what the tool's example requests add; it is below 0 if other tools' fit better."
         "\nSERVER is how well the tool's whole server fits. NAME is a bonus for a query that names the tool."
     )
+    if lift := reasons[0].safety:
+        output.data(f"The first hit got {lift:.3f} more, to pass a destructive tool that the query did not ask for.")
 
 
 def _summary(tool: Tool) -> Json:

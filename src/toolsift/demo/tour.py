@@ -15,6 +15,7 @@ from toolsift.catalog import tokens
 from toolsift.catalog.results import text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import ToolsiftError
+from toolsift.metatools.search import NOT_READY
 from toolsift.text import compact_json
 
 SERVERS = {"shop": "A tea shop's products and orders", "notes": "Personal notes", "files": "A shared folder"}
@@ -25,6 +26,8 @@ orders = [order for page in pages for order in page]
 {"orders": len(orders), "cents": sum(order["total"] for order in orders if order["status"] != "refunded")}
 """
 }
+_SEARCH = {"query": "give a customer their money back"}
+_MODEL_SECONDS = 60
 _TOOLSIFT = ["-m", "toolsift"]
 
 Say = Callable[[str], None]
@@ -71,9 +74,8 @@ async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError
     say(f"\n1. The model sees {len(listed)} tools instead of {len(catalog)}.")
     say(f"   {', '.join(tool['name'] for tool in listed)}")
     try:
-        found = await step(
-            "2. It searches in its own words.", "search_tools", {"query": "give a customer their money back"}
-        )
+        await _wait_for_model(client)
+        found = await step("2. It searches in its own words.", "search_tools", _SEARCH)
         call = {"name": "shop.refund_order", "arguments": {"order_id": "42"}}
         await step('3. It calls the tool. The "42" should be a number, and toolsift repairs it.', "call_tool", call)
         await step("4. A script reads ten pages of orders, and only its answer comes back.", "execute_code", _SCRIPT)
@@ -86,6 +88,13 @@ async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError
     say(f"   without toolsift {without:>6,}  and more with every tool that you add")
     say(f"   with toolsift    {listing + instructions:>6,}  and {answer} for the search above")
     return None
+
+
+async def _wait_for_model(client: Client) -> None:
+    """A search waits only briefly for the model to load, and on a slow machine keywords would answer."""
+    with anyio.move_on_after(_MODEL_SECONDS):
+        while NOT_READY in text_of((await client.call_tool("search_tools", _SEARCH)).model_dump()):  # noqa: ASYNC110
+            await anyio.sleep(0.2)
 
 
 async def _catalog(env: dict[str, str], cwd: str) -> list[Json]:

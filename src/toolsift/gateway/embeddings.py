@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import random
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from toolsift import memory
 from toolsift.catalog.tool import Tool
 from toolsift.errors import ModelError, StoreError
 from toolsift.search import model
-from toolsift.search.passages import vector_key
+from toolsift.search.passages import Embeddable, vector_key
 from toolsift.store.store import Store
 
 if TYPE_CHECKING:
@@ -23,9 +24,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_BATCH = 32
+_BATCH = 16
 """Vectors saved at a time, so that little is lost at exit and gateways that run side by side share the work."""
-_QUICK_TOOLS = 48
+_QUICK_VECTORS = 128
 _RETRY_SECONDS = 600
 
 
@@ -34,14 +35,15 @@ class Embeddings:
 
     def __init__(self, source: model.Source, store: Store) -> None:
         self._source = source
-        self._identity = model.identity(source)
-        self._keys: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
+        self._identity = ""
+        self._keys: WeakKeyDictionary[Tool, tuple[str, str]] = WeakKeyDictionary()
+        """Each tool's, with the identity that it was made for."""
         self.problem = ""
         self._store = store
         self._model: model.Model | None = None
         self.downloading = False
         self._failed_at = -float(_RETRY_SECONDS)
-        self._missing: dict[str, Tool] = {}
+        self._missing: dict[str, Embeddable] = {}
         self._unsaved: dict[str, bytes] = {}
         """Vectors that the store would not take."""
         self._worker: threading.Thread | None = None
@@ -53,40 +55,47 @@ class Embeddings:
         return self._worker is not None
 
     @property
+    def tuned(self) -> bool:
+        return bool(self._model and self._model.tuned)
+
+    @property
     def activity(self) -> str:
         if self.downloading:
             return "Downloading the search model (once)"
-        return f"Embedding tools: {len(self._missing):,} to go" if self._missing else "Loading the search model"
+        left = len(self._missing)
+        return f"Embedding tools and their examples: {left:,} to go" if left else "Loading the search model"
 
-    def prepare(self, tools: Sequence[Tool], *, load: bool) -> None:
+    def prepare(self, items: Sequence[Embeddable], *, load: bool) -> None:
         """Start on whichever vectors are missing. With `load`, get the model ready even if none is."""
         if self._closed or time.monotonic() < self._failed_at + _RETRY_SECONDS:
             return
-        missing = self._lacking({self._key(tool): tool for tool in tools})
+        missing = list(self._lacking(self._keyed(items)).items())
+        random.shuffle(missing)  # or gateways that start together would all embed the same ones
         with self._progress:
-            self._missing |= missing
+            self._missing.update(missing)
             if not self._worker and (self._missing or (load and not self._model)):
                 # A daemon, because a download cannot be interrupted and must not hold up the exit.
                 self._worker = threading.Thread(target=self._work, name="toolsift-embeddings", daemon=True)
                 self._worker.start()
 
-    def left_to_embed(self, tools: Sequence[Tool]) -> int:
-        return len(self._lacking({self._key(tool): tool for tool in tools}))
+    def lacking(self, items: Sequence[Embeddable]) -> set[Embeddable]:
+        keys = self._lacking(self._keyed(items))
+        return {item for item in items if self._key(item) in keys}
 
     def wait_if_nearly_ready(self, seconds: float) -> None:
         """Loading a model that is on disk takes a moment, and is worth it. A download or a long queue is not."""
         with self._progress:
             self._progress.wait_for(
-                lambda: not self.busy or self.downloading or len(self._missing) > _QUICK_TOOLS, seconds
+                lambda: not self.busy or self.downloading or len(self._missing) > _QUICK_VECTORS, seconds
             )
 
-    def matrix(self, tools: Sequence[Tool]) -> Scores | None:
-        """A row for each tool, or None while the model or any vector is missing."""
+    def matrix(self, items: Sequence[Embeddable]) -> Scores | None:
+        """A row for each item, or None while the model or any vector is missing."""
         import numpy as np
 
         if self._model is None or self._missing:
             return None
-        keys = [self._key(tool) for tool in tools]
+        keys = list(map(self._key, items))
         try:
             vectors = self._store.vectors(keys) | self._unsaved
             return np.frombuffer(b"".join(vectors[key] for key in keys), np.float32).reshape(len(keys), -1)
@@ -103,16 +112,22 @@ class Embeddings:
             self._closed = True
             self._progress.wait_for(lambda: not self.busy or self.downloading, 5)
 
-    def _key(self, tool: Tool) -> str:
-        if tool not in self._keys:
-            self._keys[tool] = vector_key(self._identity, tool)
-        return self._keys[tool]
+    def _key(self, item: Embeddable) -> str:
+        identity = self._identity = self._identity or model.identity(self._source)
+        if isinstance(item, str):
+            return vector_key(identity, item)
+        if self._keys.get(item, ("", ""))[0] != identity:
+            self._keys[item] = identity, vector_key(identity, item)
+        return self._keys[item][1]
 
-    def _lacking(self, tools: dict[str, Tool]) -> dict[str, Tool]:
+    def _keyed(self, items: Iterable[Embeddable]) -> dict[str, Embeddable]:
+        return {self._key(item): item for item in items}
+
+    def _lacking(self, items: dict[str, Embeddable]) -> dict[str, Embeddable]:
         stored = set(self._unsaved)
         with suppress(StoreError):
-            stored |= self._store.vector_keys(list(tools))
-        return {key: tool for key, tool in tools.items() if key not in stored}
+            stored |= self._store.vector_keys(list(items))
+        return {key: item for key, item in items.items() if key not in stored}
 
     def _work(self) -> None:
         try:
@@ -134,6 +149,7 @@ class Embeddings:
             self._set_downloading(True)
             files = model.download(self._source)
             self._set_downloading(False)
+        self._identity = model.identity(self._source)  # which files a name stands for is certain only now
         return None if self._closed else model.Model(files)
 
     def _set_downloading(self, downloading: bool) -> None:
@@ -141,7 +157,7 @@ class Embeddings:
             self.downloading = downloading
             self._progress.notify_all()
 
-    def _next_batch(self) -> dict[str, Tool]:
+    def _next_batch(self) -> dict[str, Embeddable]:
         with self._progress:
             batch = {} if self._closed else dict(islice(self._missing.items(), _BATCH))
             if not batch:
@@ -149,11 +165,10 @@ class Embeddings:
             self._progress.notify_all()
             return batch
 
-    def _embed_batch(self, batch: dict[str, Tool]) -> None:
+    def _embed_batch(self, batch: dict[str, Embeddable]) -> None:
         assert self._model
-        vectors = {
-            key: self._model.embed_tool(batch[key]).tobytes() for key in self._lacking(batch) if not self._closed
-        }
+        lacking = self._lacking(self._keyed(batch.values()))
+        vectors = {key: self._model.vector_of(item).tobytes() for key, item in lacking.items() if not self._closed}
         try:
             self._store.save_vectors(vectors)
         except StoreError:

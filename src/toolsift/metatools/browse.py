@@ -31,8 +31,10 @@ def browse(servers: list[ServerView], asked: Search) -> Answer:
         return Answer("\n".join([rendering.server_line(servers[0]), *lines, footer]), total=len(categories))
 
     tools = tools_in_scope(servers, asked)
-    styles_by_length = [partial(rendering.named, sentence_chars=chars) for chars in (140, 90, 60, 40)]
-    lines, footer = _page(tools, styles_by_length, asked, "describe_tools gives their parameters.")
+    styles_by_length = [partial(rendering.named, sentence_chars=chars) for chars in (140, 90, 60, 40, 0)]
+    lines, footer = _page(
+        tools, styles_by_length, asked, "Required parameters are shown. describe_tools gives the rest."
+    )
     return Answer("\n".join([*lines, footer]), tools[asked.offset : asked.offset + len(lines)], len(tools))
 
 

@@ -1,7 +1,10 @@
 """Answer a search, or a request to browse."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -21,8 +24,13 @@ from toolsift.view import rendering
 from toolsift.view.servers import ServerView
 from toolsift.view.view import View
 
+if TYPE_CHECKING:
+    from toolsift.search.ranking import Ranking
+
+NOT_READY = "By keywords alone: search by meaning is not ready yet."
 _DEFAULT_HITS = 5
 _ADVICE = "Try other English words, or browse: search_tools with no query."
+_NEAR_MISS = "Check that a hit does what you need."
 
 
 async def search(request: Request, asked: Search) -> Answer:
@@ -64,10 +72,15 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
     wanted = asked.offset + min(asked.limit or _DEFAULT_HITS, limits.SEARCH_HITS)
     ranking = index.rank(view, asked.query, wanted, among)
     from_server = _from_documentation(servers[0], asked.query) if asked.server and not asked.offset else []
+    keywords_only = _keywords_only(index, view, ranking)
     if not (tools := ranking.tools[asked.offset :]):
         nothing = f"No {'more ' if ranking.total else ''}tools match. {_ADVICE}"
         servers_line = [] if asked.server else [f"Servers: {clip(some(list(view.servers), 40), 800)}"]
-        return Answer("\n".join([nothing, *servers_line, *from_server]), total=ranking.total, ranking=ranking)
+        return Answer(
+            "\n".join([" ".join([nothing, *keywords_only]), *servers_line, *from_server]),
+            total=ranking.total,
+            ranking=ranking,
+        )
 
     def spelt(render: Callable[[Tool], str], always: bool = False) -> Callable[[Tool], str]:
         """Where scripts are the only way to call, every hit says how. Elsewhere the best one is example enough."""
@@ -77,7 +90,8 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
     best = spelt(rendering.detailed, always=True)(tools[0])
     lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]
     end = asked.offset + len(lines)
-    footer = [f"Weak match. {_ADVICE}"] if ranking.weak else []
+    footer = [f"Weak match. {_ADVICE if ranking.unrelated else _NEAR_MISS}"] if ranking.weak else []
+    footer += keywords_only
     footer += [f"More: offset={end}."] if end < ranking.total else []
     if any(f"{OMITTED}{after}" in line for line in lines for after in ")}[,]123456789") or best.endswith(
         f"  {OMITTED}"
@@ -85,6 +99,15 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
         footer.append(f"{OMITTED} = see describe_tools.")
     text = "\n".join(filter(None, [*lines, *from_server, " ".join(footer)]))
     return Answer(text, tools[: len(lines)], ranking.total, ranking)
+
+
+def _keywords_only(index: SearchIndex, view: View, ranking: Ranking) -> list[str]:
+    """Without this, a model would take a poor answer for the best that there is."""
+    if not index.embeddings or ranking.by_meaning or ranking.by_name or not view.tools:
+        return []
+    if not view.config.settings.search.semantic_weight:
+        return []
+    return ["By keywords alone: search by meaning is unavailable." if index.embeddings.problem else NOT_READY]
 
 
 def _from_documentation(server: ServerView, query: str) -> list[str]:

@@ -8,14 +8,17 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from toolsift.catalog.tool import Tool
-from toolsift.defaults import MODEL
+from toolsift.defaults import MODEL, MODEL_REVISION
 from toolsift.errors import ModelError
-from toolsift.search.passages import passages
+from toolsift.search import adapter
+from toolsift.search.passages import Embeddable, passages
 from toolsift.text import one_line
 
 if TYPE_CHECKING:
@@ -37,13 +40,20 @@ class ModelFiles:
     weights: Path
     tokenizer: Path
     pooling: Path | None
+    tuned: bool = False
+    """Whether the adapter is applied to them."""
 
 
 def identity(source: Source) -> str:
-    """What tells one model's vectors from another's. A folder's files may be swapped, so they count too."""
-    if isinstance(source, Path) and (files := find(source)):
+    """What tells one model's vectors from another's. A folder's files may be swapped, and a hub's branch may move."""
+    if source == MODEL:
+        return f"{MODEL} {MODEL_REVISION} {adapter.fingerprint()}"
+    if not (files := find(source)):
+        return str(source)
+    if isinstance(source, Path):
         return f"{files.weights} {files.weights.stat().st_size} {files.weights.stat().st_mtime_ns}"
-    return str(source)
+    snapshot = files.tokenizer.parent  # named after its commit
+    return f"{source} {snapshot.name} {files.weights.name} {bool(files.pooling)}"
 
 
 def can_run() -> bool:
@@ -56,16 +66,16 @@ def find(source: Source) -> ModelFiles | None:
     if not can_run():
         return None
     if isinstance(source, Path):
-        return _collect(lambda file: source / file if (source / file).is_file() else None)
+        return _collect(source, lambda file: source / file if (source / file).is_file() else None)
     _silence_hub_client()
     from huggingface_hub import try_to_load_from_cache
 
     def cached(file: str) -> Path | None:
-        path = try_to_load_from_cache(source, file)
+        path = try_to_load_from_cache(source, file, revision=_revision(source))
         return Path(path) if isinstance(path, str) else None
 
     with suppress(ValueError):  # not a hub name; `download` says so
-        return _collect(cached)
+        return _collect(source, cached)
     return None
 
 
@@ -74,23 +84,38 @@ def download(source: Source) -> ModelFiles:
         raise ModelError(NO_RUNTIME)
     if isinstance(source, Path):
         raise ModelError(f"There is no search model in {source}. {_NEEDS}.")
-    failure = "it has no such files"
+    _silence_hub_client()
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+
+    unknown = f"The hub has no public model called {source}. Check the name, or set HF_TOKEN if it is private."
 
     def fetch(file: str) -> Path | None:
-        nonlocal failure
+        """Only a file that does not exist is skipped: one that failed to arrive would change the vectors."""
         try:
             return hub_file(source, file)
-        except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
-            failure = one_line(str(error), 120).rstrip(".") or type(error).__name__
+        except HfHubHTTPError as error:
+            if error.response.status_code == HTTPStatus.UNAUTHORIZED:  # also its answer for a name that it lacks
+                raise ModelError(unknown) from None
+            if error.response.status_code != HTTPStatus.NOT_FOUND:
+                raise
             return None
 
-    if files := _collect(fetch):
-        return files
-    if "404" in failure and source != MODEL:
-        raise ModelError(f"The hub has no ONNX model called {source}. Check the name. {_NEEDS}.")
-    raise ModelError(
-        f"Could not download the search model {source} ({failure}). Check the connection to huggingface.co."
-    )
+    try:
+        files = _collect(source, fetch)
+    except ModelError:
+        raise
+    except HFValidationError:
+        raise ModelError(unknown) from None
+    except OfflineModeIsEnabled:
+        raise ModelError(f"The search model {source} is not downloaded, and HF_HUB_OFFLINE forbids that.") from None
+    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
+        failure = one_line(str(error), 120).rstrip(".") or type(error).__name__
+        raise ModelError(
+            f"Could not download the search model {source} ({failure}). Check the connection to {_hub()}."
+        ) from error
+    if not files:
+        raise ModelError(f"{_hub()} has no ONNX model called {source}. Check the name. {_NEEDS}.")
+    return files
 
 
 def hub_file(name: str, file: str) -> Path:
@@ -98,24 +123,38 @@ def hub_file(name: str, file: str) -> Path:
     _silence_hub_client()
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(name, file), str):
+    revision = _revision(name)
+    if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
         return Path(cached)
     # A download retries for half a minute where there is no network. Asking first fails at once.
-    get_hf_file_metadata(hf_hub_url(name, file))
-    return Path(hf_hub_download(name, file))
+    get_hf_file_metadata(hf_hub_url(name, file, revision=revision))
+    return Path(hf_hub_download(name, file, revision=revision))
 
 
-def _collect(get: Callable[[str], Path | None]) -> ModelFiles | None:
+def _revision(name: str) -> str | None:
+    return MODEL_REVISION if name == MODEL else None
+
+
+def _hub() -> str:
+    """The hub's host, or that of the mirror which HF_ENDPOINT names."""
+    from huggingface_hub import constants
+
+    return urlsplit(constants.ENDPOINT).hostname or "the hub"
+
+
+def _collect(source: Source, get: Callable[[str], Path | None]) -> ModelFiles | None:
     """The weights come last, so that a model whose weights are there is whole."""
     if not (tokenizer := get(_TOKENIZER)):
         return None
-    pooling = get(_POOLING)
-    weights = next(filter(None, map(get, _WEIGHTS)), None)
-    return ModelFiles(weights, tokenizer, pooling) if weights else None
+    default = source == MODEL
+    pooling = None if default else get(_POOLING)
+    weights = next(filter(None, map(get, _WEIGHTS[:1] if default else _WEIGHTS)), None)
+    return ModelFiles(weights, tokenizer, pooling, tuned=default) if weights else None
 
 
 class Model:
     def __init__(self, files: ModelFiles) -> None:
+        self.tuned = files.tuned
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports usage otherwise, and reads this when first imported
         try:
             import onnxruntime
@@ -126,7 +165,9 @@ class Model:
             options.intra_op_num_threads = options.inter_op_num_threads = 1
             options.log_severity_level = 3
             options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they keep memory, and save no time here
-            self._session = onnxruntime.InferenceSession(files.weights, options, providers=["CPUExecutionProvider"])
+            weights = adapter.tuned(files.weights) if files.tuned else files.weights
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._session._model_bytes = None  # it would keep this second copy of the weights for good
             self._inputs = [spec.name for spec in self._session.get_inputs()]
             self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
             self._truncation = Truncation(_MOST_TOKENS)
@@ -149,6 +190,9 @@ class Model:
         if output.ndim == 2:  # a vector for each token
             output = output[0] if self._first_token else output.mean(axis=0)
         return _unit(output.astype(np.float32))
+
+    def vector_of(self, item: Embeddable) -> Scores:
+        return self.embed(item) if isinstance(item, str) else self.embed_tool(item)
 
     def embed_tool(self, tool: Tool) -> Scores:
         first, *others = (weight * self.embed(text) for text, weight in passages(tool))

@@ -1,11 +1,16 @@
 """The texts by which a tool is embedded, and the key under which its vector is kept."""
 
 import hashlib
+from collections.abc import Sequence
 
 from toolsift.catalog.schema import description_of, flatten, parameters
 from toolsift.catalog.tool import Tool, as_list
+from toolsift.search.examples import Requests
 from toolsift.search.words import split_identifier
 from toolsift.text import first_sentence
+
+Embeddable = Tool | str
+"""A tool, or an example request."""
 
 _PARAMETER_CHARS = 300
 _ENUM_VALUES = 12
@@ -29,6 +34,12 @@ def passages(tool: Tool) -> list[tuple[str, float]]:
     return [(text, weight) for text, weight in views if text]
 
 
-def vector_key(model: str, tool: Tool) -> str:
+def embedded(tools: Sequence[Tool], requests: Requests) -> list[Embeddable]:
+    """All that needs a vector, in the order that `Vectors` takes."""
+    return [*tools, *(text for tool in tools for text in requests.get(tool, ()))]
+
+
+def vector_key(model: str, item: Embeddable) -> str:
     """A hash of content, so that a changed tool is embedded again and no other is."""
-    return hashlib.sha256(ascii((model, passages(tool))).encode()).hexdigest()[:32]
+    content = item if isinstance(item, str) else passages(item)
+    return hashlib.sha256(ascii((model, content)).encode()).hexdigest()[:32]

@@ -101,6 +101,11 @@ def read_query(text: str, known: Container[str], speller: Speller) -> Query:
     return Query(words, weights)
 
 
+def stand_ins(word: str) -> list[str]:
+    """A word of a query, and the synonyms or long forms that may match in its place."""
+    return [word, *_RELATED.get(word, ())]
+
+
 def _joined(written: list[str]) -> list[str]:
     """`work flow` may mean `workflow`."""
     return [term for pair in pairwise(written) for term in terms_of_run("".join(pair).lower())]

@@ -6,14 +6,18 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toolsift.catalog.names import SEPARATORS, squashed
 from toolsift.catalog.tool import Tool
-from toolsift.search.keywords import KeywordIndex, Scores
-from toolsift.search.query import Query
+from toolsift.search.destructive import asks_to_destroy, is_destructive
+from toolsift.search.examples import Requests
+from toolsift.search.keywords import ExampleIndex, KeywordIndex, Scores
+from toolsift.search.query import Query, stand_ins
+from toolsift.search.vectors import Cosines, trust
 from toolsift.search.words import split_identifier, terms
 
 _KEYWORD_SCALE = 0.25
@@ -22,7 +26,16 @@ _WHOLE_MATCH = 0.5
 """The least that the best keyword hit gets if it has every word of the query, however deep in its schema."""
 _SERVER_SHARE = 0.3
 _NAMED, _NEARLY_NAMED = 100.0, 50.0
-_WEAK_COSINE = 0.35
+_EXAMPLE_WORDS = 0.5
+"""What a word counts for in a tool's examples, beside 1 in its description."""
+_EXAMPLE_MARGIN = 0.15
+"""Requests resemble each other more than they resemble definitions, so this is taken off a cosine to one."""
+_SAFE_DEPTH = 50
+_JUDGED_HITS = 5
+_UNRELATED_COSINE = 0.35
+_NEAR_MISS_FIT = 0.94
+_COVERAGE_WEIGHT, _EXAMPLE_COVERAGE = 0.6, 0.6
+_SHORT_QUERY_TERMS, _SHORT_QUERY_WORDS = 5, 8
 
 
 @dataclass(frozen=True)
@@ -33,20 +46,33 @@ class Reasons:
     keywords: float
     server: float
     name: float
+    examples: float
+    """Below 0 if other tools' examples fit better."""
+    safety: float
+    """What put it ahead of a destructive tool that the query did not ask for."""
     cosine: float | None
     words: dict[str, float]
     """Each matching term's part of `keywords`."""
 
     @property
     def score(self) -> float:
-        return self.meaning + self.keywords + self.server + self.name
+        return self.meaning + self.keywords + self.server + self.name + self.examples + self.safety
 
 
 class Ranker:
-    def __init__(self, tools: Sequence[Tool], previous: "Ranker | None" = None) -> None:
+    def __init__(
+        self, tools: Sequence[Tool], previous: "Ranker | None" = None, requests: Requests | None = None
+    ) -> None:
         """A server's tools stand together. What `previous` knows of unchanged servers is reused."""
         self.tools = tools
         self.keywords: KeywordIndex = KeywordIndex(tools, previous.keywords if previous else None)
+        self.requests = requests = requests or {}
+        self.examples: ExampleIndex = ExampleIndex(
+            tools, requests, self.keywords, previous.examples if previous else None
+        )
+        self.taught = np.array([row for row, tool in enumerate(tools) if tool in requests], np.intp)
+        """The rows of the tools that have examples."""
+        self.trust = trust([len(requests[tools[row]]) for row in self.taught])
         self.rows = {tool: row for row, tool in enumerate(tools)}
         self.server_of = np.unique([tool.server for tool in tools], return_inverse=True)[1]
         self.server_sizes = np.bincount(self.server_of)
@@ -64,11 +90,11 @@ class Ranker:
         self,
         text: str,
         count: int,
-        cosines: Scores | None,
+        cosines: Cosines | None,
         semantic_weight: float,
         among: Collection[Tool] | None = None,
     ) -> "Ranking":
-        """`cosines` are the query's to each tool. Without them, keywords alone decide."""
+        """Without `cosines`, keywords alone decide."""
         return Ranking(self, text.strip(), count, cosines if semantic_weight else None, semantic_weight, among)
 
 
@@ -80,15 +106,15 @@ class Ranking:
         ranker: Ranker,
         text: str,
         count: int,
-        cosines: Scores | None,
+        cosines: Cosines | None,
         weight: float,
         among: Collection[Tool] | None,
     ) -> None:
-        self._ranker = ranker
+        self._ranker, self._text = ranker, text
         self._query = ranker.keywords.read(text)
         self._cosines = cosines
         self._bm25 = ranker.keywords.scores(self._query)
-        self._meaning = np.zeros_like(self._bm25) if cosines is None else weight * cosines
+        self._meaning = np.zeros_like(self._bm25) if cosines is None else weight * cosines.own
         self._keyword_weight = self._keyword_scale() * (1 if cosines is None else 1 - weight)
         self._blend = self._meaning + self._keyword_weight * self._bm25
         # A tool is likelier to be the one if the rest of its server is on the same subject.
@@ -97,7 +123,10 @@ class Ranking:
         self._names = self._name_bonuses(text)
 
         scores = self._blend + self._server[ranker.server_of]
-        matches = self._bm25 > 0 if cosines is None else np.ones(len(scores), bool)
+        example_bm25 = ranker.examples.scores(self._query)
+        self._examples = self._example_parts(scores, example_bm25, weight)
+        scores += self._examples
+        matches = self._bm25 + example_bm25 > 0 if cosines is None else np.ones(len(scores), bool)
         for row, bonus in self._names.items():
             scores[row] += bonus
             matches[row] = True
@@ -105,7 +134,11 @@ class Ranking:
         rows = np.flatnonzero(matches) if self._globbed is None else self._globbed
         if among is not None:
             rows = np.intersect1d(rows, np.fromiter(map(ranker.rows.__getitem__, among), np.intp), assume_unique=True)
-        self._best = _best_first(rows, scores, count)
+        self._safety = self._safety_bonus(text, rows, scores)
+        for row, bonus in self._safety.items():
+            scores[row] += bonus
+        best = _best_first(rows, scores, max(count, _JUDGED_HITS))
+        self._best, self._judged = best[:count], best[:_JUDGED_HITS]
 
         self.tools = [ranker.tools[row] for row in self._best]
         self.scores: list[float] = scores[self._best].tolist()
@@ -113,14 +146,35 @@ class Ranking:
         """How many tools matched at all."""
 
     @property
+    def by_meaning(self) -> bool:
+        """False if keywords alone decided."""
+        return self._cosines is not None
+
+    @property
+    def by_name(self) -> bool:
+        """Whether the query was a pattern, or named the first hit."""
+        return self._globbed is not None or any(row in self._names for row in self._judged[:1])
+
+    @cached_property
     def weak(self) -> bool:
-        """Whether even the best hit is probably not what was asked for. A hint, and never a reason to hide it."""
-        if not self._best or self._globbed is not None or self._best[0] in self._names:
+        """Whether even the best hits are probably not what was asked for. A hint, and never a reason to hide them."""
+        return self.unrelated or (self._may_be_near_miss and self.fit < _NEAR_MISS_FIT)
+
+    @property
+    def unrelated(self) -> bool:
+        """Whether the hits are not even on the query's subject."""
+        if not self._judged or self.by_name:
             return False
-        share = _share_of_words(self._query, self._ranker.keywords.matches(self._query, self._best[0]))
+        indexes = (self._ranker.keywords, self._ranker.examples)
+        share = max(_share_of_words(self._query, index.matches(self._query, self._judged[0])) for index in indexes)
         if self._cosines is None:
             return share <= 0.5
-        return share < 1 and float(self._cosines[self._best[:5]].max()) < _WEAK_COSINE
+        return share < 1 and max(map(self._cosine, self._judged)) < _UNRELATED_COSINE
+
+    @property
+    def fit(self) -> float:
+        """A near miss is close in meaning, but has a telling word that the hits lack: "send a Telegram message"."""
+        return max(self._cosine(row) + _COVERAGE_WEIGHT * self._coverage(row) for row in self._judged)
 
     def reasons(self, tool: Tool) -> Reasons:
         row = self._ranker.rows[tool]
@@ -130,12 +184,75 @@ class Ranking:
             keywords=self._keyword_weight * float(self._bm25[row]),
             server=float(self._server[self._ranker.server_of[row]]),
             name=self._names.get(row, 0.0),
-            cosine=None if self._cosines is None else float(self._cosines[row]),
+            examples=float(self._examples[row]),
+            safety=self._safety.get(row, 0.0),
+            cosine=None if self._cosines is None else float(self._cosines.own[row]),
             words={term: self._keyword_weight * words[term] for term in sorted(words, key=lambda term: -words[term])},
         )
 
+    @property
+    def _may_be_near_miss(self) -> bool:
+        """A whole sentence has names and values that no tool has, and another model's cosines have another range."""
+        short = len(self._query.words) <= _SHORT_QUERY_TERMS and len(self._text.split()) <= _SHORT_QUERY_WORDS
+        return bool(self._judged) and not self.by_name and short and bool(self._cosines and self._cosines.tuned)
+
+    def _cosine(self, row: int) -> float:
+        """To the tool, or to one of its examples."""
+        assert self._cosines
+        to_examples = self._cosines.closest[self._ranker.taught == row] - _EXAMPLE_MARGIN
+        return float(max([self._cosines.own[row], *to_examples]))
+
+    def _coverage(self, row: int) -> float:
+        """The share of the query's words that the tool has. Rare words count for more, and faint matches for less."""
+        query, keywords = self._query, self._ranker.keywords
+        strengths: dict[str, float] = defaultdict(float)
+        for index, most in ((keywords, 1.0), (self._ranker.examples, _EXAMPLE_COVERAGE)):
+            for term, score in index.matches(query, row).items():
+                strength = most * min(score / query.weights[term] / keywords.rarity(term), 1)
+                strengths[term] = max(strengths[term], strength)
+        covered = sum(keywords.rarity(word) * max(strengths[term] for term in stand_ins(word)) for word in query.words)
+        return covered / sum(map(keywords.rarity, query.words)) if query.words else 0
+
+    def _example_parts(self, scores: NDArray[np.floating], bm25: Scores, weight: float) -> Scores:
+        """What examples add to each score, without favouring the tools that happen to have some.
+
+        More text raises the scores of wrong tools too. So examples only reorder the tools that have them: the best of
+        those ends up with the score that the best had before. To overtake the others, a tool needs an example that
+        fits the query better than their own text does.
+        """
+        taught, parts = self._ranker.taught, np.zeros_like(bm25)
+        if not len(taught):
+            return parts
+        # The boost for a whole match was worked out for the tools' own words.
+        words = _EXAMPLE_WORDS * self._plain_keyword_scale() * bm25[taught]
+        gains, alone = self._ranker.trust * words, words
+        if self._cosines:
+            # Beside meaning, words mostly count the same evidence twice.
+            gains = (1 - weight) * gains / 2 + weight * (self._cosines.blended - self._cosines.own[taught])
+            alone = (1 - weight) * alone + weight * (self._cosines.closest - _EXAMPLE_MARGIN)
+        gains -= max((scores[taught] + gains).max() - scores[taught].max(), 0)
+        parts[taught] = np.maximum(gains, alone - self._blend[taught])
+        return parts
+
+    def _safety_bonus(self, text: str, rows: NDArray[np.intp], scores: NDArray[np.floating]) -> dict[int, float]:
+        """A model tends to call the first hit, so that is not a destructive tool unless the query asks for one."""
+        if not len(rows) or self._globbed is not None:
+            return {}
+        tools, first = self._ranker.tools, int(rows[scores[rows].argmax()])
+        if first in self._names or not is_destructive(tools[first]) or asks_to_destroy(text, self._query):
+            return {}
+        # The user's own words for a tool ask for it, in whatever language.
+        given = (*tools[first].keywords, *tools[first].examples)
+        if any(words and {*words} <= {*self._query.words} for words in map(terms, given)):
+            return {}
+        safe = next((row for row in _best_first(rows, scores, _SAFE_DEPTH) if not is_destructive(tools[row])), None)
+        return {} if safe is None else {safe: float(scores[first] - scores[safe]) + 0.001}
+
+    def _plain_keyword_scale(self) -> float:
+        return _KEYWORD_SCALE / math.log(max(len(self._bm25), 3))
+
     def _keyword_scale(self) -> float:
-        scale = _KEYWORD_SCALE / math.log(max(len(self._bm25), 3))
+        scale = self._plain_keyword_scale()
         if not self._bm25.any():
             return scale
         best = int(self._bm25.argmax())

@@ -1,0 +1,40 @@
+"""Tell the tools that destroy something, and the queries that ask for that.
+
+`destructiveHint` alone does not say: it is the protocol's default, and servers put it on clicks and edits too.
+"""
+
+import re
+
+from toolsift.catalog.tool import Tool
+from toolsift.search.query import Query
+from toolsift.search.words import runs, split_identifier, terms
+
+_DESTROYING = (
+    "delete del remove rm drop destroy erase purge wipe clear truncate prune flush trash uninstall revoke kill"
+)
+_ALSO_ASKING = """abort ban bin cancel clean cleanup close deletion detach discard dismiss dispose ditch eliminate empty
+erasure evict expire forget gone invalidate junk kick lose nuke obsolete removal reset retire retract rid scrap shut
+stop strip tear teardown terminate throw toss undo unwanted withdraw"""
+_ASKING_PHRASES = re.compile(
+    r"\b(?:(?:take|takes|taking|get|pull|cut)\b.{0,60}\b(?:off|out|down|away|back)|no longer|any ?more|start over"
+    r"|(?:can|must|has to|have to) go|(?:do not|don.?t) (?:need|want)|un(?!til|der|read|i|less|known)[a-z]{3,})\b",
+    re.IGNORECASE,
+)
+_VERBS = frozenset(_DESTROYING.split())
+_ASKING = frozenset(terms(f"{_DESTROYING} {_ALSO_ASKING}"))
+_OTHER_VERBS = frozenset(("add", "create", "get", "list", "set", "update", "restore", "drag"))
+"""`get_trash` and `add_or_remove_label` do not simply destroy."""
+
+
+def is_destructive(tool: Tool) -> bool:
+    """By its name; or, if its server marks it so, by the first word of its description."""
+    words = split_identifier(tool.name).split()
+    if tool.annotations.get("destructiveHint") is True:
+        opening = (word.lower() for word in runs(tool.description[:40])[:2])
+        words += [word for word in opening if not word.endswith("ly")][:1]
+    destroys = any(word in _VERBS or word.removesuffix("s") in _VERBS for word in words)
+    return destroys and not tool.read_only and _OTHER_VERBS.isdisjoint(words)
+
+
+def asks_to_destroy(text: str, query: Query) -> bool:
+    return not _ASKING.isdisjoint(query.words) or bool(_ASKING_PHRASES.search(text))
