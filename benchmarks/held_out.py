@@ -4,7 +4,6 @@ The constants are not settings, so this reaches into the ranking's modules to va
 """
 
 from contextlib import contextmanager
-from functools import cache
 from itertools import combinations, product
 from typing import NamedTuple
 from unittest.mock import patch
@@ -12,13 +11,13 @@ from unittest.mock import patch
 import numpy as np
 import search_sets
 from search_sets import NAMES, cell, mean, print_table, top_1_and_5
+from searcher import id_of, load_model, tools_of
 
-from toolsift.catalog.tool import Tool
-from toolsift.defaults import MODEL, SEMANTIC_WEIGHT
-from toolsift.search import model as models
+from toolsift.defaults import SEMANTIC_WEIGHT
 from toolsift.search import query as query_reading
 from toolsift.search import ranking
 from toolsift.search.passages import passages
+from toolsift.search.vectors import Vectors
 from toolsift.text import first_sentence
 
 
@@ -59,17 +58,18 @@ def tool_vector(tool, views, embed):
 
 def score_grid(catalog, embed):
     """Yields each set's name with its score under every choice of constants."""
-    tools = [Tool(name, tool, catalog.servers[name].get("description") or "") for name, tool in catalog.tools()]
-    ranker = ranking.Ranker(sorted(tools, key=lambda tool: tool.server))
-    vectors = {views: np.array([tool_vector(tool, views, embed) for tool in ranker.tools]) for views in VIEW_CHOICES}
+    tools = tools_of(catalog)
+    ranker = ranking.Ranker(tools)
+    matrices = {views: np.array([tool_vector(tool, views, embed) for tool in tools]) for views in VIEW_CHOICES}
+    vectors = {views: Vectors(tools, {}, matrix, tuned=True) for views, matrix in matrices.items()}
     for name, queries in catalog.queries.items():
         texts, scores = [query["query"] for query in queries], {}
-        cosines = {views: np.array([*map(embed, texts)]) @ vectors[views].T for views in VIEW_CHOICES}
+        cosines = {views: [*map(vectors[views].compare, map(embed, texts))] for views in VIEW_CHOICES}
         for constants in {*GRID, SHIPPED}:
             with applied(constants):
                 pairs = zip(texts, cosines[constants.views], strict=True)
                 found = [ranker.rank(text, 5, row, constants.semantic_weight).tools for text, row in pairs]
-            scores[constants] = top_1_and_5(queries, [[f"{t.server}/{t.name}" for t in hits] for hits in found])
+            scores[constants] = top_1_and_5(queries, [[*map(id_of, hits)] for hits in found])
         yield name, scores
 
 
@@ -79,7 +79,7 @@ def best_without(left_out, scores):
 
 
 def main():
-    embed = cache(models.Model(models.find(MODEL) or models.download(MODEL)).embed)
+    embed = load_model().embed
     catalogs = search_sets.load()
     scores = {name: by_constants for catalog in catalogs for name, by_constants in score_grid(catalog, embed)}
     same_catalog = {name: catalog.queries.keys() for catalog in catalogs for name in catalog.queries}

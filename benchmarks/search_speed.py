@@ -9,7 +9,8 @@ import search_sets
 from search_sets import print_table
 
 from toolsift import ToolIndex
-from toolsift.search.model import Model
+from toolsift.defaults import MODEL
+from toolsift.search.model import Model, find
 
 COPIES = 10
 ROUNDS = 5
@@ -40,25 +41,29 @@ def add_all(index, servers, suffix=""):
         index.add(name + suffix, server["tools"], description=server.get("description"))
 
 
+def key_of(item):
+    return item if isinstance(item, str) else (item.server.partition("#")[0], item.name)
+
+
 def add_copies(index, servers, vectors):
     """The copies borrow the originals' vectors: embedding them takes minutes, and a search costs the same."""
-    with patch.object(Model, "embed_tool", lambda _, tool: vectors[tool.server.partition("#")[0], tool.name]):
+    with patch.object(Model, "vector_of", lambda _, item: vectors[key_of(item)]):
         for copy in range(1, COPIES):
             add_all(index, servers, f"#{copy}")
 
 
-def search_rows(index, queries):
-    for method, weight in (("keyword", 0), ("hybrid", None)):
+def search_rows(index, queries, methods=(("keyword", 0), ("hybrid", None))):
+    for method, weight in methods:
         times = [timed(index.search, query, semantic_weight=weight) for query in queries * ROUNDS]
         wall, cpu = np.percentile(times, (50, 95), axis=0).T
         yield method, f"{len(index):,}", *(f"{ms:.2f}" for ms in (*wall, *cpu))
 
 
 def step_row(step, index, action, *arguments):
-    with recorded("embed_tool") as tools, recorded("embed") as texts:
+    with recorded("vector_of") as items, recorded("embed_tool") as tools, recorded("embed") as texts:
         wall, cpu = timed(action, *arguments)
     row = step, f"{len(index):,}", f"{wall:,.0f}", f"{cpu:,.0f}", f"{len(tools):,}", f"{len(texts):,}"
-    return row, {(tool.server, tool.name): vector for tool, vector in tools}
+    return row, {key_of(item): vector for item, vector in items}
 
 
 def change_rows(index, servers, query):
@@ -77,8 +82,10 @@ def main():
     index = ToolIndex()
 
     embedding, vectors = step_row("`add` every tool", index, add_all, index, catalog.servers)
-    steps = [embedding, *change_rows(index, catalog.servers, queries[0])]
-    searches = [*search_rows(index, queries)]
+    plain = ToolIndex(model=find(MODEL).tokenizer.parent, examples=False)  # given by its folder, it is not tuned
+    plain_embedding, _ = step_row("The same, untuned and with no examples", plain, add_all, plain, catalog.servers)
+    steps = [embedding, plain_embedding, *change_rows(index, catalog.servers, queries[0])]
+    searches = [*search_rows(index, queries), *search_rows(plain, queries, [("hybrid, untuned, no examples", None)])]
     add_copies(index, catalog.servers, vectors)
     steps += change_rows(index, catalog.servers, queries[0])
     searches += search_rows(index, queries)
