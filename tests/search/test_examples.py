@@ -5,7 +5,6 @@ from support.core import answer, client_of, gateway_in
 from support.helpers import eventually, hit_ids, tool
 
 from toolsift.catalog.tool import Tool
-from toolsift.config.load import load
 from toolsift.search.examples import digest_of
 from toolsift.store.store import Store
 
@@ -49,17 +48,16 @@ async def test_taught_examples_hold_for_their_config_and_definition_until_forgot
             return hit_ids(result.content[0].text) == hits
 
         assert await finds("upload", [])
-        config = load(home.config, home.folder, home.env)
         with Store(home.store or home.config.parent) as store:
             put, _, other = (digest_of(Tool("s", definition)) for definition in TOOLS)
             store.examples.teach("another config", "s", "op7", other, ["upload anything"])
-            store.examples.teach(config.id, "s", "make_report", put, ["upload, for a former definition"])
-            store.examples.teach(config.id, "s", "put_object", put, ["replaced"])
-            store.examples.teach(config.id, "s", "put_object", put, [*(f"upload {n}" for n in range(10)), "eleventh"])
+            store.examples.teach("default", "s", "make_report", put, ["upload, for a former definition"])
+            store.examples.teach("default", "s", "put_object", put, ["replaced"])
+            store.examples.teach("default", "s", "put_object", put, [*(f"upload {n}" for n in range(10)), "eleventh"])
             await eventually(lambda: finds("upload", ["s.put_object"]))
             assert await finds("replaced eleventh", [])
 
-            assert store.examples.forget(config.id, ["elsewhere"]) == 0 and store.examples.forget(config.id) == 2
+            assert store.examples.forget("default", ["elsewhere"]) == 0 and store.examples.forget("default") == 2
             await eventually(lambda: finds("upload", []))
             assert store.examples.taught("another config") == {("s", "op7"): other}
 

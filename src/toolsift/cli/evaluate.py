@@ -47,7 +47,7 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
             if server.failure and not server.catalog:
                 output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
         answerable = evaluation.right_tools(view, questions, queries)
-        await progress.prepare_search(workspace.index.embeddings, view.tools)
+        await progress.prepare_search(workspace.index, view)
         done = [0]
         scoring = anyio.to_thread.run_sync(evaluation.evaluate, workspace.index, view, answerable, done.append)
         return await progress.showing(lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import anyio
 
-from toolsift.catalog.tool import Tool
 from toolsift.cli import output
-from toolsift.gateway.embeddings import Embeddings
+from toolsift.gateway.index import SearchIndex
 from toolsift.gateway.servers import Server
 from toolsift.search import model
 from toolsift.tasks import background_tasks
 from toolsift.text import some
+from toolsift.view.view import View
 
 T = TypeVar("T")
 
@@ -50,18 +50,17 @@ async def list_servers(servers: Sequence[Server]) -> None:
         )
 
 
-async def prepare_search(
-    embeddings: Embeddings | None, tools: Sequence[Tool], download_seconds: float = _DOWNLOAD_SECONDS
-) -> None:
+async def prepare_search(index: SearchIndex, view: View, download_seconds: float = _DOWNLOAD_SECONDS) -> None:
     """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
-    if not embeddings or not tools:
+    embeddings = index.embeddings
+    if not embeddings or not view.tools:
         return
     if not model.can_run():
         output.message(f"{model.NO_RUNTIME} Search uses keywords only.")
         return
 
     async def wait() -> None:
-        await anyio.to_thread.run_sync(partial(embeddings.prepare, tools, load=True))
+        await anyio.to_thread.run_sync(partial(index.prepare, view, load=True))
         deadline = anyio.current_time() + download_seconds
         while embeddings.busy and not (embeddings.downloading and anyio.current_time() > deadline):  # noqa: ASYNC110
             await anyio.sleep(_TICK_SECONDS / 5)

@@ -33,7 +33,7 @@ def refresh_servers(
                 for note in report["warnings"]:
                     output.message(f"{server.name}: {note}")
         if any(not server.failure for server in servers):
-            await progress.prepare_search(workspace.index.embeddings, workspace.view().tools)
+            await progress.prepare_search(workspace.index, workspace.view())
         return [server.failure for server in servers if server.failure]
 
     return with_workspace(config, run)

@@ -59,7 +59,7 @@ def search(
         wanted = servers_in_scope(workspace.view(), asked)
         await progress.list_servers(workspace.list_unknown(server.name for server in wanted))
         if asked.query:
-            await progress.prepare_search(workspace.index.embeddings, workspace.view().tools, _DOWNLOAD_SECONDS)
+            await progress.prepare_search(workspace.index, workspace.view(), _DOWNLOAD_SECONDS)
         return await search_tools(TerminalRequest(workspace), asked)
 
     answer = with_workspace(load_config(), run)

@@ -97,6 +97,7 @@ def spellings_of(model: type[Section], name: str) -> list[str]:
 class ToolSettings(Section):
     description: str = Field(default="", description="Shown and searched in place of the server's.")
     keywords: Words = Field(default=(), description="More words to find it by, in any language.")
+    examples: Words = Field(default=(), description="Requests that should find it. They affect ranking only.")
     category: str = Field(default="", description="Its category when browsing.")
     effect: Literal["read", "write"] | None = Field(
         default=None, description="read or write, in place of the server's hint."
@@ -227,6 +228,7 @@ class SearchSettings(Section):
         default=SEMANTIC_WEIGHT, ge=0, le=1, description="From 0, for keywords alone, to 1, for meaning alone."
     )
     model: str = Field(default=MODEL, min_length=1, description="The embedding model: a hub name or a folder.")
+    examples: bool = Field(default=True, description="Whether popular servers get the built-in example requests.")
 
 
 class LogSettings(Section):

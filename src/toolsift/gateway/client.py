@@ -76,8 +76,8 @@ class Client:
                 workspace.list_unknown(self.view.servers)
             await anyio.sleep(_SETTLE_SECONDS)  # The first reply goes first, and catalogs tend to arrive together.
             view, seen = self.view, workspace.changes.count if workspace.config is listed_for else -1
-            if view.exposure.mode != "direct" and (embeddings := workspace.index.embeddings):
-                await anyio.to_thread.run_sync(partial(embeddings.prepare, view.tools, load=False))
+            if view.exposure.mode != "direct":
+                await anyio.to_thread.run_sync(partial(workspace.index.prepare, view, load=False))
 
         workspace.list_unknown(self.view.servers)
         workspace.tasks.repeat(step)

@@ -24,7 +24,7 @@ class Gateway:
         self.tasks = tasks
         self.sync = StoreSync(store, tasks)
         self.pool = Pool(upstream_for, tasks)
-        self.indexes = Indexes(store)
+        self.indexes = Indexes(store, self.sync.changes)
         self.recorder = Recorder(store.log, tasks)
         self.results = StoredResults(store.results, tasks)
         self._engines: dict[str, ModuleType] = {}

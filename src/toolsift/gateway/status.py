@@ -29,7 +29,7 @@ def of_search(workspace: Workspace) -> Json:
         why = 'because "search.semantic" is false.'
     elif not model.find(source):
         why = f"for now: {why_no_model(workspace.config)}"
-    elif missing := embeddings.left_to_embed(workspace.view().tools):
+    elif missing := workspace.index.left_to_embed(workspace.view()):
         why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
     else:
         return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}

@@ -34,5 +34,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         size INTEGER NOT NULL, body BLOB NOT NULL)""",
     ),
     ("ALTER TABLE tokens ADD COLUMN profile TEXT", "ALTER TABLE tokens ADD COLUMN expires_at REAL"),
+    (
+        """CREATE TABLE examples (config TEXT NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL,
+        requests TEXT NOT NULL, PRIMARY KEY (config, server, name))""",
+    ),
     ("ALTER TABLE vectors ADD COLUMN used_at REAL",),
 )

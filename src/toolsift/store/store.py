@@ -14,6 +14,7 @@ from toolsift.errors import StoreError
 from toolsift.store.access_tokens import Tokens
 from toolsift.store.approvals import Approvals
 from toolsift.store.database import Database, announce
+from toolsift.store.examples import Examples
 from toolsift.store.log import Log
 from toolsift.store.results import Results
 from toolsift.store.sqlite import Sqlite
@@ -40,6 +41,7 @@ class Store:
         self.where = self._db.where
         self.is_remote = not isinstance(place, Path)
         self.approvals = Approvals(self._db)
+        self.examples = Examples(self._db)
         self.log = Log(self._db)
         self.results = Results(self._db)
         self.tokens = Tokens(self._db)

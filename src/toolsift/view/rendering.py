@@ -10,6 +10,7 @@ from toolsift.view.servers import ServerView
 _PARAMETER_NOTES_CHARS = 480
 _RETURN_TYPE_CHARS = 120
 _INSTRUCTIONS_CHARS = 3_000
+_NAMED_PARAMETERS = 12
 
 
 def brief(tool: Tool) -> str:
@@ -38,7 +39,12 @@ def with_spelling(text: str, spelling: str | None) -> str:
 
 
 def named(tool: Tool, sentence_chars: int) -> str:
-    return _headline(tool, "", sentence_chars)
+    """For browsing. Without the required parameters' names, a model would guess them."""
+    wanted = parameters(tool.input_schema, tool.input_schema)
+    required = [display_name(parameter.name) for parameter in wanted if parameter.required][:_NAMED_PARAMETERS]
+    rest = [OMITTED] if len(required) < len(wanted) else []
+    shown = f"({', '.join([*required, *rest])})" if wanted else signature(tool.input_schema, 40)
+    return _headline(tool, shown, sentence_chars)
 
 
 def terse(tool: Tool) -> str:

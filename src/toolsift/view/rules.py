@@ -19,6 +19,7 @@ def tool_of(entry: ServerEntry, definition: Json) -> Tool:
         server_description=settings.description,
         user_description=own.description,
         keywords=own.keywords,
+        examples=own.examples,
         tags=settings.tags,
         category=" ".join(own.category.split()),
         prefix=settings.prefix,

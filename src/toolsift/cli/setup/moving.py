@@ -179,7 +179,7 @@ def _get_ready(config: Config, names: set[str]) -> None:
         for report in status.of_servers(workspace):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
-        await progress.prepare_search(workspace.index.embeddings, workspace.view().tools)
+        await progress.prepare_search(workspace.index, workspace.view())
 
     with_workspace(config, run)
     output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
