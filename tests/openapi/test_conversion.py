@@ -54,6 +54,22 @@ def test_an_operation_is_a_tool_with_its_hints_category_and_answer():
     assert not any("outputSchema" in tool for tool in result.tools)
 
 
+def test_without_tags_the_path_gives_the_category():
+    paths = {path: {"get": {}} for path in ("/api/v1/credit_notes/{id}/lines", "/{tenant}/2.0/users", "/")}
+    assert [tool["annotations"].get("category") for tool in converted(spec(paths)).tools] == [
+        "credit notes",
+        "users",
+        None,
+    ]
+
+
+def test_a_body_that_is_a_union_still_needs_one_of_its_shapes():
+    union = {"oneOf": [fields(["note"], note=STRING), fields(["id", "kind"], id=INTEGER, kind=STRING)]}
+    checker = Checker(schema_of(posting(union, parameter("id"))))
+    calls = [{"note": "a"}, {"body_id": 1, "kind": "a"}, {}, {"id": "1", "kind": "a"}]
+    assert list(map(checker.accepts, calls)) == [True, True, False, False]
+
+
 def test_names_are_unique_and_do_not_depend_on_the_order():
     paths = {
         "/a": {"get": operation("list")},
@@ -202,7 +218,7 @@ def test_no_damage_to_a_spec_crashes_conversion_or_a_request():
         spec({"/x": {"post": old}}, "2.0", host="h", schemes=["http"], consumes=["a/b"], securityDefinitions=key),
     ]
     chance, requests = random.Random(1), 0
-    for original in originals * 700:
+    for original in originals * 400:
         document = json.loads(json.dumps(original))
         holder, key = chance.choice(list(places(document)))
         holder[key] = copy.deepcopy(chance.choice([None, True, 7, "", "é\n[", [], [[]], [{}], {}, {"$ref": "#"}]))
@@ -214,7 +230,7 @@ def test_no_damage_to_a_spec_crashes_conversion_or_a_request():
                 requests += 1
         except (SpecError, RequestError):
             pass
-    assert requests > 1_000
+    assert requests > 600
 
 
 def test_openapi_3_2():

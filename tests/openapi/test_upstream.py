@@ -235,6 +235,15 @@ async def test_what_became_of_a_call_with_no_answer_is_said_truly(home, api, mon
             await answer(client, "pets.addPet")
 
 
+async def test_the_note_of_a_next_page_outlasts_a_preview_and_is_no_part_of_the_value(home, api):
+    api.routes["/pets"] = 200, {"Link": '</pets?page=2>; rel="next"'}, [{"id": number} for number in range(20_000)]
+    configure(home, api)
+    async with connected(home) as client:
+        preview = await answer(client, "pets.listPets")
+        assert "so it was stored" in preview and preview.endswith('(call again with {"page":2})')
+        assert (await answer(client, "execute_code", code="pets.listPets()[-1]")).startswith('{"id":19999}')
+
+
 async def test_a_warm_start_neither_fetches_nor_parses_the_spec(home, api, monkeypatch):
     threads, parse = [], references.parse
     monkeypatch.setattr(references, "parse", lambda data: threads.append(threading.current_thread()) or parse(data))

@@ -89,10 +89,15 @@ def export_result(result_id: str, as_json: bool) -> None:
 
 
 def _print_result(result: Json, as_json: bool) -> None:
+    from toolsift.catalog.results import apart_from_notes
+
     if as_json:
         output.json_data(result)
     else:
-        (output.message if result.get("isError") else output.data)(_readable(result))
+        own, notes = apart_from_notes(result)  # the notes would spoil JSON in a pipe
+        (output.message if result.get("isError") else output.data)(_readable(own))
+        for note in notes:
+            output.message(note)
     if result.get("isError"):
         raise SystemExit(1)
 

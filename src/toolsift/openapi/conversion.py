@@ -1,5 +1,6 @@
 """From a spec to a tool for each operation. A flawed operation costs only itself."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -15,10 +16,11 @@ from toolsift.openapi.references import Spec
 from toolsift.openapi.schemas import Schemas
 from toolsift.openapi.styles import TOKEN
 from toolsift.openapi.urls import declared_server
-from toolsift.text import clip, first_sentence, one_line
+from toolsift.text import first_sentence, one_line
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _MOST_WARNINGS = 10
+_SAYS_NOTHING = re.compile(r"|api|rest|v?[\d.]+|v\d\w*|.*[{?#].*")
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ class _Converter:
             raise SpecError(f"it has more operations than the limit of {limits.TOOLS_PER_SERVER:,}")
         names = names_for([(as_text(as_object(r.operation).get("operationId")), r.method, r.path) for r in routes])
         tools = []
-        for name, route in zip(names, routes, strict=True):
+        for name, route, category in zip(names, routes, _categories(routes), strict=True):
             try:
-                tools.append(self._tool(name, route))
+                tools.append(self._tool(name, route, category))
             except SpecError as error:
                 self._warnings.append(f"Left out {route}: {error}.")
             if self._subschemas > limits.SPEC_SCHEMA_PARTS:
@@ -92,7 +94,7 @@ class _Converter:
             }
             yield from (_Route(method, path, item, operation) for method, operation in operations.items())
 
-    def _tool(self, name: str, route: _Route) -> Json:
+    def _tool(self, name: str, route: _Route, category: str) -> Json:
         if not isinstance(route.operation, dict) or not TOKEN.fullmatch(route.method) or not route.path.isprintable():
             raise SpecError("it is not an operation")
         declared = self._spec.follow(route.operation)
@@ -112,7 +114,7 @@ class _Converter:
             "name": name,
             "description": _description(route, declared, outputs.outline(answer, self._spec)),
             "inputSchema": schema,
-            "annotations": _annotations(operation, declared),
+            "annotations": _annotations(operation, declared, category),
         }
 
     def _inputs(self, route: _Route, operation: Json, security: list[dict[str, list[str]]] | None) -> Inputs:
@@ -132,6 +134,15 @@ class _Converter:
         inputs.add_parameters(declared, route.path.partition("#")[0], self._configured | keys)
         inputs.add_body(body)
         return inputs
+
+
+def _categories(routes: list[_Route]) -> list[str]:
+    """Each one's first tag. In a spec with no tags, the first part of its path that names something."""
+    tags = [next(filter(as_text, as_list(as_object(route.operation).get("tags"))), "") for route in routes]
+    if any(tags):
+        return tags
+    parts = [[part for part in route.path.split("/") if not _SAYS_NOTHING.fullmatch(part)] for route in routes]
+    return [own[0].replace("_", " ") if own else "" for own in parts]
 
 
 def _security(declared: object) -> list[dict[str, list[str]]] | None:
@@ -157,13 +168,13 @@ def _joined(summary: object, description: object) -> str:
     return f"{short}{joint * short[-1].isalnum()} {long}".rstrip()
 
 
-def _annotations(operation: Operation, declared: Json) -> Json:
+def _annotations(operation: Operation, declared: Json, category: str) -> Json:
     """Annotations are pinned and scanned, so a tool that comes to mean another route is held like any changed one."""
     hints: Json = {"readOnlyHint": operation.reads, "route": f"{operation.method} {operation.path}"}
     if operation.method == "DELETE":
         hints["destructiveHint"] = True
-    if tag := next(filter(as_text, as_list(declared.get("tags"))), ""):
-        hints["category"] = clip(" ".join(tag.split()), 60)
+    if category:
+        hints["category"] = one_line(category, 60)
     if is_true(declared.get("deprecated")):
         hints["deprecated"] = True
     return hints

@@ -48,6 +48,7 @@ class Inputs:
         self._properties: Json = {}
         self._required: list[str] = []
         self._others: Json | bool = False
+        self._choices: list[Json] = []
         self.usage = Usage()
         self.parameters: dict[str, Parameter] = {}
         self.body: Body | None = None
@@ -55,7 +56,8 @@ class Inputs:
     def schema(self) -> tuple[Json, list[str]]:
         """The tool's input schema, and the flaws that leave parts of it open."""
         definitions, flaws = self._schemas.definitions(self.usage)
-        schema = {"type": "object", "properties": self._properties, "required": self._required, "$defs": definitions}
+        schema: Json = {"type": "object", "properties": self._properties, "required": self._required}
+        schema |= {"anyOf": self._choices, "$defs": definitions}
         schema = {key: value for key, value in schema.items() if value or key == "properties"}
         return schema if self._others is True else schema | {"additionalProperties": self._others}, flaws
 
@@ -128,11 +130,20 @@ class Inputs:
             if field.required and not body_required:
                 schema = _noted(schema, "Required in a body:", schema)
             self.parameters[self._add(field.name, "body", schema, field.required and body_required)] = parameter
+        if body_required and len(shapes) > 1:
+            self._keep_choices(shapes)
         others = [shape.get("additionalProperties", True) for shape in shapes]
         if len(others) == 1 and isinstance(others[0], dict):
             self._others = self._schemas.converted(others[0], self.usage)
         else:
             self._others = any(other is not False for other in others)
+
+    def _keep_choices(self, shapes: list[Json]) -> None:
+        """The fields of a union are all optional in one flat set, which must not let a call leave out every one."""
+        arguments = {p.name: name for name, p in self.parameters.items() if p.place == "body"}
+        needs = [[arguments.get(str(field)) for field in as_list(shape.get("required"))] for shape in shapes]
+        needs = [[name for name in names if name and name not in self._required] for names in needs]
+        self._choices = [{"required": names} for names in needs] if all(needs) else []
 
     def _add_whole_body(self, declared: Json, schema: object, kind: str, offered: list[str]) -> None:
         is_data = is_json(kind) or essence(kind) in (FORM, MULTIPART)
@@ -164,7 +175,8 @@ class Inputs:
         if node.keys() & {"$ref", "allOf"} and types_of(flat) and types_of(flat).isdisjoint(("object", "array")):
             node = flat
         notes = {key: owner[key] for key in ("description", "deprecated") if owner.get(key)}
-        return self._schemas.converted(node | notes, self.usage)
+        # An id that only the server sets is still the caller's to give as a parameter.
+        return self._schemas.converted(node | notes | {"readOnly": False}, self.usage)
 
     def _note_unresolved(self, schema: object) -> None:
         """Flattening passes over a missing part of a body in silence."""

@@ -17,7 +17,7 @@ from toolsift.text import clip, compact_json
 _SHOWN_HEADERS = ("Retry-After", "Location", "X-Total-Count", "X-Next-Page", "X-Next-Cursor")
 _SHOWN_WITHOUT_BODY = ("Content-Type", "Content-Length", "Last-Modified", "ETag", "Allow")
 _ADVICE = {401: 'The user should check this server\'s "credentials" or "headers" in toolsift\'s config.'}
-_HEADER_CHARS = 2_000
+_HEADER_CHARS = 1_000
 
 
 def result_of(operation: Operation, response: httpx2.Response, data: bytes, secrets: Collection[str] = ()) -> Json:

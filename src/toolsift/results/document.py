@@ -3,6 +3,7 @@
 from typing import Any
 
 from toolsift.catalog import tokens
+from toolsift.catalog.results import apart_from_notes
 from toolsift.catalog.tool import Json, as_object
 from toolsift.results.notation import parsed
 from toolsift.text import compact_json
@@ -31,7 +32,7 @@ def exceeds(result: Json, budget: int) -> bool:
 
 def value_of(result: Json) -> Any:
     """Its structured content, else its text as JSON, else its text."""
-    texts = _texts(result)
+    texts = _texts(apart_from_notes(result)[0])
     if (structured := result.get("structuredContent")) is not None:
         # The Python SDK puts whatever is not an object under "result", and shows it bare in the text.
         is_wrapper = as_object(structured).keys() == {"result"} and structured not in map(parsed, texts)
@@ -53,6 +54,7 @@ def value_for_script(result: Json) -> object:
 
 def json_of(result: Json) -> Any:
     """Its value, looking harder for JSON: inside a string that a server wrapped, or beside prose or a summary."""
+    result = apart_from_notes(result)[0]
     value, structured = value_of(result), result.get("structuredContent")
     texts = _texts({"content": [block for block in result["content"] if block["type"] != "resource_link"]})
     wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value

@@ -4,7 +4,7 @@ import re
 
 from toolsift import limits
 from toolsift.catalog import tokens
-from toolsift.catalog.results import text_block
+from toolsift.catalog.results import apart_from_notes, text_block
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Json
 from toolsift.results.document import is_media, json_of, value_for_script, whole_text
@@ -53,7 +53,8 @@ def beginning(result: Json, budget: int) -> Json:
 
 def _in_place_of(result: Json, *texts: str) -> Json:
     rest = {key: value for key, value in result.items() if key != "structuredContent"}
-    return {**rest, "content": [*map(text_block, texts), *filter(is_media, result["content"])]}
+    notes = map(text_block, apart_from_notes(result)[1])
+    return {**rest, "content": [*map(text_block, texts), *filter(is_media, result["content"]), *notes]}
 
 
 def _without_binary(text: str) -> str:

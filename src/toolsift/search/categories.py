@@ -57,12 +57,11 @@ def categorise(tools: Sequence[Tool]) -> dict[str, list[Tool]]:
     """By label, alphabetically, with `other` last. The user's own categories stand as given, and then an API's."""
     categories: dict[str, list[Tool]] = defaultdict(list)
     spellings = {tool.category.casefold(): tool.category for tool in reversed(tools)}
-    tagged = len({tool.own_category for tool in tools}) > 1  # one tag on everything says nothing
     for tool in tools:
-        if tagged and tool.own_category:
+        if tool.own_category:
             wanted = tool.category or tool.own_category
             categories[spellings.setdefault(wanted.casefold(), wanted)].append(tool)
-    language = _Language([tool for tool in tools if not (tagged and tool.own_category)])
+    language = _Language([tool for tool in tools if not tool.own_category])
     families: dict[str, list[_Entry]] = defaultdict(list)
     for entry in language.entries:
         families[entry.family].append(entry)
