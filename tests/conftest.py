@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--daemon", action="store_true", help="serve every window through a daemon")
     parser.addoption("--cold", action="store_true", help="start every toolsift afresh, not by a fork of a warm process")
 
 
@@ -28,7 +30,10 @@ def anyio_backend():
 def home(tmp_path, request):
     """With the parameter "postgres", its configs use a new PostgreSQL database."""
     on_postgres = getattr(request, "param", None) == "postgres"
-    return Home(tmp_path, request.getfixturevalue("postgres").new_database() if on_postgres else None)
+    Home.uses_daemon = request.config.getoption("--daemon")
+    yield (home := Home(tmp_path, request.getfixturevalue("postgres").new_database() if on_postgres else None))
+    if (run := home.config.with_name("run")).exists():
+        shutil.rmtree(run)  # A daemon leaves when its files are gone.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,7 @@
-"""Keep the secrets that this process has come across out of everything that it says.
+"""Keep the secrets that toolsift has come across out of everything that it says.
 
-The set is process-wide on purpose: a secret must be masked wherever it turns up, whoever read it from the config.
-Each is kept with the configs that hold it, so that one config cannot unmask another's.
+A secret is masked wherever it turns up, whoever read it from the config. Each is kept with the configs that hold it, so
+that one config cannot unmask another's. In the daemon each window has a set of its own, which goes when it does.
 """
 
 import bisect
@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -25,24 +26,36 @@ _SECRET_NAME = re.compile(
 )
 _NOT_THE_SECRET = re.compile(r"[-_](file|path|dir|url|uri|endpoint|type|mode|method|name)$", re.IGNORECASE)
 
-_forms: list[str] = []
-"""The longest first. It is replaced and never changed, since other threads may be reading it."""
-_holders: dict[str, set[str]] = {}
+
+@dataclass
+class _Secrets:
+    forms: list[str] = field(default_factory=list)
+    """The longest first. It is replaced and never changed, since other threads may be reading it."""
+    holders: dict[str, set[str]] = field(default_factory=dict)
+
+
+_OF_THE_PROCESS = _Secrets()
+_secrets = ContextVar("secrets", default=_OF_THE_PROCESS)
 _holder = ContextVar("holder", default="")
 _changing = threading.Lock()
 
 
+def isolate() -> None:
+    """Give this task, and the tasks and threads that it starts, a set of their own."""
+    _secrets.set(_Secrets())
+
+
 def remember(secret: str, shortest: int = _SHORTEST) -> None:
-    global _forms
+    known = _secrets.get()
     # A server may echo it inside JSON or a URL, or a line at a time.
     lines = [line.strip() for line in secret.splitlines() if len(line.strip()) >= 16]
     forms = {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"), *lines}
     with _changing:
         for form in forms if len(secret.strip()) >= shortest else ():
-            if form not in _holders:
-                bisect.insort(longer := _forms.copy(), form, key=lambda known: -len(known))
-                _forms = longer
-            _holders.setdefault(form, set()).add(_holder.get())
+            if form not in known.holders:
+                bisect.insort(longer := known.forms.copy(), form, key=lambda known: -len(known))
+                known.forms = longer
+            known.holders.setdefault(form, set()).add(_holder.get())
 
 
 def remember_likely(named: Mapping[str, str], words: Sequence[str] = ()) -> None:
@@ -64,21 +77,21 @@ def held_by(config: str, server_names: Iterable[str]) -> Iterator[None]:
 
     With a server called postgres and the password "postgres", masking would only garble every id.
     """
-    global _forms
+    known = _secrets.get()
     before, names = _holder.set(config), " ".join(server_names)
     try:
         yield
     finally:
         _holder.reset(before)
         with _changing:
-            for form in [form for form in _forms if form in names]:
-                if others := _holders.pop(form) - {config, ""}:
-                    _holders[form] = others
-            _forms = [form for form in _forms if form in _holders]
+            for form in [form for form in known.forms if form in names]:
+                if others := known.holders.pop(form) - {config, ""}:
+                    known.holders[form] = others
+            known.forms = [form for form in known.forms if form in known.holders]
 
 
 def masked(text: str) -> str:
-    for form in _forms:
+    for form in _secrets.get().forms:
         text = text.replace(form, MASK)
     return text
 

@@ -58,6 +58,9 @@ LIMIT_ROWS = {
     "Stored results": "STORED_RESULT_HOURS STORED_RESULTS_BYTES",
     "One `path` or `grep`": "QUERY_CHARS READ_SECONDS",
     "Subscriptions per client": "SUBSCRIPTIONS",
+    "The daemon with no client": "DAEMON_IDLE_SECONDS",
+    "Waiting for the daemon": "DAEMON_ANSWER_SECONDS",
+    "The daemon's log": "DAEMON_LOG_BYTES",
 }
 UNITS = {"": 1, " MiB": 2**20, " minutes": 60}
 

@@ -1,7 +1,9 @@
 """`Gateway`, `Workspace`, `Client` and `Request`, built in this process."""
 
+import gc
 import logging
 import re
+from collections import Counter
 
 import anyio
 import psutil
@@ -11,15 +13,19 @@ from support.helpers import ROOT, eventually, hit_ids, tool
 
 from toolsift.catalog.results import text_result
 from toolsift.catalog.tool import Catalog
-from toolsift.config.load import load
+from toolsift.config.load import Config, load
 from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway import resources
-from toolsift.gateway.client import Request
+from toolsift.gateway.client import Client, Request
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.pool import Pool
+from toolsift.gateway.servers import Server
+from toolsift.gateway.workspace import Workspace
 from toolsift.store.store import Store
 from toolsift.tasks import background_tasks
 from toolsift.upstream.interface import Upstream
+from toolsift.view.servers import ServerView
+from toolsift.view.view import View
 from toolsift.wording import FOR_DASHBOARD, FOR_MODEL, FOR_TERMINAL
 
 pytestmark = pytest.mark.anyio
@@ -104,6 +110,34 @@ async def test_two_clients_of_one_gateway_see_nothing_of_each_other(home):
     assert not psutil.pid_exists(starts[0]["pid"])
 
 
+async def test_windows_share_what_is_worked_out_and_leave_nothing_behind(home):
+    servers = {"s": home.replay("s", [tool("ping")]) | {"env": {"TOKEN": "${TOKEN:-}"}}}
+    home.configure(servers, **KEYWORDS)
+
+    def alive():
+        gc.collect()
+        kinds = (Workspace, Client, Server, Upstream, View, ServerView, Catalog, Config)
+        return Counter(type(item).__name__ for item in gc.get_objects() if isinstance(item, kinds))
+
+    async def visit(number):
+        (folder := home.folder / str(number)).mkdir()
+        async with client_of(gateway, home, folder, watch=True) as client:
+            await answer(client, "s.ping")
+            assert client.view.servers["s"] is first.view.servers["s"]
+            home.configure(servers | {f"extra{number}": {"command": "x", "disabled": True}}, **KEYWORDS)
+            for one in (client, first):
+                await one.workspace.reload()
+                assert hit_ids(await answer(one, "search_tools", query="ping")) == ["s.ping"]
+
+    async with gateway_in(home) as gateway, client_of(gateway, home, watch=True) as first:
+        await answer(first, "s.ping")
+        await visit(0)
+        before = alive()
+        for number in range(1, 5):
+            await visit(number)
+        assert not alive() - before
+
+
 async def test_a_new_kind_of_upstream_gets_the_whole_call_path(home):
     home.configure({"sums": {"command": "unused", "confirm": ["erase"]}}, **KEYWORDS)
     with Store(home.config.parent) as store:
@@ -178,7 +212,7 @@ async def test_a_workflow_that_cannot_be_read_costs_only_itself(home):
     async with gateway_in(home) as gateway, client_of(gateway, home, watch=True) as client:
         (folder / "deep.py").write_text(f"def deep(x: {' | '.join(['int'] * 1_200)}):\n    return x\n")
         (folder / "plain.py").write_text("def plain():\n    'Plain.'\n    return 7\n")
-        client.workspace.reload()
+        await client.workspace.reload()
         assert await answer(client, "workflows.plain") == "7"
         assert [warning for warning in client.workspace.server("workflows").catalog.warnings if "deep.py" in warning]
 
@@ -187,6 +221,6 @@ def test_only_the_faces_read_the_process_s_variables_and_folder():
     below = ("catalog", "gateway", "metatools", "results", "scripting", "store", "upstream", "view")
     files = [file for package in below for file in (ROOT / "src" / "toolsift" / package).rglob("*.py")]
     reading = [
-        f.name for f in files if re.search(r"os\.(environ|getenv|getcwd)|Path\.(cwd|home)", f.read_text("utf-8"))
+        f.name for f in files if re.search(r"(?<!`)os\.(environ|getenv|getcwd)|Path\.(cwd|home)", f.read_text("utf-8"))
     ]
     assert files and reading == []

@@ -159,6 +159,8 @@ def listening(command, port, **options):
 
 
 class Home:
+    uses_daemon = False
+    """Each daemon is a cold start, so only its own tests use one, unless pytest is given --daemon."""
     warm_start = None
     """A quicker way to start toolsift: see warm.py. A test that watches or kills the process sets it to None."""
 
@@ -174,6 +176,7 @@ class Home:
             "USERPROFILE": str(folder),
             "TOOLSIFT_HOME": str(self.config.parent),
             "TOOLSIFT_SYSTEM_CONFIG": str(folder / "etc"),
+            "TOOLSIFT_DAEMON": str(int(self.uses_daemon)),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             # Unless a test asks for the model, there is none and no way to get it.
             "HF_HUB_CACHE": str(folder / "hub"),

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import re
 import shutil
 import sys
 import time
@@ -15,18 +14,13 @@ from datetime import UTC, datetime
 import click
 
 from toolsift.masking import masked, masked_json
+from toolsift.text import harmless
 
-# Control characters other than tab and line feed, and those that reorder text.
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _spinner_width = 0
 _is_asking = False
 _json_lines = False
-
-
-def harmless(text: str) -> str:
-    return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def data(text: str, *, fg: str | None = None, bold: bool | None = None) -> None:

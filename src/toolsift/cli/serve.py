@@ -12,7 +12,6 @@ from toolsift.cli import output
 from toolsift.cli.common import config_option, has_browser, load_config, with_workspace
 from toolsift.cli.completion import profile_names
 from toolsift.cli.log import entry_as_json
-from toolsift.errors import ConfigError
 
 _FIRST_PAGE_SECONDS = 2
 
@@ -74,9 +73,7 @@ def serve(
     if log_format == "json":
         output.use_json_lines()
     config = load_config(folder)
-    if mode == "code" and not config.settings.scripts:
-        raise ConfigError(f'--mode code needs scripts, and {config.path} has "scripts": false.')
-    config.check_profile(profile)
+    config.check_served(profile, mode)
 
     import anyio
 

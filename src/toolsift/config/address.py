@@ -149,7 +149,7 @@ class Variables:
         return value
 
     def _secret(self, name: str, default: str | None) -> str:
-        if (value := secrets.get(name)) is not None:
+        if (value := secrets.get(name, self.environment)) is not None:
             masking.remember(value)
             self.used_secrets.add(name)
             return value

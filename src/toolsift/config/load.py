@@ -1,5 +1,6 @@
 """Read a config file into settings, and explain what is wrong with it."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -61,7 +62,8 @@ class ServerEntry:
     address: Address | ApiAddress | None = None
     problem: str = ""
     approval: Approval = "first-use"
-    """Its own, or else the file's."""
+    per_window: bool = True
+    """These two are its own, or else the file's."""
     workflows: tuple[WorkflowFile, ...] | None = None
     """For the one server that is made of files, and has no address."""
     files: tuple[Path, ...] = ()
@@ -81,6 +83,8 @@ class Config:
     warnings: tuple[str, ...] = ()
     store_url: str = field(default="", repr=False)
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    read_at: int = field(default=0, compare=False)
+    """When its file was about to be read, in nanoseconds."""
 
     @cached_property
     def is_default(self) -> bool:
@@ -109,6 +113,12 @@ class Config:
             hint = did_you_mean(name, self.settings.profiles) or ' Add it under "profiles".'
             raise ConfigError(f"{self.path} has no profile {quoted(name)}.{hint}")
 
+    def check_served(self, profile: str | None, mode: str | None) -> None:
+        """The options of `serve`."""
+        if mode == "code" and not self.settings.scripts:
+            raise ConfigError(f'--mode code needs scripts, and {self.path} has "scripts": false.')
+        self.check_profile(profile)
+
     def server(self, name: str) -> ServerEntry:
         if name not in self.servers:
             known = f"It has {some(list(self.servers))}." if self.servers else "Add one with `toolsift add`."
@@ -123,7 +133,8 @@ class Config:
 
 def load(path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
     """A file that does not exist yet is an empty config."""
-    return from_text(read_text(path) if path.exists() else "", path, workspace, environment)
+    now = time.time_ns()
+    return replace(from_text(read_text(path) if path.exists() else "", path, workspace, environment), read_at=now)
 
 
 def from_text(text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
@@ -181,9 +192,7 @@ class _Reader:
             servers = {name: self.server(name, entry, (root, name)) for name, entry in entries.items()}
             store_url = self.store_url(settings.store)
             rules = entries.get(workflows.SERVER, {})
-            servers = {
-                name: replace(e, approval=e.settings.approval or settings.approval) for name, e in servers.items()
-            }
+            servers = {name: _with_defaults(entry, settings) for name, entry in servers.items()}
             servers = self.with_workflows(servers, rules, (root, workflows.SERVER), settings)
         if not settings.scripts and "code" in (settings.mode, *(own.mode for own in settings.profiles.values())):
             raise ConfigError(f'{self.where(["scripts"])}: the mode "code" needs scripts. Change one of the two.')
@@ -321,6 +330,11 @@ class _Reader:
         position = node.key_start or node.start
         self.last_place = position, jsonc.line_of(self.text, position, self.last_place)
         return f"{self.path}, line {self.last_place[1]}"
+
+
+def _with_defaults(entry: ServerEntry, settings: Settings) -> ServerEntry:
+    per_window = settings.per_window if entry.settings.per_window is None else entry.settings.per_window
+    return replace(entry, approval=entry.settings.approval or settings.approval, per_window=per_window)
 
 
 def _dotted(at: KeyPath) -> str:

@@ -13,6 +13,9 @@ from toolsift.text import quoted
 
 logger = logging.getLogger(__name__)
 
+_CLOCK_STEP = 2 * 10**9
+"""In nanoseconds, of the coarsest file system."""
+
 
 class ConfigWatcher:
     """Reads a config again when it, or a file that its values come from, has changed."""
@@ -23,13 +26,16 @@ class ConfigWatcher:
         """Why the file on disk is not the config in force, if it is not."""
         self.files = _files_of(config)
         self._had_text = any(entry.workflows is None for entry in config.servers.values())
-        self._seen: object = None  # the file may have changed since it was loaded, so the first look reads it
+        stamps = list(map(_stamp, self.files))
+        # A file may have changed since it was loaded. If so, or if that is too close to tell, the first look reads it.
+        self._seen = stamps if all(stamp[-1] < config.read_at - _CLOCK_STEP for stamp in stamps if stamp) else None
+
+    def has_changed(self) -> bool:
+        return list(map(_stamp, self.files)) != self._seen
 
     def newer_config(self) -> Config | None:
         """The config, if an edit has changed it. A broken edit, of the file or of one entry, changes nothing."""
-        if (stamps := list(map(_stamp, self.files))) == self._seen:
-            return None
-        first_look, self._seen, before = self._seen is None, stamps, self._config
+        first_look, self._seen, before = self._seen is None, list(map(_stamp, self.files)), self._config
         good = self._config = _without_removed_secrets(before)
         try:
             # Editors save by emptying or replacing the file, so for a moment there is nothing in it.
@@ -82,4 +88,4 @@ def _stamp(path: Path) -> tuple[int, ...]:
         status = path.stat()
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, max(status.st_mtime_ns, status.st_ctime_ns)

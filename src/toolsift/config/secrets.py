@@ -6,10 +6,11 @@ gateways notice.
 
 import json
 import re
+import subprocess
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,18 @@ from toolsift.text import did_you_mean, quoted
 
 NAME = r"[A-Za-z_][\w.-]*"
 _LONGEST = 64_000
+_CHOOSING_A_KEYRING = ("PYTHON_KEYRING_BACKEND", "DBUS_SESSION_BUS_ADDRESS")
+_READ_KEYRING = """
+import json, sys
+try:
+    import keyring
+    answer = {"value": keyring.get_password(*sys.argv[1:])}
+except Exception as error:
+    answer = {"error": type(error).__name__}
+print("\\n" + json.dumps(answer))
+"""
+
+_from_keyring: dict[tuple[str | None, ...], tuple[object, str | None]] = {}
 
 
 def file() -> Path:
@@ -31,10 +44,17 @@ def places() -> dict[str, str]:
     return {name: "file" if "value" in entry else "keyring" for name, entry in sorted(_read().items())}
 
 
-def get(name: str) -> str | None:
+def get(name: str, environment: Mapping[str, str]) -> str | None:
+    """`environment` says which keyring there is, and how to reach it."""
     if (entry := _read().get(name)) is None:
         return None
-    return str(entry["value"]) if "value" in entry else _from_keyring(_service(), name, entry.get("setAt"))
+    if "value" in entry:
+        return str(entry["value"])
+    # Each look may ask the user to unlock the keyring, so a value is kept until it is set again.
+    key = name, _service(), *(environment.get(variable) for variable in _CHOOSING_A_KEYRING)
+    if (known := _from_keyring.get(key)) is None or known[0] != entry.get("setAt"):
+        known = _from_keyring[key] = entry.get("setAt"), _read_keyring(name, environment)
+    return known[1]
 
 
 def not_set(name: str) -> str:
@@ -72,18 +92,20 @@ def _service() -> str:
     return f"toolsift {paths.home()}" if paths.home() else "toolsift"
 
 
-@lru_cache(maxsize=256)
-def _from_keyring(service: str, name: str, version: object) -> str | None:
-    """Cached, since each look may ask the user to unlock the keyring."""
-    import keyring
-
+def _read_keyring(name: str, environment: Mapping[str, str]) -> str | None:
+    """In a process of its own, since the library finds the keyring by variables, which are the window's."""
     try:
-        return keyring.get_password(service, name)
-    except Exception as error:
+        command = [sys.executable, "-P", "-c", _READ_KEYRING, _service(), name]
+        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        answer = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError) as error:
+        answer = {"error": type(error).__name__}
+    if "error" in answer:
         raise ConfigError(
-            f"the secret {name} is in the keyring, which cannot be read here ({type(error).__name__}). Unlock it, or "
+            f"the secret {name} is in the keyring, which cannot be read here ({answer['error']}). Unlock it, or "
             f"run `toolsift secret set {name}` where toolsift runs."
-        ) from None
+        )
+    return None if answer["value"] is None else str(answer["value"])
 
 
 def _to_keyring(name: str, value: str) -> bool:

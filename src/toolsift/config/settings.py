@@ -191,6 +191,7 @@ class ServerSettings(Section):
     shared: bool = Field(
         default=True, description="false gives each HTTP token a connection of its own, closed when idle."
     )
+    per_window: bool | None = Field(default=None, description="In place of the top-level perWindow.")
     prefix: bool = Field(default=True, description="false lists its tools and prompts without server__.")
     protocol: Literal["auto", "legacy", "modern"] = Field(
         default="auto", description="Which era of the protocol to try first."
@@ -274,6 +275,10 @@ class Settings(Section):
     )
     approval: Approval = Field(
         default="first-use", description="The quarantine. strict holds every new or changed tool, and off none."
+    )
+    daemon: bool = Field(default=True, description="false runs each window and command in a process of its own.")
+    per_window: bool = Field(
+        default=True, description="false shares a server among the windows whose launch, folder and roots are the same."
     )
     allowed_hosts: Words = Field(default=(), description="Names under which serve --http may be reached.")
     store: str = Field(

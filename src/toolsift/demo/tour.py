@@ -45,7 +45,7 @@ async def tour(say: Say) -> None:
     with tempfile.TemporaryDirectory(prefix="toolsift-demo-") as home:
         config = Path(home, "config.json")
         await anyio.Path(config).write_text(json.dumps(example_config(Path(home))))
-        env = {**os.environ, "TOOLSIFT_HOME": home, "TOOLSIFT_CONFIG": str(config)}
+        env = {**os.environ, "TOOLSIFT_HOME": home, "TOOLSIFT_CONFIG": str(config), "TOOLSIFT_DAEMON": "0"}
 
         say(f"Starting three example servers behind toolsift: {', '.join(SERVERS)}.")
         await _run("refresh", env=env, cwd=home)

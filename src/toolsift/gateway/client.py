@@ -100,8 +100,7 @@ class Client:
         """Once the client has said that it has roots, and again whenever they change."""
         self._ask_for_roots = ask
         for server in self.workspace.servers.values():
-            if server.usable and server.upstream().running:
-                self.workspace.tasks.start(server.upstream().roots_changed)
+            server.roots_changed()
 
     async def roots(self) -> Json:
         return await self._ask_for_roots() if self._ask_for_roots else {"roots": []}

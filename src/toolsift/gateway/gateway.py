@@ -2,9 +2,11 @@
 
 import importlib
 from types import ModuleType
+from weakref import WeakValueDictionary
 
 import anyio
 
+from toolsift.gateway.catalogs import Catalogs
 from toolsift.gateway.index import Indexes
 from toolsift.gateway.log import Recorder
 from toolsift.gateway.pool import Pool, UpstreamFactory
@@ -12,6 +14,7 @@ from toolsift.gateway.stored_results import StoredResults
 from toolsift.gateway.sync import StoreSync
 from toolsift.store.store import Store
 from toolsift.tasks import Tasks
+from toolsift.view.servers import ServerViews
 
 _FLUSH_SECONDS = 1
 
@@ -23,6 +26,8 @@ class Gateway:
         self.store = store
         self.tasks = tasks
         self.sync = StoreSync(store, tasks)
+        self.catalogs = Catalogs(store)
+        self.server_views: ServerViews = WeakValueDictionary()
         self.pool = Pool(upstream_for, tasks)
         self.indexes = Indexes(store, self.sync.changes)
         self.recorder = Recorder(store.log, tasks)

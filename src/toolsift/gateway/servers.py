@@ -21,16 +21,20 @@ from toolsift.config.load import ServerEntry
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway import approvals
+from toolsift.gateway.catalogs import Catalogs, Listing, SharedCatalog
 from toolsift.gateway.pool import Pool, launch_of
 from toolsift.masking import masked
-from toolsift.store.store import CachedCatalog, Store
+from toolsift.store.store import Store
 from toolsift.tasks import Signal, Tasks
+from toolsift.text import compact_json
 from toolsift.upstream.interface import Upstream
 from toolsift.wording import FOR_TERMINAL
 
 logger = logging.getLogger(__name__)
 
 _STALE_SECONDS = 86_400
+_OTHER_LISTING_SECONDS = 30
+"""How long a listing waits for the same one in another workspace, which may hang for reasons of its own."""
 _SAVE_SECONDS = 1
 """How long a start waits for a locked store. The write goes on trying after that."""
 
@@ -50,8 +54,10 @@ class ServerContext:
 
     config_id: str
     store: Store
+    catalogs: Catalogs
     pool: Pool
     tasks: Tasks
+    check_store: Callable[[], None]
     stop_after_listing: bool
     changes: Signal = field(default_factory=Signal)
     listeners: list[Listener] = field(default_factory=list)
@@ -60,22 +66,18 @@ class ServerContext:
         for listener in list(self.listeners):
             await listener.notified(server, owner, method, params)
 
-
-@dataclass
-class Listing:
-    """One that is under way."""
-
-    done: anyio.Event = field(default_factory=anyio.Event)
-    deadline: float | None = None
-    """When replies stop waiting for it. The first to wait sets it, so a server that hangs delays only that one."""
+    async def roots(self) -> Json:
+        """Roots are one client's folders, and a workspace's clients share its servers, so only a sole one's count."""
+        return await self.listeners[0].roots() if len(self.listeners) == 1 else {"roots": []}
 
 
 @dataclass(frozen=True)
 class Update:
     """What the store holds for one server."""
 
-    based_on: tuple[ServerEntry, Catalog | None, float]
-    newer: CachedCatalog | None
+    based_on: tuple[ServerEntry, SharedCatalog | None, float]
+    newer: SharedCatalog | None
+    stored_at: float
     usable: bool
     """Whether `newer` may stand in for a listing of our own."""
     review: Review | None
@@ -87,8 +89,6 @@ class Server:
     def __init__(self, entry: ServerEntry, context: ServerContext) -> None:
         self.name = entry.name
         self.entry = entry
-        self.catalog: Catalog | None = None
-        """As the server listed it. Only `review` may be shown to a model."""
         self.review: Review | None = None
         self.listed_at = 0.0
         self.listing: Listing | None = None
@@ -98,6 +98,10 @@ class Server:
         self._store = context.store
         self._whose = (context.config_id, entry.name)
         self._key = entry.address.key if entry.address else ""
+        self._shared: SharedCatalog | None = None
+        self._roots: Json | None = None
+        """Under `"perWindow": false`, those of all who share its upstream."""
+        self._roots_are_current = self._released = False
         self._own: dict[str, _TokenConnection] = {}
         self._stored_at = 0.0
         """The time of the last stored listing that made us list the running server again."""
@@ -108,7 +112,12 @@ class Server:
         self._upstream = context.pool.acquire(entry, context, self) if launch_of(entry) else None
         if self._upstream and (catalog := self._upstream.fixed_catalog):
             self.listed_at = time.time()
-            self._publish(catalog, Review(catalog))
+            self._publish(SharedCatalog(catalog, self.listed_at), Review(catalog))
+
+    @property
+    def catalog(self) -> Catalog | None:
+        """As the server listed it. Only `review` may be shown to a model."""
+        return self._shared.catalog if self._shared else None
 
     @property
     def usable(self) -> bool:
@@ -130,6 +139,8 @@ class Server:
 
     async def start(self, owner: str = "") -> Upstream:
         """When it returns, `review` is about what that upstream has listed."""
+        if not (self.entry.per_window or self._roots_are_current) and self.upstream(owner) is self._upstream:
+            await self._join_other_windows()
         await (upstream := self.upstream(owner)).start()
         if own := self._own.get(owner):
             await own.merge_tools()
@@ -140,6 +151,12 @@ class Server:
             if upstream:
                 upstream.stop()
 
+    def roots_changed(self) -> None:
+        """A shared upstream keeps its roots, and the next call goes to another."""
+        self._roots_are_current = False
+        if self._upstream and self._upstream.running and not self._roots:
+            self._context.tasks.start(self._upstream.roots_changed)
+
     def disconnect(self, owner: str) -> None:
         """End the connection that a token has to itself."""
         if own := self._own.pop(owner, None):
@@ -148,11 +165,12 @@ class Server:
 
     def adopt(self, entry: ServerEntry) -> bool:
         """Take new settings, if they need no new connection."""
-        if (launch_of(entry), entry.settings.shared) != (launch_of(self.entry), self.entry.settings.shared):
+        new, old = ((launch_of(one), one.settings.shared, one.per_window) for one in (entry, self.entry))
+        if new != old:
             return False
         policy, self.entry = self.entry.approval, entry
-        if self.catalog and entry.approval != policy:
-            self._publish(self.catalog, self._judge(self.catalog))
+        if self._shared and entry.approval != policy:
+            self._publish(self._shared, self._judge(self._shared))
         if self._upstream:
             self._upstream.configure(entry.settings)
         else:
@@ -163,7 +181,7 @@ class Server:
 
     def release(self, successor: "Server | None" = None) -> list[Upstream]:
         """Give its upstreams back to the pool. Returns those that nobody else has, which are now ending."""
-        pool = self._context.pool
+        pool, self._released = self._context.pool, True
         ending = [own.upstream for own in self._own.values() if pool.release(own.upstream, own)]
         if self._upstream and pool.release(self._upstream, self, successor._upstream if successor else None):
             ending.append(self._upstream)
@@ -172,7 +190,7 @@ class Server:
     def list_soon(self) -> Listing:
         """Its outcome is left in `catalog` or `failure`."""
         if not self.listing:
-            self.listing = Listing()
+            self.listing = Listing(self._context)
             self._context.tasks.start(self._list, self.listing)
         return self.listing
 
@@ -187,33 +205,33 @@ class Server:
 
     def read_update(self, listing_times: Mapping[str, float]) -> Update:
         """Read what other processes have stored: a newer listing, or approvals. This blocks, and changes nothing."""
-        entry, known, review, listed_at = self.entry, self.catalog, self.review, self.listed_at
-        running = bool(self._upstream and self._upstream.running)
+        entry, known, listed_at = self.entry, self._shared, self.listed_at
+        running, stored_at = bool(self._upstream and self._upstream.running), listing_times.get(self._key, 0)
         seen_at = max(listed_at, self._stored_at) if running else listed_at
-        newer = self._store.catalog(self._key) if listing_times.get(self._key, 0) > seen_at else None
+        newer = self._context.catalogs.stored(self._key, stored_at) if stored_at > seen_at else None
         usable = newer is not None and not running and self._may_start_from(newer.catalog)
-        catalog = newer.catalog if newer and usable else known
-        if catalog and (catalog != known or (review and review.pending)):
-            review = approvals.judge(self._store.approvals, self._whose, entry.approval, catalog)
-        return Update((entry, known, listed_at), newer, usable, review)
+        shared = newer if usable else known
+        review = self._context.catalogs.review(shared, self._whose, entry.approval) if shared else None
+        return Update((entry, known, listed_at), newer, stored_at, usable, review)
 
     def apply(self, update: Update) -> bool:
         """False if the server has moved on since the update was read, so that it has to be read again."""
         if write := self._unsaved:
             self._unsaved = None
             self._context.tasks.start(self._save, write)
-        entry, catalog, listed_at = update.based_on
-        if self.entry is not entry or self.catalog is not catalog or self.listed_at != listed_at:
+        entry, shared, listed_at = update.based_on
+        if self.entry is not entry or self._shared is not shared or self.listed_at != listed_at:
             return False
         if (newer := update.newer) and self.upstream().running:
-            self._stored_at = newer.listed_at
-            if newer.catalog != catalog:
+            self._stored_at = update.stored_at
+            if newer.catalog != self.catalog:
                 self.upstream().catalog_stored(newer.catalog)
+        elif newer and update.usable:
+            self.upstream().catalog_stored(newer.catalog)
         if newer and update.usable:
-            catalog, self.listed_at = newer.catalog, newer.listed_at
-            self.upstream().catalog_stored(catalog)
-        if catalog and update.review:
-            self._publish(catalog, update.review)
+            shared, self.listed_at = newer, update.stored_at
+        if shared and update.review:
+            self._publish(shared, update.review)
         return True
 
     async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
@@ -224,12 +242,10 @@ class Server:
             self._store.approvals.note_listing(self._whose, self._key)
 
         listed_at = self.listed_at = time.time()
-        if catalog != self.catalog or (self.review and self.review.pending):
-            review = await anyio.to_thread.run_sync(self._judge, catalog)
-            await self._save(save)  # This goes first, so that `toolsift pending` has all that the model hears is held.
-            self._publish(catalog, review)
-        else:
-            await self._save(save)
+        shared = await anyio.to_thread.run_sync(self._context.catalogs.share, self._key, catalog, listed_at)
+        review = await anyio.to_thread.run_sync(self._judge, shared)
+        await self._save(save)  # This goes first, so that `toolsift pending` has all that the model hears is held.
+        self._publish(shared, review)
         self.failure = None
 
     async def failed(self, error: UpstreamError) -> None:
@@ -241,18 +257,41 @@ class Server:
         await self._save(lambda: self._store.save_failure(self._key, message))
 
     async def notified(self, method: str, params: Json) -> None:
-        await self._context.notify(self.name, None if self.entry.settings.shared else "", method, params)
+        # A stray log line of a shared process may be about any window's business.
+        if method != "notifications/message" or len(self.upstream().observers) == 1:
+            await self._context.notify(self.name, None if self.entry.settings.shared else "", method, params)
 
     async def roots(self) -> Json:
-        """Roots are one client's folders, and a workspace's clients share its servers, so only a sole one's count."""
-        listeners = self._context.listeners
-        return await listeners[0].roots() if len(listeners) == 1 else {"roots": []}
+        return self._roots or await self._context.roots()
+
+    async def _join_other_windows(self) -> None:
+        """Swap its upstream for the one of all windows with this launch and these roots, which are known only now."""
+        roots, self._roots_are_current = await self._context.roots(), True
+        if roots == self._roots or self._released:
+            return
+        pool, previous, self._roots = self._context.pool, self.upstream(), roots
+        self._upstream = upstream = pool.acquire(self.entry, (self._context.config_id, compact_json(roots)), self)
+        pool.release(previous, self, upstream)
+        if upstream.running and upstream.catalog:
+            await self.listed(upstream.catalog, already_stored=True)
+        elif self.catalog:
+            upstream.catalog_stored(self.catalog)
 
     async def _list(self, listing: Listing) -> None:
+        under_way, listed_at = self._context.catalogs.listings, self.listed_at
         try:
-            with suppress(UpstreamError):  # The upstream has reported it to `failed`.
-                await self._context.pool.refresh(self.upstream())
+            if (
+                other := under_way.setdefault(self._key, listing)
+            ) is not listing and other.context is not self._context:
+                with anyio.move_on_after(_OTHER_LISTING_SECONDS):
+                    await other.done.wait()
+                self._context.check_store()
+            if self.listed_at == listed_at:
+                with suppress(UpstreamError):  # The upstream has reported it to `failed`.
+                    await self._context.pool.refresh(self.upstream())
         finally:
+            if under_way.get(self._key) is listing:
+                del under_way[self._key]
             if self._context.stop_after_listing:
                 self.stop()
             self.listing = None
@@ -262,16 +301,16 @@ class Server:
         """A baseline has to come from a listing of this server, not from what another with its command once had."""
         return self.entry.approval == "off" or not cached.tools or self._store.approvals.has_baseline(self._whose)
 
-    def _judge(self, catalog: Catalog) -> Review:
+    def _judge(self, shared: SharedCatalog) -> Review:
         stored, policy = self._store.approvals, self.entry.approval
         try:
-            return approvals.judge(stored, self._whose, policy, catalog)
+            return self._context.catalogs.review(shared, self._whose, policy)
         except StoreError as error:
             logger.warning("The approvals of %s could not be read, so nothing new is offered. %s", self.name, error)
-            return approvals.judge_without_store(stored, self._whose, policy, catalog, self.review)
+            return approvals.judge_without_store(stored, self._whose, policy, shared.catalog, self.review)
 
-    def _publish(self, catalog: Catalog, review: Review) -> None:
-        self.catalog = catalog
+    def _publish(self, shared: SharedCatalog, review: Review) -> None:
+        self._shared = shared
         if review is not self.review and review != self.review:
             self.review = review
             self._context.changes.notify()

@@ -35,11 +35,21 @@ class Workspace:
         self.traffic = Traffic()
         self.scripts_by_owner: Counter[str] = Counter()
         """How many scripts each token has running."""
-        self._context = ServerContext(config.id, gateway.store, gateway.pool, tasks, stop_after_listing)
+        self._context = ServerContext(
+            config.id,
+            gateway.store,
+            gateway.catalogs,
+            gateway.pool,
+            tasks,
+            gateway.sync.check_if_local,
+            stop_after_listing,
+        )
         self.changes = self._context.changes
         """Notified whenever what a client may see could have changed."""
         self.listeners = self._context.listeners
         self._watcher = ConfigWatcher(config) if watch else None
+        self._reloaded: anyio.Event | None = None
+        """There while the config is being read."""
         self._views: dict[tuple[str | None, str | None], tuple[View, int]] = {}
         self._auto_modes: dict[str | None, str] = {}
         self._adopt_servers()
@@ -56,7 +66,8 @@ class Workspace:
         """`mode` is in place of the config's."""
         view, made_at = self._views.get((profile, mode), (None, -1))
         if view is None or made_at != self.changes.count:
-            view = view_of(self.config, {name: server.review for name, server in self.servers.items()}, profile, view)
+            reviews = {name: server.review for name, server in self.servers.items()}
+            view = view_of(self.config, reviews, profile, self.gateway.server_views)
             if (
                 chosen := mode or view.exposure.mode
             ) == "auto":  # It is decided once, or the list would change mid-chat.
@@ -70,13 +81,15 @@ class Workspace:
             raise UpstreamError(f"The server {name} has just been removed from the config.")
         return self.servers[name]
 
-    def reload(self) -> None:
+    async def reload(self) -> None:
         """Take in what has changed on disk. It is cheap enough to do before every request."""
-        if self._watcher and (config := self._watcher.newer_config()):
-            self.config, index = config, self.index
-            self.index = self.gateway.indexes.acquire(config)
-            self.gateway.tasks.start(self.gateway.indexes.release, index)
-            self._adopt_servers()
+        if self._reloaded:  # That reading may have begun before the latest edit, so it does not count.
+            await self._reloaded.wait()
+        if self._watcher and not self._reloaded and self._watcher.has_changed():
+            self._reloaded = anyio.Event()
+            self.tasks.start(self._read_config, self._watcher, self._reloaded)
+        if self._reloaded:
+            await self._reloaded.wait()
         self.gateway.sync.check_if_local()
 
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
@@ -114,6 +127,21 @@ class Workspace:
             for upstream in ending:
                 await upstream.wait_until_stopped()
 
+    async def _read_config(self, watcher: ConfigWatcher, done: anyio.Event) -> None:
+        """In a thread that no other work needs, since a keyring may wait for the user."""
+        try:
+            own_thread = anyio.CapacityLimiter(1)
+            if config := await anyio.to_thread.run_sync(
+                watcher.newer_config, abandon_on_cancel=True, limiter=own_thread
+            ):
+                self.config, index = config, self.index
+                self.index = self.gateway.indexes.acquire(config)
+                self.gateway.tasks.start(self.gateway.indexes.release, index)
+                self._adopt_servers()
+        finally:
+            self._reloaded = None
+            done.set()
+
     def _adopt_servers(self) -> None:
         """Only a server whose launch has changed gets a new connection."""
         before, self.servers = self.servers, {}
@@ -124,12 +152,15 @@ class Workspace:
         for name, server in before.items():
             server.release(self.servers.get(name))
         self.gateway.sync.replace_servers(set(before.values()), set(self.servers.values()))
+        self._views = {
+            key: made for key, made in self._views.items() if key[0] in (None, *self.config.settings.profiles)
+        }
         self.changes.notify()
 
     async def _watch(self) -> None:
         """So that clients hear of a change even while they ask nothing."""
         await anyio.sleep(_WATCH_SECONDS)
-        self.reload()
+        await self.reload()
 
 
 @asynccontextmanager

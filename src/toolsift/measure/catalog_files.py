@@ -38,7 +38,9 @@ def read_catalogs(paths: Sequence[Path], config: Config) -> tuple[View, dict[str
             changes = {"description": own.description or description, "disabled": False}
             entries[name] = ServerEntry(name, own.model_copy(update=changes))
             catalogs[name] = _catalog(saved, path)
-    return view_of(replace(config, servers=entries), {name: Review(c) for name, c in catalogs.items()}, None), catalogs
+    return view_of(
+        replace(config, servers=entries), {name: Review(c) for name, c in catalogs.items()}, None, {}
+    ), catalogs
 
 
 def _parse(path: Path) -> object:

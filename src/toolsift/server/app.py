@@ -46,6 +46,8 @@ class App(Server[Any]):
         super().__init__(
             "toolsift", version=__version__, lifespan=self._lifespan, get_tool_input_schema=self._schema_of
         )
+        self.client_name = ""
+        """What the first program to use it calls itself."""
         self._client = client
         self._traffic = client.workspace.traffic
         self._notifier = Notifier(client)
@@ -83,7 +85,9 @@ class App(Server[Any]):
 
     async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.request is None:  # over HTTP, the routing has done it
-            self._client.workspace.reload()
+            await self._client.workspace.reload()
+        if not self.client_name and (hello := ctx.session.client_params):
+            self.client_name = hello.client_info.name
         try:
             return await call_next(ctx)
         except RpcError as error:

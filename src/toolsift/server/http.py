@@ -106,7 +106,7 @@ class _Service:
         return quiet and len(self._traffic.in_flight()) <= self.tenants.parked
 
     async def _choose(self, scope: Scope) -> ASGIApp:
-        self._workspace.reload()
+        await self._workspace.reload()
         path = scope["path"].rstrip("/")
         if self._options.dashboard and (path in ("", "/ui") or path.startswith("/ui/")):
             return self._dashboard

@@ -49,7 +49,7 @@ class Notifier:
             raise RequestError(f"A client may have {limits.SUBSCRIPTIONS:,} subscriptions. Unsubscribe from some.")
         if uri not in subscriptions:
             server, own_uri = await resources.locate(self._client, uri)
-            await self._workspace.server(server).upstream(self._client.owner).subscribe(own_uri)
+            await (await self._workspace.server(server).start(self._client.owner)).subscribe(own_uri)
             subscriptions[uri] = server, own_uri
 
     async def unsubscribe(self, server: str, uri: str) -> None:
@@ -75,8 +75,9 @@ class Notifier:
                 yield
 
     def _release(self, subscribed: Iterable[tuple[str, str]]) -> None:
+        """In the gateway's tasks, since the workspace may be closing while other windows go on using the server."""
         for server, uri in subscribed:
-            self._workspace.tasks.start(self.unsubscribe, server, uri)
+            self._workspace.gateway.tasks.start(self.unsubscribe, server, uri)
 
     async def _announce_next_change(self) -> None:
         await self._workspace.changes.wait(self._seen)

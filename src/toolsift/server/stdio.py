@@ -7,6 +7,7 @@ import atexit
 import os
 import stat
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,11 +28,17 @@ _LAST_REPLIES_SECONDS = 1.5
 
 async def serve_stdio(client: Client) -> None:
     stdin, stdout = _take_standard_streams()
-    writer = _Replies(stdout)
     client.keep_ready()
     memory.done_loading()
-    app = App(client)
-    await app.run(_Requests(stdin, writer), writer, app.create_initialization_options())
+    await serve_pipes(App(client), stdin.read, stdout.write)
+
+
+async def serve_pipes(
+    app: App, read: Callable[[], Awaitable[bytes]], write: Callable[[bytes], Awaitable[None]]
+) -> None:
+    """Until `read` raises EndOfStream."""
+    replies = _Replies(write)
+    await app.run(_Requests(read, replies), replies, app.create_initialization_options())
 
 
 def _take_standard_streams() -> tuple["_Pipe", "_Pipe"]:
@@ -91,8 +98,8 @@ class _Pipe:
 
 
 class _Replies(MessageWriter):
-    def __init__(self, pipe: _Pipe) -> None:
-        super().__init__(pipe.write)
+    def __init__(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+        super().__init__(write)
         self.owed: set[object] = set()
 
     async def send(self, item: SessionMessage) -> None:
@@ -102,8 +109,8 @@ class _Replies(MessageWriter):
 
 
 class _Requests(MessageReader):
-    def __init__(self, pipe: _Pipe, replies: _Replies) -> None:
-        super().__init__(pipe.read, lambda _: None, self._refuse_request)
+    def __init__(self, read: Callable[[], Awaitable[bytes]], replies: _Replies) -> None:
+        super().__init__(read, lambda _: None, self._refuse_request)
         self._replies = replies
 
     async def receive(self) -> SessionMessage:

@@ -61,6 +61,8 @@ class Upstream(ABC):
         self.settings = settings
         self.observers: list[Observer] = []
         self.subscriptions: Counter[str] = Counter()
+        self.catalog: Catalog | None = None
+        """As it was last listed, for an observer that joins later."""
 
     @abstractmethod
     async def call(self, tool: Tool, arguments: Json, caller: Caller) -> Json:
@@ -74,6 +76,11 @@ class Upstream(ABC):
     def running(self) -> bool:
         """If so, its own listing counts, and not what another process has stored."""
         return False
+
+    @property
+    def pid(self) -> int | None:
+        """Of its process, if it is running as one."""
+        return None
 
     async def start(self) -> None:
         """Get ready for calls, with the observers knowing the live catalog. Raises `UpstreamError` if it cannot."""
@@ -111,6 +118,7 @@ class Upstream(ABC):
         pass
 
     async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
+        self.catalog = catalog
         for observer in list(self.observers):
             await observer.listed(catalog, already_stored=already_stored)
 

@@ -1,6 +1,6 @@
 """One server as a view offers it: what is approved, less what the rules hide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,10 +30,12 @@ class ServerView:
     prefix: bool
     usable: bool
     """False if its entry in the config has a problem."""
-    listed: bool
-    """False while its tools are not known."""
-    made_from: object
-    """While this is unchanged, so is the view, and all that was worked out from it still holds."""
+    review: Review | None
+
+    @property
+    def listed(self) -> bool:
+        """False while its tools are not known."""
+        return self.review is not None
 
     @property
     def held(self) -> int:
@@ -49,7 +51,17 @@ class ServerView:
         return len(self.tools) > _SMALL_SERVER_TOOLS and len(self.categories) > 1
 
 
-def server_view(entry: ServerEntry, review: Review | None, profile: ProfileSettings) -> ServerView:
+ServerViews = MutableMapping[object, ServerView]
+"""Those that are in use. Windows with the same servers share them, and so their tools, categories and rankers."""
+
+
+def server_view(entry: ServerEntry, review: Review | None, profile: ProfileSettings, known: ServerViews) -> ServerView:
+    # The id is safe in a key, because the view keeps its review alive.
+    key = entry.name, id(review), bool(entry.problem), entry.settings.model_dump_json(), profile.model_dump_json()
+    return known.get(key) or known.setdefault(key, _made_from(entry, review, profile))
+
+
+def _made_from(entry: ServerEntry, review: Review | None, profile: ProfileSettings) -> ServerView:
     settings, known = entry.settings, review.catalog if review else Catalog()
     tools: Iterable[Tool] = (tool_of(entry, definition) for definition in known.tools)
     if profile.model_fields_set - {"servers", "exclude_servers"}:
@@ -68,6 +80,5 @@ def server_view(entry: ServerEntry, review: Review | None, profile: ProfileSetti
         capabilities=known.capabilities,
         prefix=settings.prefix,
         usable=not entry.problem,
-        listed=review is not None,
-        made_from=(entry, review, profile),
+        review=review,
     )

@@ -16,7 +16,7 @@ from toolsift.text import compact_json, count, some
 from toolsift.view.meta_tools import META_TOOLS
 from toolsift.view.resources import Resources
 from toolsift.view.rules import has_server
-from toolsift.view.servers import ServerView, server_view
+from toolsift.view.servers import ServerView, ServerViews, server_view
 from toolsift.view.tool_list import Exposure, ToolList, build_list, is_incomplete
 from toolsift.wording import NextStep
 
@@ -96,21 +96,17 @@ class View:
         return f"Held until the user approves: {some(counts)}. {ask}" if counts else ""
 
 
-def view_of(
-    config: Config, reviews: Mapping[str, Review | None], profile_name: str | None, previous: View | None = None
-) -> View:
+def view_of(config: Config, reviews: Mapping[str, Review | None], profile_name: str | None, known: ServerViews) -> View:
     """Sorted by name, so that nothing depends on the order of the file or of who connected first."""
     profile = ProfileSettings() if profile_name is None else config.settings.profiles.get(profile_name, _NOTHING)
     servers, disabled = {}, []
     for name, entry in sorted(config.servers.items()):
         if not has_server(profile, name):
             continue
-        known, review = previous.servers.get(name) if previous else None, reviews.get(name)
         if entry.settings.disabled:
             disabled.append(name)
         else:
-            unchanged = known and known.made_from == (entry, review, profile)
-            servers[name] = known if known and unchanged else server_view(entry, review, profile)
+            servers[name] = server_view(entry, reviews.get(name), profile, known)
     chosen = {key.name: getattr(profile, key.name) for key in fields(Exposure)}
     exposure = Exposure(**{key: getattr(config.settings, key) if own is None else own for key, own in chosen.items()})
     return View(servers, config, tuple(disabled), exposure)

@@ -53,7 +53,7 @@ def pages(client: Client, form_token: str) -> Starlette:
         async def endpoint(request: Request) -> Response:
             form = await _form(request, form_token)
             await anyio.to_thread.run_sync(act, PageContext(client, request.query_params, costs), form)
-            workspace.reload()
+            await workspace.reload()
             back = request.query_params.get("back", "")
             return RedirectResponse(back if back.startswith("/ui/") else "/ui", 303)
 

@@ -65,10 +65,10 @@ class Dashboard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        await self._client.workspace.reload()
         await self._choose(Request(scope))(scope, receive, send_guarded)
 
     def _choose(self, request: Request) -> ASGIApp:
-        self._client.workspace.reload()
         if foreign := self.why_foreign(request.scope):
             return PlainTextResponse(foreign[1], foreign[0])
         offered = request.query_params.get("secret", "") if request.method == "GET" else ""

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json
 from toolsift.masking import masked, masked_json
-from toolsift.text import count, first_sentence
+from toolsift.text import count, first_sentence, mebibytes
 
 
 def render(template: str, values: Json) -> str:
@@ -51,6 +51,7 @@ _templates.filters |= {
     "percent": "{:.2f}%".format,
     "revealed": lambda text: revealed(masked(text.replace("\r\n", "\n"))),
     "sentence": lambda text: revealed(first_sentence(masked(text), 140)),
+    "size": mebibytes,
     "unescaped": Markup.unescape,
     "when": lambda seconds, form="%d %b %H:%M": datetime.fromtimestamp(seconds).strftime(form),
 }

@@ -7,6 +7,7 @@ from toolsift.catalog.tool import Json
 from toolsift.clients.costs import DEFERRING, INSTEAD, compare_counted
 from toolsift.clients.known import CLIENTS
 from toolsift.gateway import status
+from toolsift.relay.status import daemons
 from toolsift.web import treemap
 from toolsift.web.context import PageContext
 
@@ -48,6 +49,7 @@ def _values(context: PageContext) -> Json:
         "tools": len(definitions),
         "listed": listed,
         "mode": context.view.exposure.mode,
+        "daemons": daemons(),
         "zoomed": zoomed,
         "regions": regions,
         "colours": {name: rank % 8 for rank, name in enumerate(sorted(totals, key=lambda name: -totals[name]))},

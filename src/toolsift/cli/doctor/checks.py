@@ -21,6 +21,7 @@ from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.servers import Server
 from toolsift.gateway.status import waiting_note, why_no_model
 from toolsift.gateway.workspace import Workspace
+from toolsift.relay.control import reports
 from toolsift.search import model
 from toolsift.store.store import Store
 from toolsift.text import count, quoted, some
@@ -30,7 +31,7 @@ from toolsift.wording import FOR_TERMINAL
 
 @dataclass(frozen=True)
 class Finding:
-    check: Literal["config", "store", "model", "server", "client"]
+    check: Literal["config", "store", "daemon", "model", "server", "client"]
     subject: str
     status: Status
     detail: str
@@ -40,6 +41,7 @@ class Finding:
 def run_all() -> list[Finding]:
     config, findings = _config()
     findings.append(store := _store(config))
+    findings += _daemons()
     trials: dict[str, Trial] = {}
     if config:
         findings.append(_model(config))
@@ -72,6 +74,16 @@ def _store(config: Config | None) -> Finding:
     except StoreError as error:
         return Finding("store", "Store", "problem", str(error))
     return Finding("store", "Store", "ok", f"sound and writable, in {store.where}.")
+
+
+def _daemons() -> Iterator[Finding]:
+    for daemon in reports():
+        if "problem" in daemon:
+            yield Finding("daemon", "Daemon", "warning", f"{daemon['problem']} End the pid in {daemon['file']}.")
+        else:
+            other = "" if daemon["current"] else " It is of another build or sandbox."
+            clients = count(len(daemon["clients"]), "client")
+            yield Finding("daemon", "Daemon", "ok", f"pid {daemon['pid']}, with {clients}.{other} Log: {daemon['log']}")
 
 
 def _model(config: Config) -> Finding:

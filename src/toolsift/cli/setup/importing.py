@@ -15,7 +15,7 @@ from toolsift.cli.common import config_option, config_path, json_option
 from toolsift.cli.setup.options import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
-from toolsift.text import compact_json, count, quoted
+from toolsift.text import compact_json, count, harmless, quoted
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -131,7 +131,7 @@ def _is_trusted(place: Place, servers: list[Found]) -> bool:
     for server in entries:
         masking.remember_likely({**(server.entry or {}).get("env", {}), **(server.entry or {}).get("headers", {})})
         output.message(f"  {server.name}: {compact_json(server.entry)}")
-    return click.confirm(output.harmless(f"Import these from {place.path}?"), err=True)
+    return click.confirm(harmless(f"Import these from {place.path}?"), err=True)
 
 
 def _show(reports: list[Json]) -> None:

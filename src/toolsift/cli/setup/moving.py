@@ -16,7 +16,7 @@ from toolsift.cli.common import config_option, config_path, with_workspace
 from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
-from toolsift.text import count, some
+from toolsift.text import count, harmless, some
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Catalog
@@ -152,7 +152,7 @@ def _agrees(move: Move) -> bool:
         question = f"Make these changes for {move.file.place}?"
     else:
         question = f"Nothing in {move.file.place} can move yet. Copy its servers into toolsift, to mend them there?"
-    return click.confirm(output.harmless(question), default=True, err=True)
+    return click.confirm(harmless(question), default=True, err=True)
 
 
 def _switch(move: Move, config: Config) -> bool:

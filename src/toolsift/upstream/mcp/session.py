@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 
@@ -26,7 +27,8 @@ _UNUSED_SECONDS = 30
 _AUXILIARY_SECONDS = 2
 
 # Over HTTP the SDK handles whatever arrives on a request's own stream in that request's context.
-_current: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
+# The reference is weak because asyncio keeps a cancelled timer's context, which would keep a closed window alive.
+_current: ContextVar[Callable[[], Exchange | None]] = ContextVar("exchange", default=lambda: None)
 
 
 class Session:
@@ -98,7 +100,7 @@ class Session:
         self._exchanges.append(exchange)
         self._used = True
         self.reset_idle_timer()
-        token = _current.set(exchange)
+        token = _current.set(weakref.ref(exchange))
         try:
             await self._ask_for_logs(caller.log_level)
             result = await exchange.run(self.connection, method, params, schema)
@@ -158,7 +160,7 @@ class Session:
 
     def _exchange_meant(self) -> Exchange | None:
         """Whose call the server is talking about. It does not say, and a guess could reach the wrong person."""
-        if (current := _current.get()) in self._exchanges:
+        if (current := _current.get()()) in self._exchanges:
             return current
         if len({exchange.caller.connection for exchange in self._exchanges}) != 1:
             return None

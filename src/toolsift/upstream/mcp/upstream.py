@@ -67,6 +67,10 @@ class McpUpstream(Upstream):
     def running(self) -> bool:
         return self._session is not None
 
+    @property
+    def pid(self) -> int | None:
+        return self._session.connection.transport.pid if self._session else None
+
     async def start(self) -> None:
         await self._started()
 

@@ -59,6 +59,7 @@ class _Client(httpx2.AsyncClient):
 
 class HttpTransport:
     def __init__(self, server: str, endpoint: Endpoint, kind: str) -> None:
+        self.pid: int | None = None
         self._login = Login(server, endpoint)
         self._endpoint = endpoint
         self._kind = kind

@@ -9,6 +9,8 @@ from toolsift.errors import UpstreamError
 
 
 class Transport(Protocol):
+    pid: int | None
+
     def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
         """The SDK's pair of message streams."""
 

@@ -26,6 +26,7 @@ _LAST_OUTPUT_SECONDS = 0.25
 
 class StdioTransport:
     def __init__(self, server: str, command: Command) -> None:
+        self.pid: int | None = None
         self._server = server
         self._command = command
         self._exit_code: int | None = None
@@ -39,7 +40,7 @@ class StdioTransport:
         async with anyio.create_task_group() as tasks:
             async with running(self._command) as process:
                 assert process.stdin and process.stdout and process.stderr
-                drained = anyio.Event()
+                self.pid, drained = process.pid, anyio.Event()
                 tasks.start_soon(self._drain, process.stderr, drained)
                 tasks.start_soon(self._watch, process, process.stdout, drained)
                 yield (

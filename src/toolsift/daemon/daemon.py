@@ -1,0 +1,135 @@
+"""Accept connections until there has been none for a while, or until told to stop."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from toolsift import limits, masking, memory
+from toolsift.catalog.tool import Json
+from toolsift.config import paths
+from toolsift.daemon import log
+from toolsift.daemon.connection import Connection
+from toolsift.daemon.listener import Listener
+from toolsift.daemon.windows import Report, serve_window
+from toolsift.errors import ToolsiftError
+from toolsift.gateway.gateway import Gateway
+from toolsift.relay.address import log_file
+from toolsift.relay.link import ACCEPTED, REFUSED
+from toolsift.startup import open_gateway
+from toolsift.store.store import Store
+from toolsift.tasks import background_tasks
+from toolsift.text import timestamp
+from toolsift.version import __version__
+
+_CHECK_SECONDS = 1
+
+
+class Daemon:
+    """Gives each connection a task of its own, in which its secrets are masked and its warnings are its own."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.connections: set[Connection] = set()
+        self._listener = listener
+        self._started_at, self._used_at = time.time(), time.monotonic()
+        self._reports: list[Report] = []
+        self._stopping = anyio.Event()
+        self._waiting_for_end: list[Connection] = []
+
+    async def run(self, store: Store) -> None:
+        async with open_gateway(store) as gateway, background_tasks() as tasks:
+
+            async def accept() -> None:
+                link, _ = await asyncio.get_running_loop().sock_accept(self._listener.socket)
+                tasks.start(self._serve, gateway, link)
+
+            async with background_tasks() as accepting:
+                accepting.repeat(accept)
+                accepting.repeat(self._stop_if_unwanted)
+                accepting.start(self._stop_on_signal)
+                await self._stopping.wait()
+            self._listener.close()  # From here on a successor may start, while our servers are still stopping.
+        for connection in self._waiting_for_end:
+            await connection.close()
+
+    async def _serve(self, gateway: Gateway, link: socket.socket) -> None:
+        connection = await Connection.over(link)
+        log.current_connection.set(connection)
+        masking.isolate()
+        try:
+            hello = await connection.hello(self._listener)
+            if hello.get("kind") in ("status", "stop"):
+                connection.send_json(ACCEPTED, self._report())
+                if hello["kind"] == "stop":
+                    self._waiting_for_end.append(connection)
+                    self._stop("it was told to")
+            elif hello.get("kind") == "window":
+                with self._in_use(connection):
+                    await serve_window(gateway, connection, hello, self._reporting)
+        except ToolsiftError as error:
+            connection.send_json(REFUSED, masking.masked(str(error)))
+        finally:
+            if connection not in self._waiting_for_end:
+                await connection.close()
+
+    @contextmanager
+    def _in_use(self, connection: Connection) -> Iterator[None]:
+        self.connections.add(connection)
+        try:
+            yield
+        finally:
+            self.connections.discard(connection)
+            self._used_at = time.monotonic()
+
+    @contextmanager
+    def _reporting(self, report: Report) -> Iterator[None]:
+        self._reports.append(report)
+        try:
+            yield
+        finally:
+            self._reports.remove(report)
+
+    def _report(self) -> Json:
+        return {
+            "pid": os.getpid(),
+            "version": __version__,
+            "startedAt": timestamp(self._started_at),
+            "log": str(log_file()),
+            "clients": [report() for report in self._reports],
+        }
+
+    async def _stop_if_unwanted(self) -> None:
+        await anyio.sleep(_CHECK_SECONDS)
+        if not self._listener.is_reachable:
+            self._stop("its files have been deleted")
+        elif not (self.connections or self._reports) and time.monotonic() > self._used_at + limits.DAEMON_IDLE_SECONDS:
+            self._stop("it has no clients")
+
+    async def _stop_on_signal(self) -> None:
+        if sys.platform != "win32":
+            with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+                self._stop(f"it got {(await anext(signals)).name}")
+
+    def _stop(self, reason: str) -> None:
+        log.own_log.info("The daemon is stopping, because %s.", reason)
+        self._stopping.set()
+
+
+def run(listener: Listener) -> None:
+    log.start((daemon := Daemon(listener)).connections)
+    log.own_log.info("The daemon of toolsift %s has started.", __version__)
+    memory.done_loading()
+    try:
+        with Store(paths.state_folder()) as store:
+            anyio.run(daemon.run, store)
+    except Exception:
+        log.own_log.exception("The daemon has failed.")
+    finally:
+        listener.close()
+        os._exit(0)  # A thread may still be waiting for a keyring.

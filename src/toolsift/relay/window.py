@@ -1,0 +1,194 @@
+"""`toolsift serve` as a relay: it passes one client's messages to the daemon, and outlives any daemon."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from toolsift import limits
+from toolsift.relay.link import GOODBYE, STDERR, Link, RefusedError, UnavailableError, connect, is_wanted, show
+from toolsift.relay.session import Session, failure
+
+_OPTIONS = ("--config", "--workspace", "--profile", "--mode")
+_MODES = (None, "search", "direct", "auto", "code")
+_SHORT_LIFE_SECONDS, _MOST_SHORT_LIVES = 2, 5
+"""After that many daemons in a row have died that soon, the window gets a process of its own."""
+_GOODBYE_SECONDS = 10
+_BUFFER_BYTES = 2**16
+
+
+def relay_if_possible(arguments: list[str]) -> bool:
+    """False if the command has to run in this process, in which case nothing has been read from stdin."""
+    try:
+        hello = _hello(arguments)
+    except (OSError, RuntimeError):  # The working folder is gone, or ~ names no user.
+        return False
+    if not hello or os.isatty(0) or not is_wanted(hello["config"] and Path(hello["config"])):
+        return False
+    try:
+        link = connect(hello)[0]
+    except UnavailableError as error:
+        if not isinstance(error, RefusedError):
+            _warn(error)
+        return False
+    Relay(arguments, hello).run(link)
+    return True
+
+
+def _hello(arguments: list[str]) -> dict[str, Any] | None:
+    """None for any other command line than a client's usual one, so that click can explain or run it."""
+    options: dict[str, str] = {}
+    commands: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name in _OPTIONS and (commands or name == "--config"):
+            options[name] = value if equals else next(words, "-")
+        else:
+            commands.append(word)
+    if commands != ["serve"] or options.get("--mode") not in _MODES or "-" in options.values():
+        return None
+    # An editor with no folder open leaves its variable empty, or as it is.
+    folder = "" if options.get("--workspace", "").startswith("${") else options.get("--workspace", "")
+    config = options.get("--config") or os.environ.get("TOOLSIFT_CONFIG")
+    return {
+        "kind": "window",
+        "config": config and str(Path(config).expanduser().absolute()),
+        "folder": str(Path(folder).expanduser().absolute()),
+        "environment": dict(os.environ),
+        "profile": options.get("--profile"),
+        "mode": options.get("--mode"),
+    }
+
+
+def _warn(error: Exception) -> None:
+    with suppress(OSError):
+        print(f"toolsift: This window runs without the daemon: {error}", file=sys.stderr, flush=True)
+
+
+class _OwnProcess:
+    """In place of a daemon that has died and cannot be had again. It looks like a `Link`."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        import subprocess
+
+        command, environment = (
+            [sys.executable, "-P", "-m", "toolsift", *arguments],
+            os.environ | {"TOOLSIFT_DAEMON": "0"},
+        )
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+        assert self._process.stdin and self._process.stdout
+        self._input, self.lines = self._process.stdin, self._process.stdout
+
+    def send(self, data: bytes) -> None:
+        self._input.write(data)
+        self._input.flush()
+
+    def end_input(self) -> None:
+        with suppress(OSError):
+            self._input.close()
+
+    def close(self) -> None:
+        self.end_input()
+        self.lines.close()
+        self._process.wait()
+
+
+class Relay:
+    """The main thread reads the client, and one more reads the daemon. Both block, which gives back-pressure."""
+
+    def __init__(self, arguments: list[str], hello: dict[str, Any]) -> None:
+        self._arguments, self._hello = arguments, hello
+        self._session = Session()
+        self._output: IO[bytes] = os.fdopen(os.dup(1), "wb")
+        self._link: Link | _OwnProcess | None = None
+        self._link_changed = threading.Condition()
+        """Held while writing to the link, or replacing it."""
+        self._ending = False
+        self._ended = threading.Event()
+        self._short_lives = 0
+
+    def run(self, link: Link) -> None:
+        for name in ("SIGTERM", "SIGHUP"):
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+        self._use(link)
+        with suppress(KeyboardInterrupt, OSError), os.fdopen(os.dup(0), "rb", _BUFFER_BYTES) as source:
+            while line := source.readline(limits.MESSAGE_BYTES):
+                self._forward(line)
+        self._ending = True
+        with suppress(KeyboardInterrupt):
+            if ending := self._link:
+                ending.end_input()
+                self._ended.wait(_GOODBYE_SECONDS)  # The daemon answers what it can, and stops this window's servers.
+        os._exit(0)  # The other thread may be blocked on a client that has stopped reading.
+
+    def _forward(self, line: bytes) -> None:
+        with self._link_changed:
+            for _ in range(2):
+                link = self._link or self._reconnect()
+                outgoing, message = self._session.from_client(line)
+                with suppress(OSError):
+                    if link:
+                        link.send(outgoing)
+                        self._session.sent(message)
+                        return
+                self._session.not_sent(message)  # The line was not whole, so it cannot have been acted on.
+                while link and self._link is link:
+                    self._link_changed.wait()
+        if message.keys() >= {"id", "method"}:
+            self._write(failure(message, "toolsift cannot start again, so this was not run. Its log says why."))
+
+    def _use(self, link: Link | _OwnProcess, first: bytes = b"") -> Link | _OwnProcess:
+        self._link = link
+        threading.Thread(target=self._read, args=[link], daemon=True).start()
+        with suppress(OSError):  # The reader will find it gone.
+            link.send(first)
+        return link
+
+    def _read(self, link: Link | _OwnProcess) -> None:
+        connected_at = time.monotonic()
+        with suppress(OSError):
+            for line in link.lines:
+                if line.startswith(GOODBYE) or not line.endswith(b"\n"):
+                    break
+                if line.startswith(STDERR):
+                    show(line)
+                else:
+                    self._write(self._session.from_daemon(line))
+        with self._link_changed:
+            link.close()
+            self._link = None
+            for_good = self._ending or isinstance(link, _OwnProcess)
+            if not self._ending:
+                self._write(self._session.lose_daemon(everything=for_good))
+            self._short_lives = self._short_lives + 1 if time.monotonic() < connected_at + _SHORT_LIFE_SECONDS else 0
+            if not for_good:
+                self._reconnect()
+            self._link_changed.notify_all()
+        if self._ending:
+            self._ended.set()
+
+    def _reconnect(self) -> Link | _OwnProcess | None:
+        try:
+            if self._short_lives >= _MOST_SHORT_LIVES:
+                raise UnavailableError("it keeps ending")
+            return self._use(connect(self._hello)[0], self._session.resume())
+        except UnavailableError as error:
+            _warn(error)
+        try:
+            return self._use(_OwnProcess(self._arguments), self._session.resume())
+        except OSError:
+            self._write(self._session.lose_daemon(everything=True))
+            return None
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self._output.write(data)
+            self._output.flush()
+        except OSError:
+            os._exit(0)  # The client has gone. Its servers end when the daemon sees the link close.
