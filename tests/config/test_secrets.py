@@ -49,7 +49,7 @@ async def test_a_secret_in_the_file_reaches_its_server_and_can_be_rotated_while_
 
 def test_a_secret_goes_to_the_keyring_where_there_is_one(home):
     (home.folder / "vault.py").write_text(KEYRING)
-    home.env |= {"PYTHON_KEYRING_BACKEND": "vault.Keyring"}  # found, as commands run in that folder
+    home.env |= {"PYTHON_KEYRING_BACKEND": "vault.Keyring", "PYTHONPATH": str(home.folder)}
     home.configure({"s": home.replay("s", [tool("t")]) | {"env": {"K": "${secret:KEY}"}}})
     assert "keyring" in home.run("secret", "set", "KEY", stdin="hush-hush").stderr
     home.run("refresh")

@@ -59,6 +59,7 @@ async def all_end(processes):
 async def test_no_process_outlives_the_gateway(home, ending):
     if ending == "SIGKILL" and sys.platform != "linux":
         pytest.skip("promised on Linux only")
+    home.env["TOOLSIFT_DAEMON"] = "0"  # It looks for the servers among the process's children.
     home.configure(
         {
             "busy": behind_a_launcher(stdio_server(home, "busy", stubborn=True, worker=True)),

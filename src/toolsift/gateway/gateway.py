@@ -1,11 +1,13 @@
 """What all the workspaces of one process share."""
 
 import importlib
+from contextlib import suppress
 from types import ModuleType
 from weakref import WeakValueDictionary
 
 import anyio
 
+from toolsift.errors import StoreError
 from toolsift.gateway.catalogs import Catalogs
 from toolsift.gateway.index import Indexes
 from toolsift.gateway.log import Recorder
@@ -32,6 +34,7 @@ class Gateway:
         self.indexes = Indexes(store, self.sync.changes)
         self.recorder = Recorder(store.log, tasks)
         self.results = StoredResults(store.results, tasks)
+        tasks.repeat(self._tidy_store)
         self._engines: dict[str, ModuleType] = {}
 
     async def engine(self, language: str) -> ModuleType:
@@ -40,6 +43,12 @@ class Gateway:
             name = f"toolsift.sandbox.{language}"
             self._engines[language] = await anyio.to_thread.run_sync(importlib.import_module, name)
         return self._engines[language]
+
+    async def _tidy_store(self) -> None:
+        await anyio.sleep(5)
+        with suppress(StoreError):
+            await anyio.to_thread.run_sync(self.store.tidy, abandon_on_cancel=True)
+        await anyio.sleep(3_600)
 
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):

@@ -4,7 +4,6 @@ import json
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -41,7 +40,6 @@ class StoredResults:
         self._opening: WeakValueDictionary[tuple[str, str], anyio.Lock] = WeakValueDictionary()
         self._loads = anyio.Semaphore(2)
         self._queries = anyio.Semaphore(2)
-        tasks.repeat(self._drop_expired)
 
     async def fit(self, result: Json, owner: str, budget: int, *, scripts: bool = True) -> Json:
         """The result itself if it is within the budget, or if the budget is 0."""
@@ -75,12 +73,6 @@ class StoredResults:
         except StoreError as error:
             logger.warning("A large result was not stored. %s", error)
             return None
-
-    async def _drop_expired(self) -> None:
-        await anyio.sleep(5)
-        with suppress(StoreError):
-            await anyio.to_thread.run_sync(self._results.drop_expired, abandon_on_cancel=True)
-        await anyio.sleep(3_600)
 
     async def _check(self, result_id: str, owner: str | None) -> None:
         """Someone else's result looks just like one that does not exist."""
