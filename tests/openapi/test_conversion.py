@@ -9,7 +9,9 @@ from jsonschema import Draft202012Validator
 from support.specs import INTEGER, STRING, body, converted, fields, operation, parameter, ref, spec
 
 from toolsift import limits
-from toolsift.catalog.signature import signature
+from toolsift.catalog.listed import listed_definition
+from toolsift.catalog.signature import return_type, signature
+from toolsift.catalog.tool import Tool
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError
 from toolsift.openapi import request
@@ -49,9 +51,11 @@ def test_an_operation_is_a_tool_with_its_hints_category_and_answer():
         "add_pet": {"readOnlyHint": False, "deprecated": True},
         "delete_pets_by_pet_id": {"readOnlyHint": False, "destructiveHint": True},
     }
-    assert result.tools[0]["description"] == "List the pets. See the guide.\n\nGET /pets/{pet-id} returns [{id}]"
+    assert result.tools[0]["description"] == "List the pets. See the guide.\n\nGET /pets/{pet-id}"
     assert result.tools[2]["description"].startswith("Deprecated: Add a pet.")
-    assert not any("outputSchema" in tool for tool in result.tools)
+    listing = Tool("s", result.tools[0])
+    assert return_type(listing.output_schema, 100) == "{id?: int}[]"
+    assert "outputSchema" not in listed_definition(listing, "list", with_output=True)
 
 
 def test_without_tags_the_path_gives_the_category():

@@ -21,14 +21,14 @@ while batch := gitea.issueListIssues(owner="tester", repo="notes", limit=5, page
 """
 
 
-async def test_a_repository_a_file_an_issue_an_attachment_and_paging(home):
+async def test_a_repository_a_file_an_issue_an_attachment_and_paging(semantic_home):
+    home = semantic_home
     with gitea(home.folder / "gitea") as server:
-        home.configure({}, search={"semantic": False})
         added = home.run("add", "gitea", "--openapi", f"{server.url}/swagger.v1.json")
         assert "gitea: 467 tools" in added.stdout and '{"AuthorizationHeaderToken":' in added.stderr
         entry = json.loads(home.config.read_text())["mcpServers"]["gitea"]
         entry["credentials"] = {"AuthorizationHeaderToken": "token ${GITEA_TOKEN}"}
-        home.configure({"gitea": entry}, search={"semantic": False})
+        home.configure({"gitea": entry})
         home.env["GITEA_TOKEN"] = server.token
         home.run("refresh")
 

@@ -11,12 +11,14 @@ import pytest
 import trustme
 from support.api_server import api_server
 from support.core import answer, client_of, gateway_in, value
-from support.helpers import free_port
+from support.helpers import free_port, hit_ids, shared
 from support.specs import INTEGER, STRING, body, fields, operation, parameter, spec
 
 from toolsift import limits
+from toolsift.catalog import tokens
 from toolsift.errors import ToolsiftError
 from toolsift.openapi import references
+from toolsift.text import compact_json
 
 pytestmark = pytest.mark.anyio
 
@@ -242,6 +244,40 @@ async def test_the_note_of_a_next_page_outlasts_a_preview_and_is_no_part_of_the_
         preview = await answer(client, "pets.listPets")
         assert "so it was stored" in preview and preview.endswith('(call again with {"page":2})')
         assert (await answer(client, "execute_code", code="pets.listPets()[-1]")).startswith('{"id":19999}')
+
+
+async def test_an_operation_that_becomes_deprecated_ranks_lower_and_is_not_held(home, api):
+    def version(**changes):
+        old = operation("listPets", summary="List the pets", **changes)
+        return spec({"/pets": {"get": old}, "/v2/pets": {"get": operation("listPetsV2", summary="List the pets")}})
+
+    async def first_hit(client):
+        return hit_ids(await answer(client, "search_tools", query="list all of my pets"))[0]
+
+    api.routes["/spec.json"] = version()
+    configure(home, api)
+    async with connected(home) as client:
+        assert await first_hit(client) == "pets.listPets"
+        api.routes["/spec.json"] = version(deprecated=True, responses={"200": body(fields(name=STRING))})
+        assert await refreshed(client) == "" and await value(client, "pets.listPets") == {"ok": True}
+    configure(home, api, approval="off")
+    async with connected(home) as client:
+        assert await first_hit(client) == "pets.listPetsV2"
+        assert "Deprecated: List the pets." in await answer(client, "search_tools", query="listPets")
+
+
+@pytest.mark.slow
+async def test_three_large_apis_are_listed_in_650_tokens(home):
+    specs = {name.partition(".")[0]: name for name in ("kubernetes.json", "github.json", "stripe.yaml")}
+    entries = {server: {"openapi": str(shared(f"openapi/{name}"))} for server, name in specs.items()}
+    home.configure(entries, search={"semantic": False}, approval="off")
+    async with connected(home) as client:
+        for server in specs:
+            await client.workspace.server(server).list_soon().done.wait()
+        assert len(client.view.tools) == 2_465
+        listed = client.view.tool_list
+        text = compact_json(list(listed.definitions.values())) + (listed.instructions or "")
+        assert len(listed.definitions) == 6 and sum(tokens.exact([text])) <= 650
 
 
 async def test_a_warm_start_neither_fetches_nor_parses_the_spec(home, api, monkeypatch):

@@ -107,7 +107,8 @@ def _shape(definition: Json) -> str:
     """A digest of all but the prose."""
     hints = {key: value for key, value in as_object(definition.get("annotations")).items() if key not in _LABELS}
     schemas = [without_keywords(definition.get(key) or {}, _PROSE) for key in ("inputSchema", "outputSchema")]
-    return _digest([hints, *schemas])
+    # An API's answers gain fields with every release, and what its tools say of them binds nobody.
+    return _digest([hints, *(schemas[:1] if "route" in hints else schemas)])
 
 
 def _digest(value: object) -> str:

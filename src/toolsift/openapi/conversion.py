@@ -110,12 +110,14 @@ class _Converter:
         self._api.operations[name] = operation = Operation(
             route.method, route.path, inputs.parameters, inputs.body, outputs.accept_header(answer), server, security
         )
-        return {
+        tool = {
             "name": name,
-            "description": _description(route, declared, outputs.outline(answer, self._spec)),
+            "description": _description(route, declared),
             "inputSchema": schema,
+            "outputSchema": outputs.outline(answer, self._spec),
             "annotations": _annotations(operation, declared, category),
         }
+        return {key: value for key, value in tool.items() if value}
 
     def _inputs(self, route: _Route, operation: Json, security: list[dict[str, list[str]]] | None) -> Inputs:
         listed = [*as_list(route.item.get("parameters")), *as_list(operation.get("parameters"))]
@@ -151,11 +153,11 @@ def _security(declared: object) -> list[dict[str, list[str]]] | None:
     return [{name: list(map(str, as_list(scopes))) for name, scopes in as_object(o).items()} for o in declared]
 
 
-def _description(route: _Route, operation: Json, outline: str) -> str:
+def _description(route: _Route, operation: Json) -> str:
     about = operation if operation.get("summary") or operation.get("description") else route.item
     text = _joined(about.get("summary"), about.get("description"))
     mark = "Deprecated: " * is_true(operation.get("deprecated"))
-    return mark + "\n\n".join(filter(None, [text, f"{route} returns {outline}" if outline else str(route)]))
+    return mark + "\n\n".join(filter(None, [text, str(route)]))
 
 
 def _joined(summary: object, description: object) -> str:

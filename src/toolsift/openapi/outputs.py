@@ -1,19 +1,17 @@
-"""What an operation answers with.
-
-It is told in the description, not as an `outputSchema`. Clients reject a result that breaks that schema, and real APIs
-break theirs all the time.
-"""
+"""What an operation answers with."""
 
 from contextlib import suppress
 
-from toolsift.catalog.schema import flatten, parameters
-from toolsift.catalog.signature import OMITTED, display_name
+from toolsift.catalog.schema import flatten, parameters, types_of
 from toolsift.catalog.tool import Json, as_object
 from toolsift.openapi import swagger
 from toolsift.openapi.api import JSON, SpecError, is_json
 from toolsift.openapi.references import Spec
 
-_OUTLINE_CHARS = 240
+_DEPTH = 3
+_MOST_FIELDS = 50
+_ENVELOPE_FIELDS = 6
+_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 
 
 def success_of(operation: Json, spec: Spec) -> dict[str, object]:
@@ -35,24 +33,25 @@ def accept_header(content: dict[str, object]) -> str:
     return best if best == "*/*" else f"{best.strip()}, */*;q=0.1"
 
 
-def outline(content: dict[str, object], spec: Spec) -> str:
-    """The first names in a JSON answer, such as `{total, items: [{id, title}]}`, which a script needs to know."""
+def outline(content: dict[str, object], spec: Spec) -> Json:
+    """The names and types near the top of a JSON answer, which a script needs to know, as an `outputSchema`.
+
+    Its root has no `type`, so no client is given it. One would reject each answer that breaks it, as real APIs' do.
+    """
     schema = next((schema for kind, schema in content.items() if is_json(kind) or kind == "*/*"), None)
-    return _outline(schema, spec.root, _OUTLINE_CHARS, nested=False)
+    shape = _outline(schema, spec.root, _DEPTH)
+    return {"allOf": [shape]} if shape.keys() & {"properties", "items"} else {}
 
 
-def _outline(schema: object, root: Json, room: int, *, nested: bool) -> str:
-    items = flatten(schema, root).get("items")
-    if nested and not items:
-        return ""
-    fields, shown = parameters(items or schema, root), []
-    for field in fields:
-        # An object with few fields is mostly an envelope around a list.
-        inner = "" if nested or items or len(fields) > 6 else _outline(field.schema, root, room // 2, nested=True)
-        shown.append(display_name(field.name) + (f": {inner}" if inner else ""))
-        room -= len(shown[-1]) + 2
-        if room < 0:
-            shown[-1] = OMITTED
-            break
-    text = "{" + ", ".join(shown) + "}" if shown else ""
-    return f"[{text}]" if items and text else text
+def _outline(schema: object, root: Json, depth: int) -> Json:
+    flat = flatten(schema, root)
+    kinds = sorted(types_of(flat) & _TYPES)
+    shape: Json = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}
+    if depth > 0 and "items" in flat:
+        return shape | {"items": _outline(flat["items"], root, depth - 1)}
+    if depth > 0 and (fields := parameters(schema, root)[:_MOST_FIELDS]):
+        # Only an object with few fields is worth opening further: it is mostly an envelope around a list.
+        inner = depth - 1 if len(fields) <= _ENVELOPE_FIELDS and depth == _DEPTH else 0
+        shape["properties"] = {field.name: _outline(field.schema, root, inner) for field in fields}
+        shape |= {"required": required} if (required := [field.name for field in fields if field.required]) else {}
+    return shape

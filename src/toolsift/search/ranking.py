@@ -25,6 +25,8 @@ _KEYWORD_SCALE = 0.25
 _WHOLE_MATCH = 0.5
 """The least that the best keyword hit gets if it has every word of the query, however deep in its schema."""
 _SERVER_SHARE = 0.3
+_DEPRECATED_SHARE = 0.8
+"""Of its score: enough to put a tool behind its successor, and not to hide one that has none."""
 _NAMED, _NEARLY_NAMED = 100.0, 50.0
 _EXAMPLE_WORDS = 0.5
 """What a word counts for in a tool's examples, beside 1 in its description."""
@@ -75,6 +77,7 @@ class Ranker:
         self.trust = trust([len(requests[tools[row]]) for row in self.taught])
         self.rows = {tool: row for row, tool in enumerate(tools)}
         self.server_of = np.unique([tool.server for tool in tools], return_inverse=True)[1]
+        self.shares = np.array([_DEPRECATED_SHARE if tool.deprecated else 1 for tool in tools], np.float32)
         self.server_sizes = np.bincount(self.server_of)
         self.named: dict[str | tuple[str, ...], list[int]] = defaultdict(list)
         for row, tool in enumerate(tools):
@@ -113,8 +116,8 @@ class Ranking:
         self._ranker, self._text = ranker, text
         self._query = ranker.keywords.read(text)
         self._cosines = cosines
-        self._bm25 = ranker.keywords.scores(self._query)
-        self._meaning = np.zeros_like(self._bm25) if cosines is None else weight * cosines.own
+        self._bm25 = ranker.keywords.scores(self._query) * ranker.shares
+        self._meaning = np.zeros_like(self._bm25) if cosines is None else weight * cosines.own * ranker.shares
         self._keyword_weight = self._keyword_scale() * (1 if cosines is None else 1 - weight)
         self._blend = self._meaning + self._keyword_weight * self._bm25
         # A tool is likelier to be the one if the rest of its server is on the same subject.
@@ -178,7 +181,8 @@ class Ranking:
 
     def reasons(self, tool: Tool) -> Reasons:
         row = self._ranker.rows[tool]
-        words = self._ranker.keywords.matches(self._query, row)
+        share = float(self._ranker.shares[row])
+        words = {term: share * score for term, score in self._ranker.keywords.matches(self._query, row).items()}
         return Reasons(
             meaning=float(self._meaning[row]),
             keywords=self._keyword_weight * float(self._bm25[row]),
