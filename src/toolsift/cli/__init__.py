@@ -19,6 +19,7 @@ from toolsift.cli import (
     secrets,
     serve,
     servers,
+    teach,
 )
 from toolsift.cli.common import Toolsift, config_option
 from toolsift.cli.setup import importing, moving, restore
@@ -37,7 +38,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Servers": [add.add, servers.remove, servers.enable, servers.disable, servers.list_servers, servers.refresh],
     "Logins": [logins.login, logins.logout],
     "Use by hand": [search.search, search.describe, call.call, call.run_script, call.export_result],
-    "Measure": [audit.audit, evaluate.evaluate],
+    "Measure and tune": [audit.audit, evaluate.evaluate, teach.teach],
     "Trust": [approvals.pending, approvals.approve, log.log, secrets.secret, access_tokens.token],
 }
 
