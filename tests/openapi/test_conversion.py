@@ -307,6 +307,8 @@ def test_limits_on_size_and_expansion(monkeypatch):
     result = converted(document)
     assert "POST /x go unchecked: its schema expands past the limit of 20" in result.warnings[0]
     assert not Checker(result.tools[0]["inputSchema"]).accepts({"next": {"size": "large"}})
+    long_enum = converted(posting(fields(zone={"enum": list(range(5_000))})))
+    assert long_enum.warnings == ["Left out POST /x: its schema is over the limit of 20 subschemas."]
     for name, reason in (("SPEC_SCHEMA_PARTS", "expand past the limit of 10"), ("SPEC_BYTES", "over the limit")):
         monkeypatch.setattr(limits, name, 10)
         with pytest.raises(SpecError, match=reason):

@@ -280,6 +280,18 @@ async def test_three_large_apis_are_listed_in_650_tokens(home):
         assert len(listed.definitions) == 6 and sum(tokens.exact([text])) <= 650
 
 
+async def test_a_spec_that_cannot_be_fetched_is_explained_and_leaves_its_tools_working(home, api):
+    released = threading.Event()
+    configure(home, api, startTimeout=3)
+    async with connected(home) as client:
+        assert await refreshed(client) == ""
+        for route, reason in (((503, {}, b""), "answered HTTP 503"), (lambda _: released.wait(), "not read after 3 s")):
+            api.routes["/spec.json"] = route
+            assert reason in await refreshed(client)
+            assert await value(client, "pets.listPets") == {"ok": True}
+        released.set()
+
+
 async def test_a_warm_start_neither_fetches_nor_parses_the_spec(home, api, monkeypatch):
     threads, parse = [], references.parse
     monkeypatch.setattr(references, "parse", lambda data: threads.append(threading.current_thread()) or parse(data))

@@ -53,6 +53,7 @@ class _Converter:
     def __init__(self, spec: Spec, header_names: Collection[str]) -> None:
         self._spec = spec
         self._schemas = Schemas(spec)
+        self._outlines = outputs.Outlines(spec)
         self._api = Api(
             swagger.server(spec.root) if spec.is_swagger else declared_server(spec.root), {}, schemes_of(spec)
         )
@@ -114,7 +115,7 @@ class _Converter:
             "name": name,
             "description": _description(route, declared),
             "inputSchema": schema,
-            "outputSchema": outputs.outline(answer, self._spec),
+            "outputSchema": self._outlines.of(answer),
             "annotations": _annotations(operation, declared, category),
         }
         return {key: value for key, value in tool.items() if value}

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from toolsift.catalog.schema import flatten, parameters, types_of
-from toolsift.catalog.tool import Json, as_object
+from toolsift.catalog.tool import Json, as_object, as_text
 from toolsift.openapi import swagger
 from toolsift.openapi.api import JSON, SpecError, is_json
 from toolsift.openapi.references import Spec
@@ -33,14 +33,24 @@ def accept_header(content: dict[str, object]) -> str:
     return best if best == "*/*" else f"{best.strip()}, */*;q=0.1"
 
 
-def outline(content: dict[str, object], spec: Spec) -> Json:
-    """The names and types near the top of a JSON answer, which a script needs to know, as an `outputSchema`.
+class Outlines:
+    """The names and types near the top of a spec's JSON answers, which a script needs to know."""
 
-    Its root has no `type`, so no client is given it. One would reject each answer that breaks it, as real APIs' do.
-    """
-    schema = next((schema for kind, schema in content.items() if is_json(kind) or kind == "*/*"), None)
-    shape = _outline(schema, spec.root, _DEPTH)
-    return {"allOf": [shape]} if shape.keys() & {"properties", "items"} else {}
+    def __init__(self, spec: Spec) -> None:
+        self._root = spec.root
+        self._known: dict[str, Json] = {}
+
+    def of(self, content: dict[str, object]) -> Json:
+        """An `outputSchema` whose root has no `type`, so that no client is given it.
+
+        A client would reject each answer that breaks it, as real APIs' answers do.
+        """
+        schema = next((schema for kind, schema in content.items() if is_json(kind) or kind == "*/*"), None)
+        key = as_text(as_object(schema).get("$ref")) or str(id(schema))
+        if key not in self._known:
+            shape = _outline(schema, self._root, _DEPTH)
+            self._known[key] = {"allOf": [shape]} if shape.keys() & {"properties", "items"} else {}
+        return self._known[key]
 
 
 def _outline(schema: object, root: Json, depth: int) -> Json:

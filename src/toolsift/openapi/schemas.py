@@ -18,6 +18,8 @@ from toolsift.openapi.references import Spec
 
 _DESCRIBED_CHARS = 12_000
 """A tool's nearest definitions keep their descriptions up to this much. One Kubernetes object has ten times as much."""
+_CHARS_AS_SUBSCHEMA = 200
+"""A long text or enum is repeated in every tool that uses it, so it counts towards the limits by its size."""
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
@@ -68,16 +70,20 @@ class Schemas:
     def converted(self, schema: object, usage: Usage) -> Json:
         node = as_object(schema)
         usage.subschemas += 1
+        if usage.subschemas > limits.SCHEMA_PARTS:  # whoever asked will see that, and drop the result
+            return {}
         result = _types(node)
         for key, value in node.items():
             if key in _KEPT:
                 if _KEPT[key](value):
                     result[key] = value
+                    usage.subschemas += len(str(value)) // _CHARS_AS_SUBSCHEMA
             elif key == "$ref" and isinstance(value, str):
                 usage.references[value] = None
                 result[key] = f"#/$defs/{self._name(value)}"
             elif key == "description" and (text := plain(value)):
                 usage.described_chars += len(text)
+                usage.subschemas += len(text) // _CHARS_AS_SUBSCHEMA
                 result[key] = text
             elif key in ("properties", "patternProperties") and isinstance(value, dict):
                 result[key] = {name: self.converted(part, usage) for name, part in value.items() if part is not False}
