@@ -130,7 +130,8 @@ def _flaws(server: Server, config: Config) -> Iterator[str]:
     theirs = list(catalog.warnings)
     if invalid := [quoted(tool["name"]) for tool in catalog.tools if not _has_valid_schema(tool)]:
         theirs.append(f"No valid input schema in {some(invalid)}.")
-    yield from (f"{flaw} Update the server, or tell its authors." for flaw in theirs)
+    advice = "" if server.entry.settings.openapi else " Update the server, or tell its authors."
+    yield from (flaw + advice for flaw in theirs)
     yield from effect_advice(server.entry, catalog, config.settings.profiles)
     yield from fixed_argument_advice(server.entry, catalog)
 
