@@ -1,10 +1,12 @@
-"""What to do next after an error, as data, and how each face says it."""
+"""What to do next, as data, and how each face says it."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Action = Literal["search", "browse", "call_tool", "arguments_json", "confirm", "login", "run"]
-Wording = Mapping[Action, str]
+Name = Literal["search_tools", "describe_tools", "read_result", "execute_code", "argument", "offset"]
+"""Of what a hint refers to."""
+Wording = Mapping[Action | Name, str]
 
 
 class NextStep(NamedTuple):
@@ -14,6 +16,12 @@ class NextStep(NamedTuple):
 
 
 FOR_MODEL: Wording = {
+    "search_tools": "search_tools",
+    "describe_tools": "describe_tools",
+    "read_result": 'read_result(id="{}")',
+    "execute_code": "execute_code",
+    "argument": "{}",
+    "offset": "offset={}",
     "search": " Find the right id with search_tools.",
     "browse": " search_tools(server={}) lists its tools.",
     "call_tool": " Call it with call_tool.",
@@ -24,6 +32,12 @@ FOR_MODEL: Wording = {
     "run": " The user can run `{}`.",
 }
 FOR_TERMINAL: Wording = {
+    "search_tools": "`toolsift search`",
+    "describe_tools": "`toolsift describe`",
+    "read_result": "`toolsift result {}`",
+    "execute_code": "a script for `toolsift run`",
+    "argument": "--{}",
+    "offset": "--offset {}",
     "search": " Find the right id with `toolsift search`.",
     "browse": " `toolsift search --server {}` lists its tools.",
     "call_tool": "",

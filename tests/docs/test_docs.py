@@ -62,6 +62,7 @@ LIMIT_ROWS = {
     "One `path` or `grep`": "QUERY_CHARS READ_SECONDS",
     "Subscriptions per client": "SUBSCRIPTIONS",
     "The daemon with no client": "DAEMON_IDLE_SECONDS",
+    "A shell session with no command": "SESSION_IDLE_SECONDS",
     "Waiting for the daemon": "DAEMON_ANSWER_SECONDS",
     "The daemon's log": "DAEMON_LOG_BYTES",
 }

@@ -19,6 +19,7 @@ from toolsift.cli import (
     secrets,
     serve,
     servers,
+    skill,
     teach,
 )
 from toolsift.cli.common import Toolsift, config_option
@@ -31,6 +32,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
         importing.import_servers,
         restore.restore,
         doctor.doctor,
+        skill.skill,
         schema.schema,
         completion.completion,
     ],

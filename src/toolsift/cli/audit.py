@@ -80,8 +80,8 @@ def audit(
 
 
 def _gather(config: Config, files: tuple[Path, ...]) -> tuple[View, dict[str, Catalog], dict[str, int]]:
-    from toolsift.cli import progress
     from toolsift.measure.catalog_files import read_catalogs
+    from toolsift.shell import progress
 
     if files:
         view, catalogs = read_catalogs(files, config)
@@ -90,7 +90,7 @@ def _gather(config: Config, files: tuple[Path, ...]) -> tuple[View, dict[str, Ca
         return view, catalogs, {}
 
     async def run(workspace: Workspace) -> tuple[View, dict[str, Catalog], dict[str, int]]:
-        await progress.list_servers(workspace.list_unknown(workspace.servers))
+        await progress.list_servers(output, workspace.list_unknown(workspace.servers))
         for server in workspace.servers.values():
             if server.failure and not server.catalog:
                 output.message(f"Warning: left out. {server.failure.worded(FOR_TERMINAL)}")

@@ -6,6 +6,7 @@ import errno
 import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from toolsift.store.store import Store
 
 T = TypeVar("T")
+
+_EDITING_SERVERS = ("add", "disable", "enable", "import", "refresh", "remove", "restore", "setup")
 
 
 class Toolsift(click.Group):
@@ -53,6 +56,18 @@ class Toolsift(click.Group):
             output.message(f"Error: {error.strerror}. Free some space, and try again.")
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to write the rest as it exits
             ctx.exit(1)
+        finally:
+            if ctx.invoked_subcommand in _EDITING_SERVERS:
+                _update_skill()
+
+
+def _update_skill() -> None:
+    from toolsift.clients import skill
+    from toolsift.config.load import load
+
+    with suppress(ConfigError, OSError):
+        if any(map(skill.installed_for, skill.files(os.environ))):
+            skill.keep_current(load(config_path(), Path.cwd(), os.environ))
 
 
 def _remember_config(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -73,13 +88,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def config_path() -> Path:
     from toolsift.config import paths
 
-    return _named_config() or paths.default_config()
+    return named_config() or paths.default_config()
 
 
 def load_config(workspace: Path | None = None) -> Config:
     from toolsift.config.load import load
 
-    if (named := _named_config()) and not named.exists():
+    if (named := named_config()) and not named.exists():
         raise ConfigError(f"There is no config file {named}. Check the path, or create it with `toolsift add`.")
     config = load(config_path(), (workspace or Path.cwd()).absolute(), os.environ)
     for warning in config.warnings:
@@ -141,6 +156,6 @@ def has_browser() -> bool:
     return sys.platform in ("darwin", "win32") and "SSH_CONNECTION" not in os.environ
 
 
-def _named_config() -> Path | None:
+def named_config() -> Path | None:
     named = click.get_current_context().meta.get("toolsift.config") or os.environ.get("TOOLSIFT_CONFIG")
     return Path(named).expanduser().absolute() if named else None

@@ -72,7 +72,7 @@ def _show(daemon: Json) -> None:
         profile = f" (profile {client['profile']})" if client["profile"] else ""
         rows.append(
             (
-                f"{client['kind']} {client['name']}",
+                f"{client['kind']} {client['name']}".rstrip(),
                 str(client["pid"] or "-"),
                 mebibytes(client["memory"]),
                 client["folder"] + profile,

@@ -34,23 +34,23 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
     """
     import anyio
 
-    from toolsift.cli import progress
     from toolsift.measure import catalog_files, evaluation, query_files
+    from toolsift.shell import progress
 
     questions, config = query_files.read_questions(queries), load_config()
     saved = catalog_files.read_catalogs(catalogs, config)[0] if catalogs else None
 
     async def run(workspace: Workspace) -> Report:
-        await progress.list_servers(workspace.list_unknown(workspace.servers))
+        await progress.list_servers(output, workspace.list_unknown(workspace.servers))
         view = saved or workspace.view()
         for server in workspace.servers.values():
             if server.failure and not server.catalog:
                 output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
         answerable = evaluation.right_tools(view, questions, queries)
-        await progress.prepare_search(workspace.index, view)
+        await progress.prepare_search(output, workspace.index, view)
         done = [0]
         scoring = anyio.to_thread.run_sync(evaluation.evaluate, workspace.index, view, answerable, done.append)
-        return await progress.showing(lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)
+        return await progress.showing(output, lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)
 
     report = with_workspace(replace(config, servers={}) if saved else config, run)
     if as_json:

@@ -1,12 +1,13 @@
 """List servers on the user's request, and report on them."""
 
 from toolsift.catalog import tokens
-from toolsift.cli import output, progress
+from toolsift.cli import output
 from toolsift.cli.common import with_workspace
 from toolsift.config.load import Config
 from toolsift.errors import UpstreamError
 from toolsift.gateway import status
 from toolsift.gateway.workspace import Workspace
+from toolsift.shell import progress
 from toolsift.text import count, first_sentence
 from toolsift.view.servers import ServerView
 from toolsift.wording import FOR_TERMINAL
@@ -19,7 +20,7 @@ def refresh_servers(
 
     async def run(workspace: Workspace) -> list[UpstreamError]:
         servers = [workspace.servers[name] for name in names]
-        await progress.list_servers([server for server in servers if server.usable])
+        await progress.list_servers(output, [server for server in servers if server.usable])
         reports = [report for report in status.of_servers(workspace) if report["name"] in names]
         if as_json:
             output.json_data({"servers": reports})
@@ -33,7 +34,7 @@ def refresh_servers(
                 for note in report["warnings"]:
                     output.message(f"{server.name}: {note}")
         if any(not server.failure for server in servers):
-            await progress.prepare_search(workspace.index, workspace.view())
+            await progress.prepare_search(output, workspace.index, workspace.view())
         return [server.failure for server in servers if server.failure]
 
     return with_workspace(config, run)

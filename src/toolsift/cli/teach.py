@@ -54,7 +54,7 @@ def teach(
 
 def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
     """No server is left running, since teaching can take hours."""
-    from toolsift.cli import progress
+    from toolsift.shell import progress
 
     for name in names:
         if config.server(name).settings.disabled:
@@ -62,7 +62,7 @@ def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
 
     async def run(workspace: Workspace) -> list[Tool]:
         chosen = names or list(workspace.servers)
-        await progress.list_servers(workspace.list_unknown(chosen))
+        await progress.list_servers(output, workspace.list_unknown(chosen))
         for server in map(workspace.server, chosen):
             if server.failure and not server.catalog:
                 output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
@@ -103,7 +103,7 @@ def _ask(config: Config, names: Sequence[str], url: str, model: str) -> None:
             rest = " The same command goes on with the rest." if len(taught) < len(tools) else ""
             output.data(f"Taught {len(taught):,} of {count(len(tools), 'tool')}.{rest}")
     if taught:
-        _prepare_search(config)
+        _prepare_search(output, config)
     if missed := [tool.id for tool in tools if tool not in taught]:
         raise RequestError(f"The model wrote nothing usable for {some(missed, 5)}. Try again, or another --model.")
 
@@ -116,7 +116,7 @@ def _import(config: Config, tools: Sequence[Tool], file: Path) -> None:
     left = _untaught(config, tools)
     rest = f" `toolsift teach --export` has {len(left):,} more." if left else ""
     output.data(f"Taught {count(len(found), 'tool')} with {count(sum(map(len, found.values())), 'request')}.{rest}")
-    _prepare_search(config)
+    _prepare_search(output, config)
 
 
 def _save(config: Config, found: Iterable[tuple[Tool, list[str]]]) -> None:
@@ -127,11 +127,11 @@ def _save(config: Config, found: Iterable[tuple[Tool, list[str]]]) -> None:
             store.examples.teach(config.id, tool.server, tool.name, digest_of(tool), requests)
 
 
-def _prepare_search(config: Config) -> None:
-    from toolsift.cli import progress
+def _prepare_search(output, config: Config) -> None:
+    from toolsift.shell import progress
 
     async def run(workspace: Workspace) -> None:
-        await progress.prepare_search(workspace.index, workspace.view())
+        await progress.prepare_search(output, workspace.index, workspace.view())
 
     with_workspace(config, run)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import secrets
 import socket
 from contextlib import suppress
@@ -9,12 +10,14 @@ from typing import Self
 
 import anyio
 
+from toolsift import limits
 from toolsift.catalog.tool import Json, as_object
 from toolsift.daemon.listener import Listener
 from toolsift.relay.link import STDERR
 
 _CHUNK_BYTES = 2**18
-_HELLO_BYTES = 4 * 2**20
+_LINE_BYTES = 6 * limits.CONFIG_BYTES + 2**20
+"""Room for all that a command may read from stdin, escaped."""
 _HELLO_SECONDS = 30
 _UNREAD_WARNINGS_BYTES = 2**20
 
@@ -25,10 +28,12 @@ class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._loop = asyncio.get_running_loop()
+        self.level = logging.INFO
+        """The lowest level of the log that its stderr gets."""
 
     @classmethod
     async def over(cls, link: socket.socket) -> Self:
-        return cls(*await asyncio.open_connection(sock=link, limit=_HELLO_BYTES))
+        return cls(*await asyncio.open_connection(sock=link, limit=_LINE_BYTES))
 
     async def hello(self, listener: Listener) -> Json:
         """What the client wants. It is empty if the client has not proved itself, or has gone."""
@@ -42,6 +47,9 @@ class Connection:
         if chunk := await self._reader.read(_CHUNK_BYTES):
             return chunk
         raise anyio.EndOfStream
+
+    async def read_line(self) -> bytes:
+        return await self._reader.readline()
 
     async def write(self, data: bytes) -> None:
         """It waits while the client is not reading."""
@@ -65,8 +73,12 @@ class Connection:
         with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(send)
 
+    def abort(self) -> None:
+        self._writer.transport.abort()
+
     async def close(self) -> None:
         self._writer.close()
         with anyio.move_on_after(1, shield=True), suppress(OSError):
             await self._writer.wait_closed()
-        self._writer.transport.abort()
+        if self._writer.transport.get_write_buffer_size():  # The client has stopped reading.
+            self.abort()

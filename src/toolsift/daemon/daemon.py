@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import anyio
 
@@ -17,6 +17,7 @@ from toolsift.config import paths
 from toolsift.daemon import log
 from toolsift.daemon.connection import Connection
 from toolsift.daemon.listener import Listener
+from toolsift.daemon.sessions import Sessions
 from toolsift.daemon.windows import Report, serve_window
 from toolsift.errors import ToolsiftError
 from toolsift.gateway.gateway import Gateway
@@ -44,10 +45,11 @@ class Daemon:
 
     async def run(self, store: Store) -> None:
         async with open_gateway(store) as gateway, background_tasks() as tasks:
+            sessions = Sessions(gateway, tasks, self._reporting)
 
             async def accept() -> None:
                 link, _ = await asyncio.get_running_loop().sock_accept(self._listener.socket)
-                tasks.start(self._serve, gateway, link)
+                tasks.start(self._serve, gateway, sessions, link)
 
             async with background_tasks() as accepting:
                 accepting.repeat(accept)
@@ -58,7 +60,7 @@ class Daemon:
         for connection in self._waiting_for_end:
             await connection.close()
 
-    async def _serve(self, gateway: Gateway, link: socket.socket) -> None:
+    async def _serve(self, gateway: Gateway, sessions: Sessions, link: socket.socket) -> None:
         connection = await Connection.over(link)
         log.current_connection.set(connection)
         masking.isolate()
@@ -72,6 +74,9 @@ class Daemon:
             elif hello.get("kind") == "window":
                 with self._in_use(connection):
                     await serve_window(gateway, connection, hello, self._reporting)
+            elif hello.get("kind") == "shell":
+                with self._in_use(connection), suppress(ConnectionError):
+                    await sessions.serve(connection, hello)
         except ToolsiftError as error:
             connection.send_json(REFUSED, masking.masked(str(error)))
         finally:
@@ -94,6 +99,7 @@ class Daemon:
             yield
         finally:
             self._reports.remove(report)
+            self._used_at = time.monotonic()
 
     def _report(self) -> Json:
         return {

@@ -35,7 +35,8 @@ class _ToWindows(logging.Handler):
         if record.name.startswith("toolsift.") and record.name != own_log.name:
             own = current_connection.get()
             for connection in [own] if own else list(self._everyone):
-                connection.warn(self.format(record))
+                if record.levelno >= connection.level:
+                    connection.warn(self.format(record))
 
 
 def start(everyone: Collection[Connection]) -> None:

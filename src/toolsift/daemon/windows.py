@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio
 
 from toolsift.catalog.tool import Json
+from toolsift.clients import skill
 from toolsift.config import paths
 from toolsift.config.load import Config, load
 from toolsift.daemon.connection import Connection
@@ -33,6 +34,7 @@ async def serve_window(gateway: Gateway, connection: Connection, hello: Json, re
     async with open_workspace(gateway, config, watch=True) as workspace:
         client = Client(workspace, profile=hello["profile"], mode=hello["mode"])
         client.keep_ready()
+        workspace.tasks.start(anyio.to_thread.run_sync, skill.keep_current, config)
         app = App(client)
         connection.send_json(ACCEPTED, None)
         with reporting(lambda: report_on(client, "window", app.client_name, hello["pid"])):

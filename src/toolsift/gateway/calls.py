@@ -52,7 +52,9 @@ async def call(request: Request, name: str, arguments: Json, *, read_only: bool 
         result = _shape(request, tool, result, repaired)
         record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
         scripts = request.workspace.config.settings.scripts
-        return await request.gateway.results.fit(result, request.client.results_owner, request.budget, scripts=scripts)
+        return await request.gateway.results.fit(
+            result, request.client.results_owner, request.budget, request.client.wording, scripts=scripts
+        )
 
 
 def _check_rules(tool: Tool, read_only: bool) -> None:

@@ -59,6 +59,11 @@ class Client:
         """What its large results are stored under."""
         return compact_json([self.workspace.config.id, self.profile, self.owner])
 
+    @property
+    def may_read(self) -> str | None:
+        """Whose stored results it may read. None stands for anyone's."""
+        return None if self.is_user else self.results_owner
+
     async def wait_for_catalogs(self, names: Iterable[str] | None = None, at_most: float = math.inf) -> None:
         """By default, for those of all the servers that it may see."""
         wanted = self.view.servers if names is None else names

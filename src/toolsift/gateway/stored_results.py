@@ -19,6 +19,7 @@ from toolsift.results.reading import Part
 from toolsift.store.results import Results
 from toolsift.tasks import Tasks
 from toolsift.text import compact_json, quoted
+from toolsift.wording import Wording
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +42,14 @@ class StoredResults:
         self._loads = anyio.Semaphore(2)
         self._queries = anyio.Semaphore(2)
 
-    async def fit(self, result: Json, owner: str, budget: int, *, scripts: bool = True) -> Json:
+    async def fit(self, result: Json, owner: str, budget: int, wording: Wording, *, scripts: bool = True) -> Json:
         """The result itself if it is within the budget, or if the budget is 0."""
         if not budget or not document.exceeds(result, budget):
             return result
         if result_id := await self.keep(result, owner):
-            return await anyio.to_thread.run_sync(partial(preview.preview, result, result_id, budget, scripts=scripts))
+            return await anyio.to_thread.run_sync(
+                partial(preview.preview, result, result_id, budget, scripts=scripts, wording=wording)
+            )
         return await anyio.to_thread.run_sync(preview.beginning, result, budget)
 
     async def load(self, result_id: str, owner: str | None) -> Json:
@@ -56,7 +59,7 @@ class StoredResults:
             raise _gone(result_id)
         return dict(await anyio.to_thread.run_sync(json.loads, body))
 
-    async def read(self, result_id: str, owner: str, budget: int, part: Part) -> Json:
+    async def read(self, result_id: str, owner: str | None, budget: int, part: Part) -> Json:
         text = await self._text(result_id, owner, part.path)
         if part.path and not text:
             return {"content": [text_block(f"[toolsift] Nothing matches {quoted(part.path, 200)}.")]}
@@ -81,7 +84,7 @@ class StoredResults:
         if found is None or owner not in (None, found):
             raise _gone(result_id)
 
-    async def _text(self, result_id: str, owner: str, path: str) -> str:
+    async def _text(self, result_id: str, owner: str | None, path: str) -> str:
         """Parallel reads of one result wait for the first, and share its copy."""
         await self._check(result_id, owner)
         async with self._opening.setdefault(key := (result_id, path), anyio.Lock()):

@@ -92,6 +92,17 @@ class Workspace:
             await self._reloaded.wait()
         self.gateway.sync.check_if_local()
 
+    def use(self, config: Config) -> list[str]:
+        """Take another config. Returns the running servers that it restarts."""
+        before, self.config = self.config, config
+        if replace(config, environment=before.environment) == before:
+            return []
+        running = [server for server in self.servers.values() if server.usable and server.upstream().running]
+        index, self.index = self.index, self.gateway.indexes.acquire(config)
+        self.gateway.tasks.start(self.gateway.indexes.release, index)
+        self._adopt_servers()
+        return [server.name for server in running if self.servers.get(server.name, server) is not server]
+
     def list_unknown(self, names: Iterable[str]) -> list[Server]:
         """Begin listing the servers that have no catalog. Returns those worth waiting for."""
         unknown = [server for server in map(self.server, names) if server.usable and not server.catalog]
@@ -134,10 +145,7 @@ class Workspace:
             if config := await anyio.to_thread.run_sync(
                 watcher.newer_config, abandon_on_cancel=True, limiter=own_thread
             ):
-                self.config, index = config, self.index
-                self.index = self.gateway.indexes.acquire(config)
-                self.gateway.tasks.start(self.gateway.indexes.release, index)
-                self._adopt_servers()
+                self.use(config)
         finally:
             self._reloaded = None
             done.set()

@@ -14,6 +14,7 @@ from toolsift.gateway.client import Client, Request
 from toolsift.gateway.resolve import resolve
 from toolsift.view import rendering
 from toolsift.view.servers import ServerView
+from toolsift.wording import Wording
 
 Described = Tool | ServerView | ToolsiftError
 _MARGIN = 0.85
@@ -35,13 +36,13 @@ async def describe(client: Client, names: Sequence[str]) -> list[Described]:
     return found
 
 
-def as_text(found: Sequence[Described]) -> str:
-    return "\n\n".join(map(_text, found))
+def as_text(found: Sequence[Described], wording: Wording) -> str:
+    return "\n\n".join(_text(item, wording) for item in found)
 
 
 async def within_budget(request: Request, found: Sequence[Described]) -> str:
     """If all of it is too long, the shortest stay whole. The others share what is left, and are stored."""
-    texts = list(map(_text, found))
+    texts = [_text(item, request.client.wording) for item in found]
     if not request.budget or not tokens.exceeds(whole := "\n\n".join(texts), int(request.budget * _MARGIN)):
         return "\n\n".join(texts)
     result_id = await request.gateway.results.keep(text_result(whole), request.client.results_owner)
@@ -71,7 +72,7 @@ async def _server(client: Client, name: str) -> list[Described]:
     return [server, *(tool for tool in server.tools if tool.name == name)]
 
 
-def _text(item: Described) -> str:
+def _text(item: Described, wording: Wording) -> str:
     if isinstance(item, Tool):
         return rendering.whole(item)
-    return rendering.server_page(item) if isinstance(item, ServerView) else str(item)
+    return rendering.server_page(item, wording) if isinstance(item, ServerView) else item.worded(wording)

@@ -72,8 +72,8 @@ async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
 async def _read_result(request: Request, arguments: Json) -> Json:
     given = _checked("read_result", arguments)
     numbers = {key: int(given[key]) for key in ("offset", "limit", "context") if key in given}
-    part = Part(given.get("path", "").strip(), given.get("grep", ""), **numbers)
-    return await request.gateway.results.read(given["id"].strip(), request.client.results_owner, request.budget, part)
+    part = Part(given.get("path", "").strip(), given.get("grep", ""), **numbers, wording=request.client.wording)
+    return await request.gateway.results.read(given["id"].strip(), request.client.may_read, request.budget, part)
 
 
 async def _execute_code(request: Request, arguments: Json) -> Json:

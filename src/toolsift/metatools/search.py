@@ -23,13 +23,13 @@ from toolsift.text import clip, one_line, sentences, some
 from toolsift.view import rendering
 from toolsift.view.servers import ServerView
 from toolsift.view.view import View
+from toolsift.wording import Wording
 
 if TYPE_CHECKING:
     from toolsift.search.ranking import Ranking
 
 NOT_READY = "By keywords alone: search by meaning is not ready yet."
 _DEFAULT_HITS = 5
-_ADVICE = "Try other English words, or browse: search_tools with no query."
 _NEAR_MISS = "Check that a hit does what you need."
 
 
@@ -61,20 +61,21 @@ async def answer_to(client: Client, asked: Search) -> Answer:
     if asked.server and not servers[0].listed:
         return Answer("\n".join(notes))
     if asked.query in ("", "*"):
-        answer = await anyio.to_thread.run_sync(browse, servers, asked)
+        answer = await anyio.to_thread.run_sync(browse, servers, asked, client.wording)
     else:
-        answer = await anyio.to_thread.run_sync(_ranked, client.workspace.index, view, servers, asked)
+        answer = await anyio.to_thread.run_sync(_ranked, client.workspace.index, view, servers, asked, client.wording)
     return replace(answer, text="\n".join([answer.text, *notes]))
 
 
-def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Search) -> Answer:
+def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Search, wording: Wording) -> Answer:
+    advice = f"Try other English words, or browse: {wording['search_tools']} with no query."
     among = tools_in_scope(servers, asked) if asked.server or asked.category or asked.tag else None
     wanted = asked.offset + min(asked.limit or _DEFAULT_HITS, limits.SEARCH_HITS)
     ranking = index.rank(view, asked.query, wanted, among)
     from_server = _from_documentation(servers[0], asked.query) if asked.server and not asked.offset else []
     keywords_only = _keywords_only(index, view, ranking)
     if not (tools := ranking.tools[asked.offset :]):
-        nothing = f"No {'more ' if ranking.total else ''}tools match. {_ADVICE}"
+        nothing = f"No {'more ' if ranking.total else ''}tools match. {advice}"
         servers_line = [] if asked.server else [f"Servers: {clip(some(list(view.servers), 40), 800)}"]
         return Answer(
             "\n".join([" ".join([nothing, *keywords_only]), *servers_line, *from_server]),
@@ -90,13 +91,13 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
     best = spelt(rendering.detailed, always=True)(tools[0])
     lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]
     end = asked.offset + len(lines)
-    footer = [f"Weak match. {_ADVICE if ranking.unrelated else _NEAR_MISS}"] if ranking.weak else []
+    footer = [f"Weak match. {advice if ranking.unrelated else _NEAR_MISS}"] if ranking.weak else []
     footer += keywords_only
-    footer += [f"More: offset={end}."] if end < ranking.total else []
+    footer += [f"More: {wording['offset'].format(end)}."] if end < ranking.total else []
     if any(f"{OMITTED}{after}" in line for line in lines for after in ")}[,]123456789") or best.endswith(
         f"  {OMITTED}"
     ):
-        footer.append(f"{OMITTED} = see describe_tools.")
+        footer.append(f"{OMITTED} = see {wording['describe_tools']}.")
     text = "\n".join(filter(None, [*lines, *from_server, " ".join(footer)]))
     return Answer(text, tools[: len(lines)], ranking.total, ranking)
 
@@ -126,5 +127,7 @@ def _missing_servers(client: Client, servers: list[ServerView], *, in_detail: bo
         notes.append(f"Still starting, so not included: {some(starting)}. Search again shortly.")
     if failed := {server.name: server.failure for server in missing if server.failure}:
         why = next(iter(failed.values())).worded(client.wording)
-        notes.append(why if in_detail else f"Unavailable: {some(list(failed))}. describe_tools says why.")
+        notes.append(
+            why if in_detail else f"Unavailable: {some(list(failed))}. {client.wording['describe_tools']} says why."
+        )
     return notes

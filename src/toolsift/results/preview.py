@@ -10,6 +10,7 @@ from toolsift.catalog.tool import Json
 from toolsift.results.document import is_media, json_of, value_for_script, whole_text
 from toolsift.results.shape import shape
 from toolsift.text import count
+from toolsift.wording import FOR_MODEL, Wording
 
 _SAMPLE_CHARS = 1_600
 """The estimate is made for English and JSON. This holds the preview down in other languages too."""
@@ -20,7 +21,7 @@ _MARGIN = 0.7
 """The estimate can be this far under the true count, on text as dense as base64."""
 
 
-def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True) -> Json:
+def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, wording: Wording = FOR_MODEL) -> Json:
     text, value, found = whole_text(result), value_for_script(result), json_of(result)
     length = count(text.count("\n") + 1, "line")
     lines = [
@@ -29,12 +30,13 @@ def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True) 
     ]
     outline = shape(value, _SHAPE_CHARS)
     if scripts:
-        lines.append(f'In execute_code, load_result("{result_id}") gives: {outline}')
+        lines.append(f'In {wording["execute_code"]}, load_result("{result_id}") gives: {outline}')
     is_shown = scripts and (found == value or "the JSON text of" in outline)
     if isinstance(found, dict | list) and not is_shown:
         lines.append(f"JSON shape, for path: {shape(found, _SHAPE_CHARS)}")
-    path = "path (JSONPath), " if isinstance(found, dict | list) else ""
-    lines += [f'Use read_result(id="{result_id}") with {path}grep or offset. It begins:', ""]
+    argument, read = wording["argument"].format, wording["read_result"].format(result_id)
+    path = f"{argument('path')} (JSONPath), " if isinstance(found, dict | list) else ""
+    lines += [f"Use {read} with {path}{argument('grep')} or {argument('offset')}. It begins:", ""]
     room = int(min(budget, limits.PREVIEW_TOKENS) * _MARGIN) - tokens.estimate(head := "\n".join(lines))
     return _in_place_of(result, head + tokens.prefix(_without_binary(text), max(room, 20)) + OMITTED)
 

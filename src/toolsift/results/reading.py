@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from toolsift import limits
 from toolsift.catalog import tokens
@@ -10,6 +10,7 @@ from toolsift.catalog.signature import OMITTED
 from toolsift.errors import RequestError
 from toolsift.results.querying import Span
 from toolsift.text import quoted
+from toolsift.wording import FOR_MODEL, Wording
 
 _NEAR_CHARS, _LINE_CHARS = 160, 400
 """How far context reaches for each line: unasked, and when asked for. A whole result may be one line."""
@@ -31,6 +32,8 @@ class Part:
     """The most characters, or with `grep` the most matches. 0 leaves it to the budget."""
     context: int | None = None
     """The lines to show on either side of a match."""
+    wording: Wording = field(default_factory=lambda: FOR_MODEL)
+    """For saying where the next part starts."""
 
     def __post_init__(self) -> None:
         if max(len(self.path), len(self.grep)) > limits.QUERY_CHARS:
@@ -58,7 +61,7 @@ def page(text: str, part: Part, budget: int) -> tuple[str, str]:
     start = part.start_in(text)
     content = tokens.prefix(text, budget, start)[: part.limit or None]
     end = start + len(content)
-    onward = f"Next: offset={end}" if end < len(text) else "End."
+    onward = f"Next: {part.wording['offset'].format(end)}" if end < len(text) else "End."
     return content, f"Characters {start} to {end} of {len(text)}. {onward}"
 
 
@@ -102,12 +105,14 @@ def shown_matches(
         entry = f"[at {start}] {mark}{text[start:stop]}"
         is_enough = number >= part.limit if part.limit else len(entries) == _SHOWN_MATCHES
         if entries and (is_enough or tokens.exceeds(entry, max(budget, 0))):
-            onward = f"More matches: offset={first}"
+            onward = f"More matches: {part.wording['offset'].format(first)}"
             break
         entries.append(tokens.prefix(entry, budget))
         end, budget = stop, budget - tokens.estimate(entry) - 3
     else:
-        onward = f"More matches: offset={end}" if len(spans) > limits.COUNTED_MATCHES else onward
+        onward = (
+            f"More matches: {part.wording['offset'].format(end)}" if len(spans) > limits.COUNTED_MATCHES else onward
+        )
     counted = f"Over {limits.COUNTED_MATCHES:,}" if total > limits.COUNTED_MATCHES else f"{total:,}"
     return "\n--\n".join(entries), " ".join(
         filter(None, [f"{counted} match{'es' * (total != 1)} in all.", caveat, onward])

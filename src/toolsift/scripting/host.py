@@ -95,7 +95,10 @@ class ScriptHost:
         return next((tool.input_schema for tool in self._view.names.matches(name)), {})
 
     def unknown_tool(self, server: str, function: str) -> str:
-        hint = did_you_mean(function, self.servers.get(server, {})) or " Find it with search_tools."
+        hint = (
+            did_you_mean(function, self.servers.get(server, {}))
+            or f" Find it with {self._outer.client.wording['search_tools']}."
+        )
         held = self._view.held_note(self._view.servers.values())
         return f"{server} has no tool {quoted(function)}.{hint} {held}".strip()
 
@@ -117,9 +120,7 @@ class ScriptHost:
 
     async def load_result(self, result_id: str) -> object:
         client = self._outer.client
-        stored = await self._outer.gateway.results.load(
-            str(result_id), None if client.is_user else client.results_owner
-        )
+        stored = await self._outer.gateway.results.load(str(result_id), client.may_read)
         value = await anyio.to_thread.run_sync(value_for_script, stored)
         if result_id not in self._loaded and len(self._loaded) < _REPORTED_CALLS:
             self._loaded[result_id] = await anyio.to_thread.run_sync(_outline, value)

@@ -111,7 +111,10 @@ async def _result(request: Request, value: object, printed: str) -> Json:
             await anyio.to_thread.run_sync(_blocks, value) if isinstance(value, list | dict) else _blocks(value)
         )
     budget, owner = -(-request.budget // len(parts)), request.client.results_owner
-    fitted = [await request.gateway.results.fit({"content": blocks}, owner, budget) for blocks in parts]
+    fitted = [
+        await request.gateway.results.fit({"content": blocks}, owner, budget, request.client.wording)
+        for blocks in parts
+    ]
     return {"content": [block for result in fitted for block in result["content"]]}
 
 

@@ -6,6 +6,7 @@ from toolsift.catalog.signature import OMITTED, display_name, return_type, signa
 from toolsift.catalog.tool import Json, Tool, as_text
 from toolsift.text import clip, compact_json, count, first_sentence, one_line, some
 from toolsift.view.servers import ServerView
+from toolsift.wording import Wording
 
 _PARAMETER_NOTES_CHARS = 480
 _RETURN_TYPE_CHARS = 120
@@ -77,7 +78,7 @@ def resource_line(resource: Json) -> str:
     return "(withheld)" if findings_in(line) else line
 
 
-def server_page(server: ServerView) -> str:
+def server_page(server: ServerView, wording: Wording) -> str:
     parts = [server_line(server, 500)]
     if instructions := server.instructions.strip():
         parts.append(f"Its instructions:\n{clip(instructions, _INSTRUCTIONS_CHARS)}")
@@ -89,7 +90,7 @@ def server_page(server: ServerView) -> str:
         parts.append("Resources: " + some(list(map(resource_line, server.resources)), 10))
     cut = len(instructions) > _INSTRUCTIONS_CHARS or len(server.resources) > 10
     rest = " With a query, it also searches the rest of its instructions and resources." if cut else ""
-    return "\n".join([*parts, f"search_tools(server={compact_json(server.name)}) browses its tools.{rest}"])
+    return "\n".join([*parts, wording["browse"].format(compact_json(server.name)).lstrip() + rest])
 
 
 def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:

@@ -11,11 +11,13 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from toolsift.catalog.tool import Json
-from toolsift.cli import progress
+from toolsift.cli import output
 from toolsift.cli.common import config_of_store, config_path, load_config, open_store, with_workspace
 from toolsift.cli.setup.trial import outcomes
+from toolsift.clients import skill
 from toolsift.clients.checkup import Status, check_clients
 from toolsift.clients.move import Trial
+from toolsift.config.files import read_text
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError, ModelError, StoreError
 from toolsift.gateway.servers import Server
@@ -23,6 +25,7 @@ from toolsift.gateway.status import waiting_note, why_no_model
 from toolsift.gateway.workspace import Workspace
 from toolsift.relay.control import reports
 from toolsift.search import model
+from toolsift.shell import progress
 from toolsift.store.store import Store
 from toolsift.text import count, quoted, some
 from toolsift.view.advice import effect_advice, fixed_argument_advice
@@ -31,7 +34,7 @@ from toolsift.wording import FOR_TERMINAL
 
 @dataclass(frozen=True)
 class Finding:
-    check: Literal["config", "store", "daemon", "model", "server", "client"]
+    check: Literal["config", "store", "daemon", "skill", "model", "server", "client"]
     subject: str
     status: Status
     detail: str
@@ -44,7 +47,7 @@ def run_all() -> list[Finding]:
     findings += _daemons()
     trials: dict[str, Trial] = {}
     if config:
-        findings.append(_model(config))
+        findings += [_model(config), *_skill(config)]
         of_servers, trials = _servers(config, store_works=store.status == "ok")
         findings += of_servers
     return findings + [Finding("client", who, *result) for who, result in check_clients(config, trials)]
@@ -86,6 +89,18 @@ def _daemons() -> Iterator[Finding]:
             yield Finding("daemon", "Daemon", "ok", f"pid {daemon['pid']}, with {clients}.{other} Log: {daemon['log']}")
 
 
+def _skill(config: Config) -> Iterator[Finding]:
+    """Nothing if it is not installed, which is nobody's fault."""
+    own = skill.own_files(config)
+    skill.keep_current(config)
+    for file in skill.files(config.environment) if own else ():
+        if file in own and read_text(file).replace("\r\n", "\n").startswith(skill.text_for(config)):
+            yield Finding("skill", "Skill", "ok", f"{file} is current.")
+        else:
+            state = "is out of date, or was edited" if file in own else "is missing, or is another's"
+            yield Finding("skill", "Skill", "warning", f"{file} {state}. Run `{config.command('skill', 'install')}`.")
+
+
 def _model(config: Config) -> Finding:
     subject, source = "Search model", config.model
     if not config.settings.search.semantic:
@@ -101,7 +116,7 @@ def _model(config: Config) -> Finding:
 
 def _servers(config: Config, *, store_works: bool) -> tuple[list[Finding], dict[str, Trial]]:
     async def run(workspace: Workspace) -> tuple[list[Finding], dict[str, Trial]]:
-        await progress.list_servers([server for server in workspace.servers.values() if server.usable])
+        await progress.list_servers(output, [server for server in workspace.servers.values() if server.usable])
         findings = [found for name in config.servers for found in _server(workspace, name, approvals=store_works)]
         return findings, await outcomes(workspace, workspace.servers)
 

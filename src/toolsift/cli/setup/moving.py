@@ -170,19 +170,20 @@ def _switch(move: Move, config: Config) -> bool:
 
 
 def _get_ready(config: Config, names: set[str]) -> None:
-    from toolsift.cli import progress
     from toolsift.gateway import status
+    from toolsift.shell import progress
 
     async def run(workspace: Workspace) -> None:
         # The trial pinned nothing, and a gateway does not start from a catalog that has no baseline.
-        await progress.list_servers(workspace.list_unknown(sorted(names)))
+        await progress.list_servers(output, workspace.list_unknown(sorted(names)))
         for report in status.of_servers(workspace):
             for warning in report["warnings"]:
                 output.message(f"{report['name']}: {warning}")
-        await progress.prepare_search(workspace.index, workspace.view())
+        await progress.prepare_search(output, workspace.index, workspace.view())
 
     with_workspace(config, run)
     output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
+    output.data("For a coding agent with a shell, `toolsift skill install` offers the same tools at almost no tokens.")
 
 
 def _by_hand() -> str:

@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 import httpx2
 
 from toolsift.catalog.tool import Catalog, as_object
-from toolsift.cli import progress
+from toolsift.cli import output
 from toolsift.cli.common import with_workspace
 from toolsift.clients.move import Trial
 from toolsift.config.address import Endpoint
 from toolsift.config.load import Config
 from toolsift.gateway.workspace import Workspace
+from toolsift.shell import progress
 from toolsift.upstream.oauth import Login
 from toolsift.wording import FOR_TERMINAL
 
@@ -24,7 +25,7 @@ _PROBE_SECONDS = 5
 def try_servers(config: Config, names: set[str]) -> dict[str, Trial]:
     async def run(workspace: Workspace) -> dict[str, Trial]:
         await progress.list_servers(
-            [workspace.servers[name] for name in sorted(names) if workspace.servers[name].usable]
+            output, [workspace.servers[name] for name in sorted(names) if workspace.servers[name].usable]
         )
         trials = await outcomes(workspace, names)
         for name, trial in trials.items():

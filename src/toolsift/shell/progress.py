@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import anyio
 
-from toolsift.cli import output
 from toolsift.gateway.index import SearchIndex
 from toolsift.gateway.servers import Server
 from toolsift.search import model
+from toolsift.shell.terminal import Screen
 from toolsift.tasks import background_tasks
 from toolsift.text import some
 from toolsift.view.view import View
@@ -20,19 +20,19 @@ _TICK_SECONDS = 0.05
 _DOWNLOAD_SECONDS = 120
 
 
-async def showing(status: Callable[[], str], work: Awaitable[T]) -> T:
+async def showing(screen: Screen, status: Callable[[], str], work: Awaitable[T]) -> T:
     async def tick(show: Callable[[str], None]) -> None:
         while True:
             show(status())
             await anyio.sleep(_TICK_SECONDS)
 
-    with output.progress() as show:
+    with screen.progress() as show:
         async with background_tasks() as tasks:
             tasks.start(tick, show)
             return await work
 
 
-async def list_servers(servers: Sequence[Server]) -> None:
+async def list_servers(screen: Screen, servers: Sequence[Server]) -> None:
     waiting = [server.name for server in servers]
 
     async def list_one(server: Server) -> None:
@@ -46,17 +46,21 @@ async def list_servers(servers: Sequence[Server]) -> None:
 
     if servers:
         await showing(
-            lambda: f"Listing {some(waiting, 3)} ({len(servers) - len(waiting)} of {len(servers)} done)", list_all()
+            screen,
+            lambda: f"Listing {some(waiting, 3)} ({len(servers) - len(waiting)} of {len(servers)} done)",
+            list_all(),
         )
 
 
-async def prepare_search(index: SearchIndex, view: View, download_seconds: float = _DOWNLOAD_SECONDS) -> None:
+async def prepare_search(
+    screen: Screen, index: SearchIndex, view: View, download_seconds: float = _DOWNLOAD_SECONDS
+) -> None:
     """A command ends too soon for background work, so it waits for the vectors, and for a while for the model."""
     embeddings = index.embeddings
     if not embeddings or not view.tools:
         return
     if not model.can_run():
-        output.message(f"{model.NO_RUNTIME} Search uses keywords only.")
+        screen.message(f"{model.NO_RUNTIME} Search uses keywords only.")
         return
 
     async def wait() -> None:
@@ -65,10 +69,10 @@ async def prepare_search(index: SearchIndex, view: View, download_seconds: float
         while embeddings.busy and not (embeddings.downloading and anyio.current_time() > deadline):  # noqa: ASYNC110
             await anyio.sleep(_TICK_SECONDS / 5)
 
-    await showing(lambda: embeddings.activity, wait())
+    await showing(screen, lambda: embeddings.activity, wait())
     if embeddings.busy or embeddings.problem:
         reason = embeddings.problem or "The search model has not arrived yet."
-        output.message(
+        screen.message(
             f"{reason} Search uses keywords only. `toolsift refresh` tries again; "
             '"search": {"semantic": false} in the config stops trying.'
         )

@@ -1,0 +1,47 @@
+"""The person or agent at a shell, as a client and as the maker of a request."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from toolsift.catalog.tool import Json, as_object
+from toolsift.gateway.client import Client, Request
+from toolsift.gateway.workspace import Workspace
+from toolsift.masking import masked
+from toolsift.wording import FOR_TERMINAL
+
+
+class Screen(Protocol):
+    """The command's stderr."""
+
+    def progress(self) -> AbstractContextManager[Callable[[str], None]]: ...
+
+    def message(self, text: str) -> None: ...
+
+
+class Terminal(Screen, Protocol):
+    async def confirm(self, question: str) -> bool: ...
+
+
+def shell_client(workspace: Workspace) -> Client:
+    """A command waits out slow servers, since it cannot be asked to try again."""
+    return Client(workspace, wording=FOR_TERMINAL, is_user=True, listing_seconds=math.inf)
+
+
+@dataclass(eq=False)
+class TerminalRequest(Request):
+    terminal: Terminal = field(kw_only=True)
+
+    def can_answer(self, question: Json) -> bool:
+        """Only questions that take a yes or a no."""
+        form = as_object(as_object(question.get("params")).get("requestedSchema"))
+        return super().can_answer(question) and not form.get("properties")
+
+    async def ask(self, questions: Mapping[str, Json]) -> dict[str, Json]:
+        answers: dict[str, Json] = {}
+        for key, question in questions.items():
+            allowed = await self.terminal.confirm(masked(str(question["params"].get("message", ""))))
+            answers[key] = {"action": "accept", "content": {}} if allowed else {"action": "decline"}
+        return answers
