@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 
 import anyio
 import httpx2
@@ -9,7 +10,8 @@ import mcp_types as types
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from support.helpers import DEADLINE, ask, eventually, hit_ids, http_client, post, tool
+from support.browser import chromium
+from support.helpers import DEADLINE, HELLO, ask, eventually, free_port, hit_ids, http_client, listening, post, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -51,6 +53,43 @@ async def test_a_question_reaches_the_client_whose_call_it_is_or_nobody(home):
     assert asked == ["old", "new"]
 
 
+USE_THE_GATEWAY = """async ([url, token, hello]) => {
+    const headers = {"Content-Type": "application/json", Accept: "application/json, text/event-stream"};
+    const send = (body) => fetch(url, {method: "POST", headers, body: JSON.stringify({jsonrpc: "2.0", ...body})});
+    try {
+        const refused = await send(hello);
+        headers.Authorization = `Bearer ${token}`;
+        headers["Mcp-Session-Id"] = (await send(hello)).headers.get("Mcp-Session-Id");
+        headers["Mcp-Protocol-Version"] = hello.params.protocolVersion;
+        await send({method: "notifications/initialized"});
+        const called = await send({id: 2, method: "tools/call", params: {name: "s.echo", arguments: {n: 4711}}});
+        const answer = await called.text();
+        const ended = await fetch(url, {method: "DELETE", headers});
+        return [refused.headers.get("WWW-Authenticate"), answer.includes("4711"), ended.status];
+    } catch (error) {
+        return error.name;
+    }
+}"""
+
+
+async def test_only_a_page_from_an_allowed_origin_can_use_the_gateway(home, tmp_path_factory):
+    port, pages = free_port(), tmp_path_factory.mktemp("pages")
+    home.configure({"s": home.replay("s", [tool("echo")])}, allowedHosts=[f"http://localhost:{port}"])
+    token = home.token("page")
+    site = [sys.executable, "-m", "http.server", str(port), "--bind", "127.0.0.1", "--directory", pages]
+    with home.serving_http() as url, listening(site, port):
+        async with chromium() as page:
+            for host, outcome in {
+                "localhost": ['Bearer realm="toolsift"', True, 200],
+                "127.0.0.1": "TypeError",
+            }.items():
+                await page.goto(f"http://{host}:{port}")
+                assert await page.evaluate(USE_THE_GATEWAY, [url, token, HELLO]) == outcome
+        dashboard = post(url.replace("/mcp", "/ui"), origin=f"http://localhost:{port}")
+        assert "Access-Control-Allow-Origin" not in dashboard.headers
+    assert len(home.events("s", "call")) == 1
+
+
 def test_host_origin_and_health(home):
     home.configure({}, allowedHosts=["host.docker.internal"])
     with home.serving_http() as url:
@@ -64,8 +103,9 @@ def test_host_origin_and_health(home):
             "a@localhost": 421,
         }.items():
             assert post(url, host=host).status_code == status, host
-        for origin, status in {own: 200, "http://evil.example": 403, "http://localhost:1": 403, "null": 403}.items():
-            assert post(url, origin=origin).status_code == status, origin
+        assert post(url, origin=own).status_code == 200
+        for origin in ("http://evil.example", "http://localhost:1", "http://127.0.0.1:1", "null"):
+            assert post(url, origin=origin).status_code == 403, origin
 
 
 async def test_once_there_has_been_a_token_every_request_needs_one(home):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -73,6 +74,14 @@ class _Service:
             self._metrics = metrics.Metrics(served.workspace)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._workspace.reload()
+        app: ASGIApp = self._answer
+        origin = Headers(scope=scope).get("origin")
+        if origin and _is_mcp(scope["path"]) and not self._dashboard.why_foreign(scope):
+            app = _open_to(origin, app)
+        await app(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_last(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message)["Connection"] = "close"
@@ -106,7 +115,6 @@ class _Service:
         return quiet and len(self._traffic.in_flight()) <= self.tenants.parked
 
     async def _choose(self, scope: Scope) -> ASGIApp:
-        await self._workspace.reload()
         path = scope["path"].rstrip("/")
         if self._options.dashboard and (path in ("", "/ui") or path.startswith("/ui/")):
             return self._dashboard
@@ -117,7 +125,7 @@ class _Service:
         if path == "/ready":
             state = "draining" if self._draining else "store away" if self._workspace.gateway.sync.problem else "ok"
             return JSONResponse({"status": state}, 200 if state == "ok" else 503)
-        if path not in ("/mcp", "/metrics") and not path.startswith("/mcp/"):
+        if path != "/metrics" and not _is_mcp(path):
             return JSONResponse({"error": "Not found. MCP is served at /mcp."}, 404)
 
         token = await token_of(scope, self._workspace.gateway.sync)
@@ -128,6 +136,22 @@ class _Service:
         if not self._metrics:
             raise RefusedError(501, "Install toolsift with the extra [metrics] or [postgres], and start it again.")
         return self._metrics.response(profile)
+
+
+def _is_mcp(path: str) -> bool:
+    return path == "/mcp" or path.startswith("/mcp/")
+
+
+def _open_to(origin: str, app: ASGIApp) -> ASGIApp:
+    """A browser asks first, without the token. It lets a page read only the answers and headers that are named."""
+    return CORSMiddleware(
+        app,
+        allow_origins=[origin],
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],  # a tool's parameters may each have a header
+        allow_private_network=True,
+        expose_headers=["Mcp-Session-Id", "Mcp-Protocol-Version", "WWW-Authenticate", "Retry-After"],
+    )
 
 
 async def _until(condition: Callable[[], bool]) -> None:

@@ -38,7 +38,7 @@ class Dashboard:
         self._secret, self._session, self._form_token = (secrets.token_urlsafe(24) for _ in range(3))
         self._single_use = secrets.token_urlsafe(24)
         bound_to, port = listener.getsockname()[:2]
-        self._own_hosts = [bound_to] if bound_to.startswith("127.") else []
+        self._bound_to = bound_to
         self._cookie = f"toolsift-{port}"  # a browser has one jar for all the ports of a host
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound_to, bound_to)
         self._base = f"http://{f'[{host}]' if ':' in host else host}:{port}/ui"
@@ -53,11 +53,8 @@ class Dashboard:
         return f"{self._base}?secret={self._single_use}"
 
     def why_foreign(self, scope: Scope) -> tuple[int, str] | None:
-        headers, allowed = (
-            Headers(scope=scope),
-            [*self._client.workspace.config.settings.allowed_hosts, *self._own_hosts],
-        )
-        return why_foreign(headers.get("host", ""), headers.get("origin"), allowed)
+        headers, allowed = Headers(scope=scope), self._client.workspace.config.settings.allowed_hosts
+        return why_foreign(headers.get("host", ""), headers.get("origin"), allowed, self._bound_to)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:

@@ -9,16 +9,17 @@ from toolsift.text import quoted
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
-def why_foreign(host: str, origin: str | None, allowed_hosts: Sequence[str]) -> tuple[int, str] | None:
+def why_foreign(host: str, origin: str | None, allowed_hosts: Sequence[str], bound_to: str) -> tuple[int, str] | None:
     """The status and the message to refuse a request with, if any."""
     name, port = _name_and_port(f"//{host}")
-    if name not in _LOOPBACK_NAMES and not _is_listed(name, port, allowed_hosts):
+    loopback = (*_LOOPBACK_NAMES, bound_to) if bound_to.startswith("127.") else _LOOPBACK_NAMES
+    if name not in loopback and not _is_listed(name, port, allowed_hosts):
         return 421, f'The host {quoted(host)} is not allowed. Add it to "allowedHosts" in the config.'
     if origin is None or origin in allowed_hosts:
         return None
     from_name, from_port = _name_and_port(origin) if origin.startswith(("http://", "https://")) else ("", None)
     # Another port on this machine is another program.
-    if (from_name in _LOOPBACK_NAMES and from_port == port) or _is_listed(from_name, from_port, allowed_hosts):
+    if (from_name in loopback and from_port == port) or _is_listed(from_name, from_port, allowed_hosts):
         return None
     return 403, f'The origin {quoted(origin)} is not allowed. Add it to "allowedHosts" in the config.'
 
