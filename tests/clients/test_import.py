@@ -165,16 +165,21 @@ def test_login_settings_are_translated_or_named(home):
         "url": url + "a",
         "oauth": {"clientId": "a", "callbackPort": 3118, "scopes": "read write"},
     }
+    claude["oauth"]["authServerMetadataUrl"] = url + ".well-known/oauth-authorization-server/team"
     write(home.folder / ".claude.json", {"mcpServers": {"a": claude}})
     write(
-        home.folder / ".codex/config.toml", f'[mcp_servers.b]\nurl = "{url}b"\nscopes = ["read"]\noauth.client_id = "b"'
+        home.folder / ".codex/config.toml",
+        f'[mcp_servers.b]\nurl = "{url}b"\nscopes = ["read"]\noauth.client_id = "b"\noauth_resource = "api://b"',
     )
     login = {"enabled": True, "redirectUri": "http://localhost:7777/back", "tokenUrl": url + "token"}
+    login |= {"issuer": url + "c", "audiences": ["x", "y"]}
     write(home.folder / ".gemini/settings.json", {"mcpServers": {"c": {"httpUrl": url + "c", "oauth": login}}})
     assert 'c: added. toolsift has no place for "oauth.tokenUrl".' in home.run("import").stdout
     a, b, c = (server["oauth"] for server in servers(home).values())
     assert (a["scopes"], a["redirectUri"]) == (["read", "write"], "http://localhost:3118/callback")
-    assert (b, c) == ({"clientId": "b", "scopes": ["read"]}, {"redirectUri": login["redirectUri"]})
+    assert a["issuer"] == url + "team"
+    assert b == {"clientId": "b", "scopes": ["read"], "resource": "api://b"}
+    assert c == {"redirectUri": login["redirectUri"], "issuer": url + "c", "authorizationParams": {"audience": "x y"}}
 
 
 def test_a_projects_servers_mean_the_same_in_any_folder(home):

@@ -12,8 +12,15 @@ from functools import partial
 import anyio
 import httpx2
 import pytest
+from playwright.async_api import expect
+from support.browser import chromium
+from support.gitea import gitea
 from support.helpers import DEADLINE, SERVERS, ask, eventually, free_port, listening, refusal, text
 from support.servers.oauth_issuer import Issuer
+
+from toolsift.config.load import load
+from toolsift.config.settings import OAuthSettings
+from toolsift.upstream.oauth import Login, authorization_params
 
 pytestmark = pytest.mark.anyio
 
@@ -62,15 +69,21 @@ async def echo(client, server="vault", check=ask):
 
 
 @contextmanager
-def pasting(home, *options):
-    """A login that waits for a paste, and the address that a browser elsewhere ended on."""
+def waiting(home, *options):
+    """A login that waits, and the address that it wants opened."""
     command, pipe = [*home.toolsift, "login", "vault", *options], subprocess.PIPE
     with subprocess.Popen(command, env=home.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as login:
         try:
-            url = next(line for line in login.stderr if line.startswith("http"))
-            yield login, httpx2.get(url.strip(), trust_env=False).headers["Location"]
+            yield login, next(line for line in login.stderr if line.startswith("http")).strip()
         finally:
             login.terminate()
+
+
+@contextmanager
+def pasting(home, *options):
+    """A login that waits for a paste, and the address that a browser elsewhere ended on."""
+    with waiting(home, *options) as (login, url):
+        yield login, httpx2.get(url, trust_env=False).headers["Location"]
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/sse"])
@@ -271,3 +284,110 @@ def test_the_command_that_is_named_works_for_another_config_and_a_logout_shows(h
     home.run(*command_in(home.run("refresh", "--config", other, code=1).stderr))
     home.run("logout", "vault", "--config", other)
     assert "logged out" in home.json("list", "--config", other)["servers"][0]["error"]
+
+
+def test_a_server_that_refuses_only_calls_can_be_logged_in_to(home, origin):
+    home.configure({"vault": {"url": f"{origin}/lazy/mcp"}})
+    home.run(*command_in(home.run("call", "vault.echo", "text=hello", code=1).stderr))
+    assert "hello" in home.run("call", "vault.echo", "text=hello").stdout
+
+
+def test_each_departure_of_an_issuer_names_the_key_that_allows_it(home, origin, issuer):
+    def log_in(code=0, **oauth):
+        home.configure({"vault": {"url": f"{origin}/mcp", "oauth": oauth}})
+        return home.run("login", "vault", code=code).stderr
+
+    issuer.published = {
+        "issuer": issuer.url.replace("tenant", "{tenantid}"),
+        "code_challenge_methods_supported": None,
+        "scopes_supported": ["offline_access"],
+    }
+    assert 'name it in "issuer"' in log_in(code=1)
+    assert '"assumePkce": true' in log_in(code=1, issuer=issuer.url)
+    assert "cannot be used" in log_in(code=1, clientMetadataUrl="client.json")
+
+    document, port = "https://example.com/client.json", free_port()
+    issuer.clients[document] = {"redirect_uris": [f"http://127.0.0.1:{port}/callback"]}
+    oauth = {"issuer": issuer.url, "assumePkce": True, "clientMetadataUrl": document, "callbackPort": port}
+    log_in(**oauth, scopes=["read"], authorizationParams={"login_hint": "jo", "prompt": ""})
+    asked = issuer.grants[-1].request
+    assert (asked["client_id"], asked["scope"], asked["login_hint"]) == (document, "read offline_access", "jo")
+    assert "prompt" not in asked
+    issuer.expire_access_tokens()
+    assert "hello" in home.run("call", "vault.echo", "text=hello").stdout
+    assert issuer.refreshes == 1
+
+    assert "Logged in" in log_in(code=1, **oauth, resource="api://vault")  # which this server then does not take
+    assert issuer.grants[-1].request["resource"] == "api://vault"
+
+
+def test_google_is_asked_for_a_login_that_lasts():
+    settings = OAuthSettings.model_validate({"authorizationParams": {"prompt": "select_account"}})
+    asked = authorization_params("https://accounts.google.com/", settings)
+    assert asked == {"access_type": "offline", "prompt": "select_account"}
+    assert authorization_params("https://example.com", OAuthSettings()) == {}
+
+
+async def test_a_renewal_takes_the_proxy_of_the_servers_window(home, origin, issuer, monkeypatch):
+    home.run("login", "vault")
+    monkeypatch.setenv("TOOLSIFT_HOME", home.env["TOOLSIFT_HOME"])
+    # The issuer stands in for a proxy: it answers for any host, and the process's own proxy leads nowhere.
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    variables = {"http_proxy": issuer.url.removesuffix("/tenant")}
+    login = Login("vault", load(home.config, home.folder, variables).servers["vault"].address)
+    assert await login.exists()
+    issuer.expire_access_tokens()
+    issuer.proxied.clear()
+    async with httpx2.AsyncClient(auth=login.auth(), trust_env=False) as client:
+        assert (await client.post(f"{origin}/mcp", json={})).status_code != 401
+    assert await login.forget()
+    assert not await login.exists()
+    assert set(issuer.proxied) == {"/tenant/v2/mint", "/tenant/v2/void"}
+
+
+@pytest.mark.slow
+async def test_login_renewal_and_revocation_at_gitea(home, tmp_path):
+    lifetime, port, redirect = 4, free_port(), f"http://localhost:{free_port()}/oauth/done"
+    settings = f"[oauth2]\nACCESS_TOKEN_EXPIRATION_TIME = {lifetime}\nINVALIDATE_REFRESH_TOKENS = true\n"
+    with (
+        gitea(tmp_path / "gitea", settings) as site,
+        listening([sys.executable, SERVERS / "oauth_server.py", str(port), site.url], port),
+    ):
+        async with httpx2.AsyncClient(auth=(site.user, site.password), trust_env=False, timeout=DEADLINE) as api:
+            application = {"name": "toolsift", "redirect_uris": [redirect], "confidential_client": True}
+            made = (await api.post(f"{site.url}/api/v1/user/applications/oauth2", json=application)).json()
+        oauth = {"clientId": made["client_id"], "clientSecret": made["client_secret"], "redirectUri": redirect}
+        oauth["scopes"] = ["openid", "read:user"]
+        home.configure({"vault": {"url": f"http://127.0.0.1:{port}/gitea/mcp", "oauth": oauth}})
+
+        async with chromium(base_url=site.url) as page, home.client() as client:
+
+            async def log_in():
+                with waiting(home, "--no-browser") as (login, url):
+                    await page.goto(url)
+                    await page.get_by_role("button", name="Authorize Application").click()
+                    assert await anyio.to_thread.run_sync(login.wait, DEADLINE) == 0, login.stderr.read()
+
+            await page.goto("/user/login")
+            await page.fill("#user_name", site.user)
+            await page.fill("#password", site.password)
+            await page.get_by_role("button", name="Sign In").click()
+            await page.wait_for_url("/")
+            assert command_in(await echo(client, check=refusal)) == ["login", "vault"]
+            await log_in()
+            for _ in range(2):  # the second renewal needs the refresh token that the first one gave
+                await anyio.sleep(lifetime + 1)
+                assert await echo(client) == "hello"
+
+            await page.goto("/user/settings/applications")
+            await page.get_by_role("button", name="Revoke").click()
+            await page.locator(".modal:visible .ok").click()
+            await expect(page.get_by_role("button", name="Revoke")).to_have_count(0)
+            assert "expired or was revoked" in await echo(client, check=refusal)
+            await log_in()
+            assert await echo(client) == "hello"
+
+            # Gitea has no endpoint for revocation.
+            assert "did not revoke" in home.run("logout", "vault").stderr
+            assert command_in(await echo(client, check=refusal)) == ["login", "vault"]

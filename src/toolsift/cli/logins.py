@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_WITH_VARIABLES = ("client_id", "client_secret", "issuer", "resource")
+
 
 @click.command()
 @click.argument("name", shell_complete=server_names)
@@ -44,11 +46,9 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
             f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
         )
     given, expand = config.server(name).settings.oauth, config.variables(name).expand
-    application = oauth.Application(
-        expand(given.client_id), expand(given.client_secret), given.scopes, given.callback_port, given.redirect_uri
-    )
+    settings = given.model_copy(update={key: expand(getattr(given, key)) for key in _WITH_VARIABLES})
     approve = partial(_approve, browser=not no_browser and has_browser())
-    anyio.run(oauth.Login(name, endpoint).make, application, scopes, approve)
+    anyio.run(oauth.Login(name, endpoint).make, settings, scopes, approve)
     output.message(f"Logged in to {name}.")
     if refresh_servers(config, [name]):
         raise SystemExit(1)

@@ -140,7 +140,7 @@ _ALL = (
         forward_key="env_vars",
         keys=_keys(
             "env_vars cwd http_headers env_http_headers bearer_token_env_var http_headers_helper oauth scopes enabled "
-            "enabled_tools disabled_tools tools default_tools_approval_mode experimental_environment",
+            "oauth_resource enabled_tools disabled_tools tools default_tools_approval_mode experimental_environment",
             "command args env url",
         ),
         asks=True,

@@ -35,7 +35,11 @@ _OAUTH = {
     "scopes": ("scopes", "scope"),
     "callbackPort": ("callbackPort", "callback_port"),
     "redirectUri": ("redirectUri", "redirect_uri", "callback_url"),
+    "clientMetadataUrl": ("clientMetadataUrl",),
+    "issuer": ("issuer",),
+    "resource": ("resource",),
 }
+_METADATA_PATH = re.compile(r"/\.well-known/(oauth-authorization-server|openid-configuration)")
 _ADDRESSES = {"command", "cmd", "url", "httpUrl", "serverUrl", "uri"}
 _APPROVAL_MODES = (None, "auto", "approve", "prompt", "writes")
 
@@ -183,8 +187,13 @@ def _remote(client: Client, rest: Entry, url: str, kind: str, env: Mapping[str, 
 def _oauth(client: Client, rest: Entry) -> Entry:
     """What it does not understand goes back into `rest`."""
     login = _take(rest, "oauth", "auth")
-    theirs = {"scopes": rest.pop("scopes", None), **(login if isinstance(login, dict) else {}), "enabled": None}
+    beside = {"scopes": rest.pop("scopes", None), "resource": rest.pop("oauth_resource", None)}
+    theirs = {**beside, **(login if isinstance(login, dict) else {}), "enabled": None}
     ours = {key: value for key, spellings in _OAUTH.items() if (value := _take(theirs, *spellings))}
+    if audiences := theirs.pop("audiences", None):
+        ours["authorizationParams"] = {"audience": " ".join(_words(audiences, "audiences"))}
+    if _METADATA_PATH.search(str(theirs.get("authServerMetadataUrl"))):  # it stands in or after the issuer's URL
+        ours["issuer"] = _METADATA_PATH.sub("", str(theirs.pop("authServerMetadataUrl")))
     rest |= {f"oauth.{key}": value for key, value in theirs.items()}
     if "scopes" in ours:
         ours["scopes"] = " ".join(_words(ours["scopes"], "scopes")).split()

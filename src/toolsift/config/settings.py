@@ -126,6 +126,13 @@ class OAuthSettings(Section):
         default="",
         description="The whole address that the browser returns to, on this machine. It wins over callbackPort.",
     )
+    client_metadata_url: str = Field(default="", description="A client ID metadata document, in place of clientId.")
+    issuer: str = Field(default="", description="The issuer to log in at, in place of the one that the server names.")
+    resource: str = Field(default="", description="The resource to ask for, in place of the one that the server names.")
+    assume_pkce: bool = Field(default=False, description="Use PKCE with an issuer that does not say that it has it.")
+    authorization_params: TextMap = Field(
+        default={}, description="More parameters for the address that you open. An empty value takes one out."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -5,10 +5,12 @@ gateways share a login and notice a new one by themselves.
 """
 
 import hashlib
+import json
 import math
 import re
 import shutil
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,9 @@ from mcp.client import oauth as sdk
 
 from toolsift.config import paths
 from toolsift.config.address import Endpoint
-from toolsift.errors import LoginRequiredError, NoAnswerError, UpstreamError
+from toolsift.config.files import write_atomically
+from toolsift.config.settings import OAuthSettings
+from toolsift.errors import ConfigError, LoginRequiredError, NoAnswerError, UpstreamError
 from toolsift.text import command_line, compact_json, one_line
 from toolsift.upstream.http_client import client_options
 from toolsift.wording import NextStep
@@ -29,17 +33,13 @@ _PROBE_SECONDS = 15
 _PLAIN_SCOPE = re.compile(r"\w[\w:./-]{0,199}", re.ASCII)  # a server's words end up in a command
 _MOST_SCOPES = 20
 _KEY_ADVICE = 'If it takes an API key, put that in its "headers"'
-
-
-@dataclass(frozen=True)
-class Application:
-    """What toolsift is to the issuer. Without a `client_id` it registers itself."""
-
-    client_id: str = ""
-    client_secret: str = field(default="", repr=False)
-    scopes: Sequence[str] = ()
-    callback_port: int = 0
-    redirect_uri: str = ""
+_ADVICE = {
+    "pkce_not_advertised": 'If it has PKCE all the same, as Microsoft Entra ID does, set "assumePkce": true',
+    "issuer_mismatch": 'If you trust it, name it in "issuer"',
+    "resource_mismatch": 'If you know the right one, name it in "resource"',
+}
+# Without these Google gives no refresh token, and the login ends after an hour.
+_ISSUERS_PARAMS = {"accounts.google.com": {"access_type": "offline", "prompt": "consent"}}
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,21 @@ class Approval:
 
 
 class Login:
-    """The login to one server. Nothing is written until the user starts to make it."""
+    """The login to one server. No folder is made for it until the user starts to make it."""
 
     def __init__(self, server: str, endpoint: Endpoint) -> None:
         self._server = server
         self._endpoint = endpoint
         key = hashlib.sha256(compact_json([server, endpoint.url]).encode()).hexdigest()[:32]
         self._folder = paths.state_folder() / "logins" / key
+        self._challenge_file = paths.state_folder() / "challenges" / f"{key}.json"
+
+    async def exists(self) -> bool:
+        """Whether tokens are stored. The server may no longer take them."""
+        try:
+            return bool(await self._user().get_tokens())
+        except sdk.OAuthError:
+            return False
 
     def auth(self) -> httpx2.Auth | None:
         """For the server's HTTP client. It never asks the user for anything."""
@@ -95,10 +103,10 @@ class Login:
         return LoginRequiredError(f"its login does not work ({_detail(error)})", step=self._step())
 
     async def make(
-        self, application: Application, more_scopes: Sequence[str], approve: Callable[[Approval], Awaitable[None]]
+        self, settings: OAuthSettings, more_scopes: Sequence[str], approve: Callable[[Approval], Awaitable[None]]
     ) -> None:
         """`approve` sends the user to the issuer. It is cancelled when the answer arrives."""
-        if odd := [scope for scope in (*application.scopes, *more_scopes) if not re.fullmatch(r"[!#-\[\]-~]+", scope)]:
+        if odd := [scope for scope in (*settings.scopes, *more_scopes) if not re.fullmatch(r"[!#-\[\]-~]+", scope)]:
             raise UpstreamError(f"{compact_json(odd[0])} is not a scope. Give each one by itself, with no spaces.")
 
         async def open_url(local_url: str) -> None:
@@ -106,9 +114,12 @@ class Login:
             await approve(Approval(pending.url, local_url, pending.redirect_uri, pending.state))
 
         try:
-            challenge = await self._challenge()
-            steps = _Steps(application, more_scopes, challenged=challenge is not None)
-            user = self._user(_settings(application), steps)
+            challenge = await self._challenge() or self._kept_challenge()
+            steps = _Steps(settings, more_scopes, challenged=challenge is not None)
+            try:
+                user = self._user(settings, steps)
+            except ValueError as error:
+                raise ConfigError(f'The "oauth" of {self._server} cannot be used: {error}.') from None
             await sdk.authorize_in_browser(user, challenge, open_url=open_url, timeout=_APPROVAL_SECONDS)
         except sdk.OAuthError as error:
             raise UpstreamError(f"Could not log in to {self._server}: {self._why_not_made(error)}.") from None
@@ -128,10 +139,16 @@ class Login:
             raise UpstreamError(f"Could not delete {self._folder}: {error.strerror}.") from None
         return revoked
 
-    def _user(self, settings: sdk.ServerSettings | None = None, steps: sdk.OAuthSteps | None = None) -> sdk.UserAuth:
+    def _user(self, settings: OAuthSettings | None = None, steps: sdk.OAuthSteps | None = None) -> sdk.UserAuth:
         url = self._endpoint.url
-        by_url = {url: settings} if settings else None
-        app = sdk.OAuthApp("toolsift", store=_Store(self._folder), server_settings=by_url, steps=steps)
+        app = sdk.OAuthApp(
+            "toolsift",
+            store=_Store(self._folder),
+            server_settings={url: _for_sdk(settings)} if settings else None,
+            client_metadata_url=(settings.client_metadata_url or None) if settings else None,
+            steps=steps,
+            http_client_factory=lambda: httpx2.AsyncClient(**client_options(self._endpoint.environment)),
+        )
         return app.auth(url, user_id="local")
 
     async def _challenge(self) -> sdk.Challenge | None:
@@ -151,11 +168,25 @@ class Login:
                     break  # discovery will say what is wrong
         return None
 
+    def _keep(self, challenge: sdk.Challenge) -> None:
+        """Some servers say where to log in only when they refuse a call, and `login` must not make one."""
+        with suppress(OSError):  # the call's own error matters more
+            if challenge != self._kept_challenge():
+                self._challenge_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                write_atomically(self._challenge_file, compact_json(challenge.params).encode())
+
+    def _kept_challenge(self) -> sdk.Challenge | None:
+        with suppress(OSError, ValueError):
+            return sdk.Challenge(server_url=self._endpoint.url, params=json.loads(self._challenge_file.read_bytes()))
+        return None
+
     def _required(self, error: sdk.AuthorizationRequiredError) -> LoginRequiredError:
         challenge = error.challenge
         if challenge and challenge.insufficient_scope:
             scopes = [scope for scope in challenge.scopes if _PLAIN_SCOPE.fullmatch(scope)][:_MOST_SCOPES]
             return LoginRequiredError("its login does not allow this", step=self._step(scopes))
+        if challenge:
+            self._keep(challenge)
         if error.reason != "no_tokens":
             return LoginRequiredError("its login has expired or was revoked", step=self._step())
         if challenge and challenge.resource_metadata_url:
@@ -184,6 +215,8 @@ class Login:
                 'the redirect URI http://127.0.0.1:8976/callback, and add "oauth": {"clientId": "...", '
                 f'"callbackPort": 8976}} to the server\'s entry. {_KEY_ADVICE} instead'
             )
+        if advice := _ADVICE.get(error.reason):
+            return f'{_detail(error)}. {advice}, under the server\'s "oauth"'
         return {
             "access_denied": "access was denied",
             "expired": f"it was not approved within {_APPROVAL_SECONDS // 60} minutes",
@@ -207,8 +240,8 @@ class _Steps(sdk.OAuthSteps):
 
     pending: sdk.PendingAuthorization
 
-    def __init__(self, application: Application, more_scopes: Sequence[str], *, challenged: bool) -> None:
-        self._application = application
+    def __init__(self, settings: OAuthSettings, more_scopes: Sequence[str], *, challenged: bool) -> None:
+        self._settings = settings
         self._more_scopes = more_scopes
         self._challenged = challenged
 
@@ -226,23 +259,36 @@ class _Steps(sdk.OAuthSteps):
         return discovery
 
     async def select_scopes(self, ctx: sdk.StepContext, discovery: sdk.Discovery, /) -> list[str]:
-        return await super().select_scopes(replace(ctx, additional_scopes=self._more_scopes), discovery)
+        scopes = await super().select_scopes(replace(ctx, additional_scopes=self._more_scopes), discovery)
+        # The SDK leaves this out when the user names the scopes, and the login could then not be renewed.
+        if scopes and "offline_access" in discovery.authorization_server.scopes_supported:
+            return list(dict.fromkeys([*scopes, "offline_access"]))
+        return scopes
 
     async def get_client(
         self, ctx: sdk.StepContext, discovery: sdk.Discovery, scopes: Sequence[str], /
     ) -> sdk.RegisteredClient:
-        if not self._application.client_id:
+        if not self._settings.client_id:
             return await super().get_client(ctx, discovery, scopes)
         # Given this way it is stored with the tokens, so a gateway needs no settings to refresh them.
         return sdk.RegisteredClient(
             issuer=discovery.authorization_server.issuer,
-            client_id=self._application.client_id,
-            client_secret=self._application.client_secret or None,
+            client_id=self._settings.client_id,
+            client_secret=self._settings.client_secret or None,
         )
 
-    async def start_authorization(self, *args: Any, **params: str | None) -> sdk.PendingAuthorization:
-        self.pending = await super().start_authorization(*args, **params)
+    async def start_authorization(
+        self, ctx: sdk.StepContext, discovery: sdk.Discovery, /, *args: Any, **params: str | None
+    ) -> sdk.PendingAuthorization:
+        ours = authorization_params(discovery.authorization_server.issuer, self._settings)
+        self.pending = await super().start_authorization(ctx, discovery, *args, **ours | params)
         return self.pending
+
+
+def authorization_params(issuer: str, settings: OAuthSettings) -> dict[str, str | None]:
+    """What is added to the address that the user opens. None takes a parameter out."""
+    params = _ISSUERS_PARAMS.get(urlsplit(issuer).netloc, {}) | settings.authorization_params
+    return {name: value or None for name, value in params.items()}
 
 
 def has_own_credentials(endpoint: Endpoint) -> bool:
@@ -255,13 +301,20 @@ def command(verb: str, server: str, endpoint: Endpoint, scopes: Sequence[str] = 
     return command_line(["toolsift", verb, *words])
 
 
-def _settings(application: Application) -> sdk.ServerSettings:
+def _for_sdk(settings: OAuthSettings) -> sdk.ServerSettings:
     # The issuer's hash in the path keeps one issuer from posing as another, but nobody could register it by hand.
-    path = "callback" if application.client_id else "{issuer_hash}/callback"
+    registered = bool(settings.client_id or settings.client_metadata_url)
+    path = "callback" if registered else "{issuer_hash}/callback"
     return sdk.ServerSettings(
-        redirect_uri=application.redirect_uri or f"http://127.0.0.1:{application.callback_port}/{path}",
-        allow_fixed_redirect_uri=bool(application.client_id or application.redirect_uri),
-        scopes=application.scopes or None,
+        redirect_uri=settings.redirect_uri or f"http://127.0.0.1:{settings.callback_port}/{path}",
+        allow_fixed_redirect_uri=registered or bool(settings.redirect_uri),
+        client_registration="metadata_document" if settings.client_metadata_url else "auto",
+        scopes=settings.scopes or None,
+        issuer=settings.issuer or None,
+        # An issuer that serves many tenants may name itself with a placeholder. The user's word counts for more.
+        skip_issuer_metadata_validation=bool(settings.issuer),
+        resource=settings.resource or None,
+        assume_pkce_support=settings.assume_pkce,
     )
 
 

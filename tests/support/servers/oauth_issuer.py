@@ -34,11 +34,13 @@ class Issuer(ThreadingHTTPServer):
 
     def reset(self):
         self.clients, self.codes, self.tokens = {}, {}, {}
-        self.grants, self.paths = [], []
+        self.grants, self.paths, self.proxied = [], [], []
         self.refreshes = self.rejections = 0
         self.lifetime = 3600
         self.registers, self.approves, self.token_endpoint_up = True, True, True
         self.hold_refresh_until_rejections = 0
+        self.published = {}
+        """What to change in the metadata."""
 
     def expire_access_tokens(self):
         for grant in self.grants:
@@ -58,6 +60,7 @@ class Issuer(ThreadingHTTPServer):
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["none", "client_secret_post"],
+            **self.published,
         }
 
     def enrol(self, client):
@@ -128,6 +131,8 @@ class Handler(BaseHTTPRequestHandler):
         }
         routes["/.well-known/oauth-authorization-server/tenant"] = issuer.metadata
         issuer.paths.append(url.path)
+        if url.netloc:  # only a proxy is sent the whole URL
+            issuer.proxied.append(url.path)
         if not (answer := routes.get(url.path, lambda _: (404, {}))(fields)):
             return  # hang up
         status, content = answer

@@ -2,6 +2,8 @@
 
 /mcp, /sse     need a token
 /open/mcp      needs nothing
+/lazy/mcp      needs a token for calls only
+/gitea/mcp     needs a token that ISSUER, a Gitea, takes
 /keyed/mcp     needs "Authorization: Bearer key", and publishes no metadata
 """
 
@@ -44,16 +46,19 @@ async def refusal(request, body):
     if path.startswith("/about/"):
         resource = ORIGIN + path.removeprefix("/about")
         return JSONResponse({"resource": resource, "authorization_servers": [ISSUER], "scopes_supported": ["read"]})
-    if path == "/open/mcp":
+    if path == "/open/mcp" or (path == "/lazy/mcp" and b"tools/call" not in body):
         return None
     if path == "/keyed/mcp":
         return None if token == "key" else Response(status_code=401)
     if (request.method, path) == ("POST", "/sse"):
         return Response(status_code=405)
-    if not (resource := {"/mcp": "/mcp", "/sse": "/sse", "/messages/": "/sse"}.get(path)):
+    if (resource := "/sse" if path == "/messages/" else path) not in ("/mcp", "/sse", "/lazy/mcp", "/gitea/mcp"):
         return Response(status_code=404)
 
     challenge = f'Bearer resource_metadata="{ORIGIN}/about{resource}"'
+    if path == "/gitea/mcp":
+        user = await issuer.get(f"{ISSUER}/login/oauth/userinfo", headers={"Authorization": f"Bearer {token or 0}"})
+        return None if user.is_success else Response(status_code=401, headers={"WWW-Authenticate": challenge})
     grant = (await issuer.post(f"{ISSUER}/v2/inspect", data={"token": token})).json()
     if grant.get("resource") != ORIGIN + resource:
         return Response(status_code=401, headers={"WWW-Authenticate": challenge})

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
@@ -58,8 +57,11 @@ def own_lists(config: Config, profiles: set[str]) -> dict[str, Catalog]:
 
 
 async def _has_login(name: str, address: object) -> bool:
-    auth: Any = Login(name, address).auth() if isinstance(address, Endpoint) else None
-    return auth is None or bool(await auth.get_tokens())
+    """Or needs none."""
+    if not isinstance(address, Endpoint):
+        return True
+    login = Login(name, address)
+    return login.auth() is None or await login.exists()
 
 
 async def _offers_login(endpoint: Endpoint) -> bool:
