@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from toolsift import memory
 from toolsift.catalog.tool import Tool
 from toolsift.errors import ModelError, StoreError
-from toolsift.search import model
+from toolsift.search import model, proxied_download
 from toolsift.search.passages import Embeddable, vector_key
 from toolsift.store.store import Store
 
@@ -39,6 +39,8 @@ class Embeddings:
         self._keys: WeakKeyDictionary[Tool, tuple[str, str]] = WeakKeyDictionary()
         """Each tool's, with the identity that it was made for."""
         self.problem = ""
+        self.network: dict[str, str] = {}
+        """The proxy and certificate variables of the latest window that has any, for the download."""
         self._store = store
         self._model: model.Model | None = None
         self.downloading = False
@@ -147,7 +149,7 @@ class Embeddings:
     def _load(self) -> model.Model | None:
         if not (files := model.find(self._source)):
             self._set_downloading(True)
-            files = model.download(self._source)
+            files = proxied_download.download(self._source, self.network)
             self._set_downloading(False)
         self._identity = model.identity(self._source)  # which files a name stands for is certain only now
         return None if self._closed else model.Model(files)

@@ -15,6 +15,7 @@ import anyio
 
 from toolsift import memory
 from toolsift.catalog.tool import Tool
+from toolsift.config.environment import network_variables
 from toolsift.config.load import Config
 from toolsift.errors import StoreError
 from toolsift.gateway.embeddings import Embeddings
@@ -134,6 +135,8 @@ class Indexes:
         self._users[source] += 1
         if source not in self._open:
             self._open[source] = SearchIndex(source, self._store, self._store_changes)
+        if embeddings := self._open[source].embeddings:
+            embeddings.network = network_variables(config.environment) or embeddings.network
         return self._open[source]
 
     async def release(self, index: SearchIndex) -> None:
