@@ -512,3 +512,35 @@ async def test_own_exceptions_cross_tasks_and_tools_json_may_be_parsed_again(hos
         "try:\n    await asyncio.gather(get())\nexcept Gone:\n    json.loads(await lab.echo(a=1))"
     )
     assert await host.run(code) == {"a": 1}
+
+
+async def test_large_values_take_turns_and_arrive_whole(host):
+    code = "text = 'x' * 1_100_000\n[len(r['t']) for r in await asyncio.gather(*[lab.echo(t=text) for _ in range(4)])]"
+    assert await host.run(code) == [1_100_000] * 4
+    assert await host.run("text = 'x' * 1_100_000\nawait asyncio.gather(*[lab.meet(of=2, t=text) for _ in 'abcd'])")
+    assert host.most_running == 2
+
+
+async def test_a_fan_out_past_the_limit_makes_no_call(host):
+    assert "1,000 calls" in await host.error("await asyncio.gather(*[lab.echo() for _ in range(1001)])")
+    assert host.calls == []
+
+
+async def test_a_failed_start_says_why(host, monkeypatch):
+    def exhausted(**_):
+        raise OSError(24, "Too many open files")
+
+    monkeypatch.setattr("toolsift.sandbox.python.engine.AsyncMonty", exhausted)
+    assert "Too many open files" in (message := await host.error("1")) and "Reinstall" not in message
+
+
+async def test_cancelling_ends_a_library_function_that_runs_away(host):
+    def helpers():
+        return [each for each in psutil.Process().children() if is_alive(each) and "library.py" in str(each.cmdline())]
+
+    code = "import html\nhtml.escape('')\nawait lab.echo()\nre.match('(a+)+$', 'a' * 60 + '!', re.ASCII)"
+    async with anyio.create_task_group() as group:
+        group.start_soon(host.run, code, 300)
+        await eventually(lambda: host.calls and helpers()[0].status() == psutil.STATUS_RUNNING)
+        group.cancel_scope.cancel()
+    assert not helpers()

@@ -68,3 +68,11 @@ def test_which_function_is_the_workflow(names, chosen):
 def test_a_mistake_names_its_fix(code, fix):
     with pytest.raises(ScriptError, match=fix):
         declared(code, "job")
+
+
+def test_halves_of_characters_and_long_unions_are_read():
+    union = " | ".join(["int"] * 1_200)
+    function = declared(f'def party(n: {union} = 1, end: str = "\\ud83c"):\n    "Party \\ud83c\\udf89."', "party")
+    assert function.description == "Party 🎉."
+    assert function.input_schema["properties"]["end"]["default"] == "\ufffd"
+    assert len(function.input_schema["properties"]["n"]["anyOf"]) == 1_200

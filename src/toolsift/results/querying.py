@@ -4,6 +4,7 @@ So they run in a process that can be killed. Run as a script, this file is that 
 toolsift's, to start quickly.
 """
 
+import io
 import json
 import sys
 from contextlib import suppress
@@ -25,7 +26,7 @@ def matches(source: str, text: str, offset: int, most: int) -> tuple[list[Span],
     return spans, sum(1 for _ in everywhere)
 
 
-def _select(path: str, most_bytes: int) -> None:
+def _select(data: bytes, path: str, most_bytes: int) -> None:
     """The input has a line of JSON for each reading of the result. The first in which anything is found counts."""
     try:
         import jsonpath_rfc9535
@@ -34,7 +35,7 @@ def _select(path: str, most_bytes: int) -> None:
 
     size = 0
     try:
-        for reading in sys.stdin.buffer:
+        for reading in io.BytesIO(data):
             for node in jsonpath_rfc9535.finditer(path, json.loads(reading)):
                 line = json.dumps(node.value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
                 sys.stdout.buffer.write(b"\n" * bool(size) + line)
@@ -48,9 +49,9 @@ def _select(path: str, most_bytes: int) -> None:
         _refuse("That path selects too much. Narrow it.")
 
 
-def _grep(source: str, offset: int, most: int) -> None:
+def _grep(data: bytes, source: str, offset: int, most: int) -> None:
     try:
-        found = matches(source, sys.stdin.buffer.read().decode(errors="surrogatepass"), offset, most)
+        found = matches(source, data.decode(errors="surrogatepass"), offset, most)
     except (MemoryError, RecursionError):
         _refuse("That pattern needs too much memory. Use plain words, or fewer repeats.")
     sys.stdout.write(json.dumps(found))
@@ -68,7 +69,7 @@ def _main(seconds: int, memory_bytes: int, kind: str, *query: object) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_CPU, (seconds + 1, seconds + 1))  # in case the gateway is killed meanwhile
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
-    (_select if kind == "path" else _grep)(*query)  # type: ignore[arg-type]
+    (_select if kind == "path" else _grep)(sys.stdin.buffer.read(), *query)  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":

@@ -33,21 +33,21 @@ META_TOOLS: dict[str, Json] = {
         ),
         _tool(
             "describe_tools",
-            "Full docs for tool ids or server names.",
+            "Full docs of tools or servers.",
             {"names": {"type": "array", "items": _TEXT}},
             "names",
         ),
         _tool("call_readonly_tool", "call_tool for [read-only] tools. Prefer it.", _CALL, "name"),
         _tool(
             "call_tool",
-            "Call a tool by id, with arguments or arguments_json.",
+            "Call a tool by id.",
             _CALL,
             "name",
             reads=False,
         ),
         _tool(
             "read_result",
-            "Read a stored result. path: JSONPath. limit: chars or matches. offset<0: tail.",
+            "Read a stored result. JSONPath; limit is chars or matches; offset<0 tails.",
             {
                 "id": _TEXT,
                 "path": _TEXT,
@@ -60,8 +60,8 @@ META_TOOLS: dict[str, Json] = {
         ),
         _tool(
             "execute_code",
-            "Run a script; its prints and last value return. "
-            "Python: await server.tool(a=1), load_result(id). Lua: server.tool{a=1}:await().",
+            "Run a sandboxed script; returns prints and last value. "
+            "Python: await server.tool(a=1), call(id, args), load_result(id). Lua: server.tool{a=1}:await().",
             {"code": _TEXT, "language": {**_TEXT, "enum": ["python", "lua"]}, "timeout": {"type": "number"}},
             "code",
             reads=False,

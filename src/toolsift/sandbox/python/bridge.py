@@ -13,7 +13,7 @@ from toolsift.limits import SCRIPT_CALLS
 from toolsift.sandbox.backlog import Backlog
 from toolsift.sandbox.host import Host, LimitError
 from toolsift.sandbox.python.compat.parsing import OURS
-from toolsift.sandbox.python.processes import Library, LibraryError
+from toolsift.sandbox.python.processes import Library
 from toolsift.sandbox.python.values import to_json, to_text
 from toolsift.text import count
 
@@ -39,7 +39,15 @@ class Bridge:
         self.tool_errors: set[str] = set()
 
     def functions(self) -> dict[str, Any]:
-        requests = (self._call, self._load_result, self._progress, self._sleep, self._library, self._unmade)
+        requests = (
+            self._call,
+            self._load_result,
+            self._progress,
+            self._sleep,
+            self._library,
+            self._unmade,
+            self._expect,
+        )
         functions: dict[str, Any] = {each.__name__: self._guarded(each) for each in requests}
         return {
             f"{OURS}host{name}": each for name, each in (functions | {"_wake": self._wake, "_take": self._take}).items()
@@ -70,13 +78,13 @@ class Bridge:
             task = self._requests[number] = asyncio.create_task(attempt(number, *given))
             task.add_done_callback(lambda _: self._ended(number))
             await asyncio.wait([task])
-            return None if task.cancelled() else task.result()
+            if isinstance(answer := None if task.cancelled() else task.result(), Exception):
+                raise answer
+            return answer
 
         async def attempt(*given: object) -> object:
             try:
                 return await function(*given)
-            except LibraryError as error:
-                raise error.args[0] from None
             except Exception as error:
                 if isinstance(error, LimitError) or not isinstance(error, ToolsiftError):
                     # The latter is our own fault, whose details are not for the script.
@@ -84,7 +92,7 @@ class Bridge:
                     return None
                 message = str(error).encode(errors="replace").decode()
                 self.tool_errors.add(message)
-                raise RuntimeError(message) from None
+                return RuntimeError(message)
 
         return guarded
 
@@ -93,9 +101,13 @@ class Bridge:
             # A request that was sent just before must get as far as its first wait, as it would in CPython.
             self._loop.call_soon(task.cancel)
 
-    async def _call(self, number: int, name: object, arguments: object) -> _Answer:
-        if len(self._backlog) >= SCRIPT_CALLS:
+    async def _expect(self, _: int, calls: int) -> None:
+        """A fan-out that is sure to pass the limit is refused before it writes anything."""
+        if calls > SCRIPT_CALLS:
             raise LimitError(f"A script may make {SCRIPT_CALLS:,} calls, which is the limit. Split the work.")
+
+    async def _call(self, number: int, name: object, arguments: object) -> _Answer:
+        await self._expect(number, len(self._backlog) + 1)
         given = [name, arguments]
         await self._backlog.join(number).wait()
         tool, plain = await asyncio.to_thread(to_json, given) if _is_nested(arguments) else to_json(given)

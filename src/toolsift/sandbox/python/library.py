@@ -5,6 +5,7 @@ below, never code. It imports nothing of toolsift's, to start quickly.
 """
 
 import builtins
+import calendar
 import datetime
 import io
 import pickle
@@ -43,6 +44,8 @@ CONSTANTS |= {
     for module in ("asyncio", "concurrent.futures")
     for name in ("FIRST_COMPLETED", "FIRST_EXCEPTION", "ALL_COMPLETED")
 }
+_NAMES = ("month_name", "month_abbr", "day_name", "day_abbr")
+CONSTANTS |= {f"calendar.{name}": list(getattr(calendar, name)) for name in _NAMES}
 _MEMBERS = {
     "Match": "group groups groupdict span start end expand lastgroup lastindex a b size",
     "Pattern": "search match fullmatch findall finditer split",

@@ -11,6 +11,7 @@ MODULES = frozenset(
 )
 """These need no import."""
 
+_MORE_MODULES = "difflib, heapq, html, textwrap, tomllib, urllib.parse, uuid, yaml, zoneinfo"
 _NO_ACCESS = "Scripts have no files, network or environment: use a tool."
 _ADVICE = {
     r"No module named '(requests|httpx|aiohttp|socket|subprocess|shutil|urllib\.request)": _NO_ACCESS,
@@ -18,7 +19,7 @@ _ADVICE = {
     r"No module named '(pandas|numpy)": "Use csv, collections and statistics.",
     r"No module named '(pytz|dateutil)": "Use zoneinfo and datetime.",
     r"No module named '(logging|traceback)": "Use print().",
-    r"No module named": f"Use plain Python, or: {', '.join(sorted(MODULES))}.",
+    r"No module named": f"Use plain Python, or: {', '.join(sorted(MODULES))}, {_MORE_MODULES}.",
     r"'asyncio' has no attribute": "Use await and asyncio.gather(...).",
     r"module '.*' has no attribute|cannot import name": "The sandbox has only part of it: write this in plain Python.",
     r"name '(dir|vars|globals|help)' is not": "Print the value, or use search_tools to find tools.",
@@ -29,10 +30,10 @@ _ADVICE = {
     r"no attribute 'move_to_end'": "Write d[key] = d.pop(key).",
     r"'dict' object has no attribute": 'Results are plain dicts: write result["key"].',
     r"list indices must be .*str": 'This is a list. A tool whose output schema is {"result": list} gives the list.',
-    r"coroutine'? (object|is not)|type coroutine": "Put `await` before the call.",
+    r"coroutine'? (object|is not)|type '?coroutine": "Put `await` before the call.",
     r"string indices|'str' object has no attribute '(get|items|keys)'": "This is text. Parse it, or print a part.",
     r"'Server' object": "Call one of the server's tools, as in `await server.tool(name=value)`. See search_tools.",
-    r"cannot suspend": "Call the tool in a plain loop first, then use its results here.",
+    r"cannot suspend": "Make these calls in a plain loop first, then use their results here.",
     r"does not yet support": "Write it with plain functions, loops, lists and dicts.",
     r"^SyntaxError: (invalid syntax|expression cannot contain assignment)": (
         'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}). '

@@ -30,6 +30,9 @@ class Awaiting:
             self._read(node)
         self._used = {getattr(node, "iter", None) for node in nodes}
         self._used |= {node.value for node in nodes if isinstance(node, ast.Subscript | ast.Attribute)}
+        self._used |= {
+            node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args and self._counts(node)
+        }
         # After `rows = tool()`, only a value can give `rows[0]`, whatever else is in its group.
         assigned = [(node.targets[0], node.value) for node in nodes if isinstance(node, ast.Assign)]
         values = {node.id for node in self._used if isinstance(node, ast.Name)}
@@ -48,6 +51,9 @@ class Awaiting:
         if self._group(call) in self._unread and self._is_sure(call):
             raise at_line(call.lineno, "Nothing awaits this call or uses its value. Put `await` before it.")
         return True
+
+    def _counts(self, call: ast.Call) -> bool:
+        return getattr(call.func, "id", "") == "len" or self._full_name(call.func) == "json.dumps"
 
     def _is_sure(self, call: ast.expr) -> bool:
         """Whether it can give nothing but a coroutine."""
@@ -97,6 +103,8 @@ class Awaiting:
                 self._join(node.target, node.iter)
             case ast.Match(subject=subject):
                 self._join(subject, *bound_names([part for case in node.cases for part in ast.walk(case.pattern)]))
+            case ast.DictComp(key=key, value=value):
+                self._join(node, value, isinstance(key, ast.Call) and key)
             case ast.Compare() | ast.FormattedValue() | ast.UnaryOp():
                 pass
             case ast.expr() | ast.AugAssign() | ast.AnnAssign() | ast.withitem():

@@ -76,7 +76,8 @@ class _Generator:
                 loop.body, loop.orelse = loop.body + node.body, node.orelse
                 return self.statements([start, loop])
             case ast.With(items=[first, *others]):
-                name, self.cleans_up = self.keep(), True
+                name = self.keep()
+                self.cleans_up |= not ast.unparse(first.context_expr).startswith(f"{OURS}Closing")
                 inner: list[ast.stmt] = [ast.copy_location(ast.With(others, node.body), node)] if others else node.body
                 if first.optional_vars:
                     inner = block("TARGET = $item", node, TARGET=first.optional_vars) + inner

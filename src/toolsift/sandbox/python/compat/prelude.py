@@ -185,17 +185,24 @@ _iterator = iter
 _step_of = next
 
 
-def _each(items, step):
-    def take(closing):
-        while True:
-            for item in inner[0]:
-                return [item]
-            if (item := next(items, _END)) is _END:
-                return None
-            inner[0] = iter((step(item) or [()])[0])
+class _Each(_Generator):
+    """One `for` of a generator expression. For each item, `step` gives a list of what to yield from, if anything."""
 
-    inner = [()]
-    return _Generator(take, False)
+    def __init__(self, items, step):
+        self.items, self.step, self.inner = items, step, ()
+
+    def __next__(self):
+        for item in self.inner:
+            return item
+        for outer in self.items:
+            for inner in self.step(outer):
+                self.inner = iter(inner)
+                for item in self.inner:
+                    return item
+        raise StopIteration
+
+    def close(self):
+        self.items = self.inner = ()
 
 
 def _whole(items):
@@ -228,11 +235,18 @@ def _builtins__reversed(items):
 
 
 def _builtins__any(items):
-    return next(filter(None, map(bool, items)), False)
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
 
 
 def _builtins__all(items):
     return not _builtins__any(map(lambda item: not item, items))
+
+
+def _contains(wanted, items):
+    return _builtins__any(map(lambda item: item is wanted or item == wanted, items))
 
 
 def _by_key(choose):
@@ -248,13 +262,11 @@ def _by_key(choose):
     return choosing
 
 
-_builtins__sorted = _by_key(sorted)
-_builtins__min = _by_key(min)
-_builtins__max = _by_key(max)
+_sorted = _by_key(sorted)
 
 
 def _method__sort(owner, **options):
-    owner[:] = _builtins__sorted(owner, **options)
+    owner[:] = _sorted(owner, **options)
 
 
 def _growing(add):
@@ -335,6 +347,8 @@ def _caught(error):
 def _is_gap(error):
     """Whether CPython would not have raised it. Then no `except` may take it for the script's own."""
     text = str(error)
+    if isinstance(error, (AttributeError, TypeError)) and "_ts_" in text:
+        return True
     if isinstance(error, AttributeError) and text.count("'") == 4:
         _, kind, _, name, _ = text.split("'")
         return f" {name} " in _ATTRIBUTES.get(kind.rpartition(".")[2], "") or text.startswith("module")

@@ -4,6 +4,7 @@
 
 import copy as _copy
 import datetime as _datetime
+import pathlib as _pathlib
 import re as _re
 
 _zones = {}
@@ -94,8 +95,13 @@ class _re__Pattern:
         self.has_end = _re.search(r"(?<!\\)\$", pattern) and not flags & _re.M
         without_tests = _re.sub(r"\\[bB]|(?<!\\)\(\?<?[=!](?:\\.|[^()\\])*\)", "(?:)", pattern.replace("\\\\", "x"))
         self.may_be_empty = _re.match(without_tests, "", flags)
+        self.is_usual = not (self.is_ascii or self.has_end or self.may_be_empty)
+        self.may_prefer_empty = _re.search(r"[*?}]\?|\|", pattern)
         for name in ("search", "match", "fullmatch", "findall", "finditer", "split"):
             setattr(self, name, self.method(name))
+
+    def __repr__(self):
+        return repr(self.native)
 
     def is_native(self, string, repeats):
         differs = self.is_ascii or (repeats and self.may_be_empty) or (self.has_end and string[-1:] == "\n")
@@ -120,7 +126,8 @@ class _re__Pattern:
         return "".join(parts) + string[end:], len(parts) // 2
 
     def sub(self, repl, string, count=0):
-        if isinstance(repl, str) and self.is_native(string, repl) and not _re.search(r"\\[^1-9]|\\\d\d", repl):
+        shows_empty = repl or self.may_prefer_empty  # Otherwise an empty match is replaced by nothing.
+        if isinstance(repl, str) and self.is_native(string, shows_empty) and not _re.search(r"\\[^1-9]|\\\d\d", repl):
             # Monty takes `\1_` for a group called `1_`.
             return self.native.sub(_re.sub(r"\\(\d)", r"\\g<\g<1>>", repl) if "\\" in repl else repl, string, count)
         return self.subn(repl, string, count)[0]
@@ -138,7 +145,12 @@ def _re__compile(pattern, flags=0):
 
 
 def _re_function(name):
-    return lambda pattern, string, flags=0: getattr(_re__compile(pattern, flags), name)(string)
+    def match(pattern, string, flags=0):
+        rule = _patterns.get((pattern, flags)) or _re__compile(pattern, flags)
+        return native(rule.native, string) if rule.is_usual and name != "finditer" else getattr(rule, name)(string)
+
+    native = eval(f"lambda pattern, string: pattern.{name}(string)")
+    return match
 
 
 _re__search = _re_function("search")
@@ -214,12 +226,16 @@ def _operator__mul(left, right):
     return left * right
 
 
+def _functools__wraps(wrapped):
+    return lambda wrapper: wrapper  # Here a function has no name or docstring to copy.
+
+
 def _heapq__nlargest(n, iterable, key=None):
-    return _builtins__sorted(_whole(iterable), key=key, reverse=True)[: max(n, 0)]
+    return _sorted(_whole(iterable), key=key, reverse=True)[: max(n, 0)]
 
 
 def _heapq__nsmallest(n, iterable, key=None):
-    return _builtins__sorted(_whole(iterable), key=key)[: max(n, 0)]
+    return _sorted(_whole(iterable), key=key)[: max(n, 0)]
 
 
 def _heapq__heappush(heap, item):
@@ -252,8 +268,12 @@ def _sink(heap, top):
     _rise(heap, at, top)
 
 
+def _itertools__chain(*parts):
+    return _itertools__chain__from_iterable(parts)
+
+
 def _itertools__chain__from_iterable(parts):
-    return _each(iter(parts), lambda part: [part])
+    return _Each(iter(parts), lambda part: [part])
 
 
 def _itertools__islice(items, *bounds):
@@ -276,10 +296,19 @@ def _dataclasses__asdict(value):
 
 
 class _io__StringIO:
-    """For reading a text by lines, or for writing one, but not both."""
+    """For reading a text, or for writing one and then reading it."""
 
     def __init__(self, text="", newline=""):
-        self.parts, self.lines = [text], iter(_re.findall(r"[^\n]*\n|[^\n]+", text))
+        self.parts = [text]
+        self.seek(0)
+
+    def seek(self, start):
+        self.parts = [self.getvalue()]
+        self.lines = iter(_re.findall(r"[^\n]*\n|[^\n]+", self.parts[0][start:]))
+        return start
+
+    def read(self):
+        return "".join(self.lines)
 
     def write(self, text):
         if self.parts[0]:
@@ -316,3 +345,5 @@ _collections__OrderedDict = dict
 _typing__TypedDict = dict
 _typing__NamedTuple = None
 _functools__cached_property = None
+_pathlib__PurePosixPath = _pathlib.Path
+_pathlib__PurePath = _pathlib.Path

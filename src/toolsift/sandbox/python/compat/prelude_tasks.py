@@ -241,6 +241,8 @@ def _asyncio__gather(*awaitables, return_exceptions=False):
                 task.result()
         return [_caught(task.error) if task.error else task.result() for task in tasks]
 
+    if len(awaitables) > 100:
+        _blocking(_host_expect, min(len(awaitables), _unmade[0]))
     tasks, failed = [_asyncio__create_task(each) for each in awaitables], []
     for task in tasks:
         task.callbacks.append(lambda task: task.error and failed.append(task))

@@ -28,7 +28,21 @@ from toolsift.sandbox.python.compat.texts import used_as_text
 
 _GIVE_COROUTINES = ("asyncio.gather", "asyncio.sleep", "asyncio.wait_for", "asyncio.create_task")
 # These take every item of their first argument at once, so a list serves as well as a generator.
-_TAKE_ALL = {"list", "tuple", "set", "frozenset", "dict", "sum", "sorted", "min", "max", "join", "union", "writerows"}
+_TAKE_ALL = {
+    "list",
+    "tuple",
+    "set",
+    "frozenset",
+    "dict",
+    "sum",
+    "sorted",
+    "min",
+    "max",
+    "join",
+    "fromkeys",
+    "writerows",
+}
+_TAKE_ALL |= {"union", "intersection", "difference", "issubset", "product", "permutations", "combinations"}
 _TAKE_ALL_IN = ("collections.", "statistics.", "math.")
 _SEE_ZONES = {"datetime", "now", "fromtimestamp", "combine", "replace", "astimezone", "dst"}
 
@@ -232,6 +246,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if name in ERRORS - self.bound and [type(given) for given in node.args] not in ([], [ast.JoinedStr]):
             node.func, node.args = expression("$error", node), [node.func, *node.args]
+        elif name in ("sorted", "min", "max") and node.keywords and not is_own:
+            node.func = expression(f"$by_key({name})", node)
         elif name == "object" and not is_own:
             node.func = expression("$Flow", node)  # Monty has no bare objects, and any other serves as a marker.
         elif full == "datetime.timedelta":
@@ -264,7 +280,15 @@ class _Rewriter(ast.NodeTransformer):
             return expression(template, node, LEFT=node.left, RIGHT=node.right)
         return node
 
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        match self.generic_visit(node):
+            case ast.Compare(left, [ast.In() | ast.NotIn() as test], [ast.Call(func=ast.Name(id="_ts_Each")) as items]):
+                template = "not " * isinstance(test, ast.NotIn) + "$contains(LEFT, ITEMS)"
+                return expression(template, node, LEFT=left, ITEMS=items)
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        node.value = self._whole(node.value) if isinstance(node.value, ast.GeneratorExp) else node.value
         self.generic_visit(node)
         if self.has_zones and isinstance(node.op, ast.Add | ast.Sub) and "Call(" not in ast.dump(node.target):
             template = f"$zoned(None, 'operator.{type(node.op).__name__.lower()}', LEFT, RIGHT)"
@@ -307,7 +331,7 @@ class _Rewriter(ast.NodeTransformer):
         inner: ast.expr = ast.Tuple([node.elt], ast.Load())
         for loop in reversed(node.generators):
             step = ast.ListComp(inner, [ast.comprehension(loop.target, expression("[$item]", node), loop.ifs, 0)])
-            inner = expression("$each($iterator(ITEMS), lambda $item: STEP)", node, ITEMS=loop.iter, STEP=step)
+            inner = expression("$Each($iterator(ITEMS), lambda $item: STEP)", node, ITEMS=loop.iter, STEP=step)
         scope = self.scopes[-1]
         for named in (part for part in ast.walk(inner) if isinstance(part, ast.NamedExpr)):
             # In a lambda, := binds the lambda's own name. A function can also bind the one outside.
