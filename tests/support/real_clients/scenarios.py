@@ -126,9 +126,9 @@ def time_limit(machine, seconds):
 
 
 class ShortTimeLimit(Scenario):
-    """Not in opencode, whose one limit is also for the start: `setup` lets a short one govern only that."""
+    """Gemini CLI and opencode apply the same limit to a server's start, which a busy machine would miss."""
 
-    clients = ("claude-code", "codex", "gemini-cli")
+    clients = ("claude-code", "codex")
 
     def arrange(self, machine):
         catalog = {"delays": {"work": 12}, "results": {"work": answer("finished")}}
