@@ -30,7 +30,7 @@ class ClaudeCode(Client):
         machine.env |= dict.fromkeys((*off, "DISABLE_AUTOUPDATER"), "1")
         machine.env |= {"ANTHROPIC_BASE_URL": machine.model.url, "ANTHROPIC_API_KEY": "dummy"}
         # It waits only for a server with `alwaysLoad`, and for so few seconds that a busy machine would decide a test.
-        machine.env["MCP_CONNECT_TIMEOUT_MS"] = "120000"
+        machine.env |= dict.fromkeys(("MCP_CONNECT_TIMEOUT_MS", "MCP_TIMEOUT"), "120000")
 
     def allow(self, machine, servers):
         machine.merge(".claude/settings.json", {"permissions": {"allow": [f"mcp__{name}" for name in servers]}})
