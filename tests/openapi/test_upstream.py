@@ -330,7 +330,7 @@ async def test_rules_and_quarantine_apply_to_an_edited_file(home, api):
 async def test_proxies_and_certificates_come_from_the_window_not_the_process(home, api, other, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")
     configure(home, api)
-    for variables in ({}, {"http_proxy": other.url}, {"HTTP_PROXY": other.url, "NO_PROXY": "a.test, 127.0.0.1"}):
+    for variables in ({}, {"http_proxy": other.url, "no_proxy": "<-loopback>"}, {"HTTP_PROXY": other.url}):
         async with connected(home, variables=variables) as client:
             await answer(client, "pets.listPets")
     assert [got.target for got in other.received] == [f"{api.url}/pets"] and len(api.at("/pets")) == 2

@@ -50,9 +50,7 @@ async def test_questions_progress_logs_and_cancellation(home, client_era, server
         assert len(home.events("s", "asking")) == 1, "waiting for the answer must not run the tool twice"
         assert (await answer("s.sample"))["content"]["text"] == "hi"
         assert '"sampling' in text(await client.call_tool("plain.sample", {})).replace("\\", "")
-        # An older server asks for roots apart from any call, and a newer client can be asked only within one.
-        relayed = (client_era, server_era) != ("auto", "legacy")
-        assert [root["uri"] for root in (await answer("s.roots"))["roots"]] == ["file:///project"] * relayed
+        assert [root["uri"] for root in (await answer("s.roots"))["roots"]] == ["file:///project"]
 
         await client.call_tool("call_tool", {"name": "s.count"}, progress_callback=progress)
         await eventually(lambda: steps == [1, 2, 3] and logs == [("s", "error")])
@@ -70,9 +68,12 @@ async def test_questions_progress_logs_and_cancellation(home, client_era, server
 async def test_a_client_that_cannot_answer_is_never_waited_for(home, client_era, server_era):
     home.configure({"s": home.chatty("s", server_era)})
     async with home.client(mode=client_era) as client:
-        assert json.loads(await ask(client, "s.ask")) == {"action": "decline"}
+        answer, note = (await ask(client, "s.ask")).splitlines()
+        assert json.loads(answer) == {"action": "cancel"} and "has refused nothing" in note
         assert json.loads(await ask(client, "s.roots")) == {"roots": []}
-    assert home.events("s", "opened")[0]["capabilities"].keys() == {"elicitation", "roots"}
+        meta = json.loads(await ask(client, "s.meta"))
+    [opened] = home.events("s", "opened")
+    assert meta.get("io.modelcontextprotocol/clientCapabilities", opened["capabilities"]) == {}
 
 
 @pairings

@@ -334,7 +334,7 @@ async def test_a_renewal_takes_the_proxy_of_the_servers_window(home, origin, iss
     # The issuer stands in for a proxy: it answers for any host, and the process's own proxy leads nowhere.
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", "")
-    variables = {"http_proxy": issuer.url.removesuffix("/tenant")}
+    variables = {"http_proxy": issuer.url.removesuffix("/tenant"), "no_proxy": "<-loopback>"}
     login = Login("vault", load(home.config, home.folder, variables).servers["vault"].address)
     assert await login.exists()
     issuer.expire_access_tokens()

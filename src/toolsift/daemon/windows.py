@@ -33,7 +33,6 @@ async def serve_window(gateway: Gateway, connection: Connection, hello: Json, re
         connection.send_json(STDERR, harmless(masked(f"Warning: {warning}")))
     async with open_workspace(gateway, config, watch=True) as workspace:
         client = Client(workspace, profile=hello["profile"], mode=hello["mode"])
-        client.keep_ready()
         workspace.tasks.start(anyio.to_thread.run_sync, skill.keep_current, config)
         app = App(client)
         connection.send_json(ACCEPTED, None)

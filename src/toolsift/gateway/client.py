@@ -42,6 +42,10 @@ class Client:
     """How long its replies wait, in all, for one server's first listing."""
     links: dict[str, str] = field(default_factory=dict, init=False)
     """Which server recently linked to each resource. Such a resource need not be in any list."""
+    capabilities: Json | None = field(default=None, init=False)
+    """A window's, once it has spoken. Over HTTP each request has its own."""
+    identity: object = field(default_factory=object, init=False)
+    """Stands for it in what may outlive it."""
     _notify: Notify | None = field(default=None, init=False)
     _ask_for_roots: Callable[[], Awaitable[Json]] | None = field(default=None, init=False)
 
@@ -137,6 +141,8 @@ class Request:
     log_level: str | None = None
     rounds: Json | None = None
     """Set if the client can answer `input_required` by itself. It holds the answers and state of a repeated request."""
+    takes_url_errors: bool = False
+    """Whether the client acts on an error that asks it to open a page."""
 
     @property
     def workspace(self) -> Workspace:
@@ -153,6 +159,10 @@ class Request:
     @property
     def owner(self) -> str:
         return self.client.owner
+
+    @property
+    def client_id(self) -> object:
+        return self.client.identity
 
     @property
     def author(self) -> Author:

@@ -2,10 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-from toolsift.catalog.tool import Json
-from toolsift.errors import LoginRequiredError, NoAnswerError, UpstreamError
+from toolsift.catalog.tool import Json, as_list, as_object
+from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.gateway.client import Request
-from toolsift.upstream.interface import Upstream
+from toolsift.text import clip
+from toolsift.upstream.interface import HttpStatusError, Upstream
+
+URL_REQUIRED = -32042
+"""Only 2025-11-25 has this error, which asks the client to have its user open some pages."""
 
 
 async def send(
@@ -20,11 +24,23 @@ async def send(
             upstream = await server.start(request.owner)
         try:
             return await attempt(upstream)
+        except RpcError as error:
+            if error.code != URL_REQUIRED or request.takes_url_errors:
+                raise
+            raise UpstreamError(_with_urls(server_name, error)) from error
         except (LoginRequiredError, NoAnswerError) as error:
-            message = f"The server {server_name} gave no answer: {error.message}."
+            missing = "result" if isinstance(error, HttpStatusError) else "answer"
+            message = f"The server {server_name} gave no {missing}: {error.message}."
             if isinstance(error, NoAnswerError):
                 if tries_left and error.transient and not (writes and error.may_have_run):
                     continue
                 outcome = "may have run, so check before repeating it" if error.may_have_run else "did not run"
                 message += f" The call {outcome}." if writes else ""
             raise UpstreamError(message, step=error.step, details=error.details) from error
+
+
+def _with_urls(server: str, error: RpcError) -> str:
+    pages = map(as_object, as_list(as_object(error.data).get("elicitations")))
+    lines = [f"{clip(str(page.get('message', '')), 500)} {page.get('url', '')}".strip() for page in pages]
+    opening = f"The server {server} needs the user to open a page first. Show them this, and call again afterwards."
+    return clip("\n".join([opening, clip(error.message, 500), *lines]), 8_000)

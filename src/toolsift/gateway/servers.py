@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
 import anyio
@@ -42,6 +43,8 @@ _SAVE_SECONDS = 1
 class Listener(Protocol):
     """A connected client, as the servers of its workspace see it."""
 
+    capabilities: Json | None
+
     async def notified(self, server: str, owner: str | None, method: str, params: Json) -> None:
         """`owner` is the token whose own connection the notification came from, or None if it is everyone's."""
 
@@ -69,6 +72,9 @@ class ServerContext:
     async def roots(self) -> Json:
         """Roots are one client's folders, and a workspace's clients share its servers, so only a sole one's count."""
         return await self.listeners[0].roots() if len(self.listeners) == 1 else {"roots": []}
+
+    def client_capabilities(self) -> Json | None:
+        return self.listeners[0].capabilities if len(self.listeners) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -105,10 +111,10 @@ class Server:
         self._own: dict[str, _TokenConnection] = {}
         self._stored_at = 0.0
         """The time of the last stored listing that made us list the running server again."""
-        self._stale_at: float | None = None
-        """The `listed_at` that was found stale. A refresh is tried once for each."""
-        self._unsaved: Callable[[], None] | None = None
-        """A write that the store did not take."""
+        self._refreshed_at = 0.0
+        """A refresh that fails, or finds no change, leaves `listed_at` as it was."""
+        self._unsaved: dict[str, Callable[[], None]] = {}
+        """The writes that the store did not take: the latest of each kind."""
         self._upstream = context.pool.acquire(entry, context, self) if launch_of(entry) else None
         if self._upstream and (catalog := self._upstream.fixed_catalog):
             self.listed_at = time.time()
@@ -154,8 +160,8 @@ class Server:
     def roots_changed(self) -> None:
         """A shared upstream keeps its roots, and the next call goes to another."""
         self._roots_are_current = False
-        if self._upstream and self._upstream.running and not self._roots:
-            self._context.tasks.start(self._upstream.roots_changed)
+        if self._upstream and not self._roots:
+            self._upstream.roots_changed()
 
     def disconnect(self, owner: str) -> None:
         """End the connection that a token has to itself."""
@@ -195,8 +201,9 @@ class Server:
         return self.listing
 
     def list_if_stale(self) -> None:
-        if self.catalog and time.time() - self.listed_at > _STALE_SECONDS and self._stale_at != self.listed_at:
-            self._stale_at = self.listed_at
+        is_old = time.time() - max(self.listed_at, self._refreshed_at) > _STALE_SECONDS
+        if self.catalog and (is_old or (self._upstream and self._upstream.expired)):
+            self._refreshed_at = time.time()
             self.list_soon()
 
     def pending(self) -> list[Pending]:
@@ -216,9 +223,9 @@ class Server:
 
     def apply(self, update: Update) -> bool:
         """False if the server has moved on since the update was read, so that it has to be read again."""
-        if write := self._unsaved:
-            self._unsaved = None
-            self._context.tasks.start(self._save, write)
+        if unsaved := self._unsaved:
+            self._unsaved = {}
+            self._context.tasks.start(self._save, unsaved)
         entry, shared, listed_at = update.based_on
         if self.entry is not entry or self._shared is not shared or self.listed_at != listed_at:
             return False
@@ -235,16 +242,21 @@ class Server:
         return True
 
     async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
-        def save() -> None:
-            # If a server never lists the same twice, two processes would otherwise set each other off for ever.
-            if not already_stored:
-                self._store.save_catalog(self._key, catalog, listed_at)
-            self._store.approvals.note_listing(self._whose, self._key)
-
         listed_at = self.listed_at = time.time()
-        shared = await anyio.to_thread.run_sync(self._context.catalogs.share, self._key, catalog, listed_at)
+        if self._hides_tools_from_client(catalog):
+            shared, already_stored = SharedCatalog(catalog, listed_at), True
+        else:
+            shared = await anyio.to_thread.run_sync(self._context.catalogs.share, self._key, catalog, listed_at)
         review = await anyio.to_thread.run_sync(self._judge, shared)
-        await self._save(save)  # This goes first, so that `toolsift pending` has all that the model hears is held.
+        # The writes go first, so that `toolsift pending` has all that the model hears is held.
+        writes: dict[str, Callable[[], None]] = {
+            "listing": partial(self._store.approvals.note_listing, self._whose, self._key)
+        }
+        # If a server never lists the same twice, two processes would otherwise set each other off for ever.
+        if not already_stored:
+            writes = {"catalog": partial(self._store.save_catalog, self._key, catalog, listed_at), **writes}
+        self._unsaved.pop("failure", None)
+        await self._save(writes)
         self._publish(shared, review)
         self.failure = None
 
@@ -254,7 +266,7 @@ class Server:
         if str(failure) != str(self.failure):
             logger.info("%s", message)
         self.failure = failure
-        await self._save(lambda: self._store.save_failure(self._key, message))
+        await self._save({"failure": partial(self._store.save_failure, self._key, message)})
 
     async def notified(self, method: str, params: Json) -> None:
         # A stray log line of a shared process may be about any window's business.
@@ -263,6 +275,19 @@ class Server:
 
     async def roots(self) -> Json:
         return self._roots or await self._context.roots()
+
+    def client_capabilities(self) -> Json | None:
+        return self._context.client_capabilities() if self.entry.per_window else None
+
+    def _hides_tools_from_client(self, catalog: Catalog) -> bool:
+        """Some servers list fewer tools for a client that can do less. Other windows must not lose them for that."""
+        able, last = self.client_capabilities(), self._shared
+        if catalog.modern or self.upstream().running or able is None or able.keys() >= {"elicitation", "roots"}:
+            return False
+        if not last or time.time() - last.listed_at > _STALE_SECONDS:  # They may be gone for everyone.
+            return False
+        known = {tool["name"]: tool for tool in last.catalog.tools}
+        return len(catalog.tools) < len(known) and all(known.get(tool["name"]) == tool for tool in catalog.tools)
 
     async def _join_other_windows(self) -> None:
         """Swap its upstream for the one of all windows with this launch and these roots, which are known only now."""
@@ -315,13 +340,16 @@ class Server:
             self.review = review
             self._context.changes.notify()
 
-    async def _save(self, write: Callable[[], None]) -> None:
+    async def _save(self, writes: Mapping[str, Callable[[], None]]) -> None:
         def attempt() -> None:
+            left = dict(writes)
             try:
-                write()
-                self._unsaved = None
+                for kind, write in writes.items():
+                    write()
+                    self._unsaved.pop(kind, None)
+                    del left[kind]
             except StoreError as error:
-                self._unsaved = write
+                self._unsaved |= left
                 logger.warning("The state of %s was not saved. %s", self.name, error)
 
         with anyio.move_on_after(_SAVE_SECONDS):
@@ -368,6 +396,9 @@ class _TokenConnection:
 
     async def roots(self) -> Json:
         return {"roots": []}
+
+    def client_capabilities(self) -> None:
+        return None
 
 
 def _closing_when_idle(settings: ServerSettings) -> ServerSettings:

@@ -8,27 +8,27 @@ from typing import Any
 
 import mcp_types as types
 from mcp.server import NotificationOptions, Server
-from mcp.server.connection import Connection
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.models import InitializationOptions
 from mcp.shared.exceptions import MCPError
 
 from toolsift.catalog.results import error_result, needs_input
-from toolsift.catalog.tool import Json, as_list
+from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.errors import RequestError, RpcError, ToolsiftError
 from toolsift.gateway import resources
 from toolsift.gateway.client import Client, Request
+from toolsift.gateway.sending import URL_REQUIRED
 from toolsift.masking import masked, masked_json
 from toolsift.server import eras, quirks
 from toolsift.server.notifications import Notifier
 from toolsift.server.parked_calls import ParkedCalls, Work
-from toolsift.server.requests import Context, McpRequest, connection_of, is_modern
+from toolsift.server.requests import Context, McpRequest, connection_of, is_modern, remember_pages
+from toolsift.server.window import Window
 from toolsift.version import __version__
 from toolsift.view.tool_list import MANY_TOOLS
 
 logger = logging.getLogger(__name__)
 
-_ROOTS_SECONDS = 5
 _NO_SUCH_RESOURCE = -32002
 """In the handshake era only."""
 _LISTS = {"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "templates"}
@@ -51,6 +51,7 @@ class App(Server[Any]):
         self._client = client
         self._traffic = client.workspace.traffic
         self._notifier = Notifier(client)
+        self._window = Window(client)
         self.parked_calls = ParkedCalls(client)
         listed = client.view.tool_list
         self.instructions = listed.instructions
@@ -86,11 +87,14 @@ class App(Server[Any]):
     async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.request is None:  # over HTTP, the routing has done it
             await self._client.workspace.reload()
+            self._window.heard(ctx)
         if not self.client_name and (hello := ctx.session.client_params):
             self.client_name = hello.client_info.name
         try:
             return await call_next(ctx)
         except RpcError as error:
+            if error.code == URL_REQUIRED:
+                remember_pages(ctx, as_list(as_object(error.data).get("elicitations")))
             code = types.INVALID_PARAMS if error.code == _NO_SUCH_RESOURCE and is_modern(ctx) else error.code
             raise MCPError(code, masked(error.message), masked_json(error.data)) from error
         except RequestError as error:
@@ -108,6 +112,7 @@ class App(Server[Any]):
         return eras.result_for(context.protocol_version, context.method, {"tools": tools})
 
     async def _list(self, context: Context, _: object) -> Json:
+        await self._client.workspace.catch_up(self._client.view.servers)
         entries = getattr(await resources.listed(self._client), _LISTS[context.method])
         return eras.listing_for(context.protocol_version, context.method, entries)
 
@@ -140,7 +145,10 @@ class App(Server[Any]):
         elif context.method == "completion/complete":  # the one request that cannot be answered with a question
             result = await work(Request(self._client))
         else:
-            result = await self.parked_calls.run(context, work)
+            given = context.params or {}
+            rounds = {key: given[key] for key in ("inputResponses", "requestState") if given.get(key) is not None}
+            rounds, question = self._window.exchange_roots(rounds)
+            result = question or await self.parked_calls.run(context, work, rounds)
         if needs_input(result):
             return eras.without_server_info(result)
         return eras.result_for(context.protocol_version, context.method, result)
@@ -159,18 +167,6 @@ class App(Server[Any]):
         return {}
 
     async def _client_changed(self, context: Context, _: object) -> None:
-        """Roots are one client's folders, and servers are shared, so only a sole client's are passed on."""
-        if is_modern(context):
-            return
-        self._notifier.join(context)
-        capabilities = context.session.client_capabilities
-        if context.request is None and capabilities and capabilities.roots:
-            self._client.offer_roots(partial(_roots_of, connection_of(context)))
-
-
-async def _roots_of(connection: Connection) -> Json:
-    try:
-        answer = await connection.send_raw_request("roots/list", None, {"timeout": _ROOTS_SECONDS})
-    except MCPError:
-        answer = {}
-    return {"roots": as_list(answer.get("roots"))}
+        if not is_modern(context):
+            self._notifier.join(context)
+            self._window.roots_changed(context)

@@ -1,4 +1,4 @@
-"""Fit a result to the client's era of the protocol, whichever era it came from."""
+"""Fit a result to the client's revision of the protocol, whichever it came from."""
 
 from mcp_types import SERVER_INFO_META_KEY
 from mcp_types.methods import validate_server_result
@@ -6,7 +6,7 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from toolsift.catalog.results import text_block
-from toolsift.catalog.tool import Json, as_object
+from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.text import compact_json
 
 _LISTS = {
@@ -15,6 +15,8 @@ _LISTS = {
     "resources/templates/list": ("resourceTemplates", "name", "uriTemplate"),
 }
 _ESSENTIAL_FIELDS = ("type", "text", "data", "mimeType", "uri", "name", "resource")
+_WITH_AUDIO, _WITH_STRUCTURE = "2025-03-26", "2025-06-18"
+"""The first revisions with audio, and with structured content and resource links."""
 
 
 def result_for(version: str, method: str, result: Json) -> Json:
@@ -23,6 +25,8 @@ def result_for(version: str, method: str, result: Json) -> Json:
         fitted["content"] = [_acceptable(block) for block in result["content"]]
         if not modern and not isinstance(structured := result.get("structuredContent"), dict | None):
             fitted["structuredContent"] = {"result": structured}  # the older era allows only an object
+    if version < _WITH_STRUCTURE:
+        fitted = _for_early_revision(version, method, fitted)
     if not modern:
         return {key: value for key, value in fitted.items() if key not in ("resultType", "ttlMs", "cacheScope")}
     if method.endswith(("/list", "/read")):  # what toolsift answers depends on the caller, so it is never public
@@ -45,6 +49,30 @@ def without_server_info(result: Json) -> Json:
     """It says who is answering, and that is now toolsift."""
     meta = {key: value for key, value in as_object(result.get("_meta")).items() if key != SERVER_INFO_META_KEY}
     return {key: value for key, value in result.items() if key != "_meta"} | ({"_meta": meta} if meta else {})
+
+
+def _for_early_revision(version: str, method: str, result: Json) -> Json:
+    """A client rejects a whole result for a block of a type that it does not know."""
+    if method == "tools/list":
+        result["tools"] = [{key: v for key, v in tool.items() if key != "outputSchema"} for tool in result["tools"]]
+    elif method == "prompts/get":
+        messages = map(as_object, as_list(result.get("messages")))
+        result["messages"] = [{**m, "content": _early_block(version, as_object(m.get("content")))} for m in messages]
+    elif method == "tools/call":
+        structured, blocks = result.pop("structuredContent", None), result["content"]
+        if structured is not None and not any(block["type"] == "text" for block in blocks):
+            blocks = [*blocks, text_block(compact_json(structured))]
+        result["content"] = [_early_block(version, block) for block in blocks]
+    return result
+
+
+def _early_block(version: str, block: Json) -> Json:
+    if block.get("type") == "resource_link":
+        return text_block(compact_json(block))
+    if block.get("type") == "audio" and version < _WITH_AUDIO:
+        resource = {"uri": "toolsift:audio", "mimeType": block.get("mimeType"), "blob": block.get("data")}
+        return {"type": "resource", "resource": resource}
+    return block
 
 
 def _is_valid(method: str, result: Json) -> bool:

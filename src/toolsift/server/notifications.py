@@ -1,6 +1,6 @@
 """What clients are told unasked: that a list has changed, that a resource was updated, and stray log messages."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
@@ -10,11 +10,11 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ResourceUpdated, event_from_wire
 
 from toolsift import limits
-from toolsift.catalog.tool import Json, as_object
+from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway import resources
 from toolsift.gateway.client import Client
-from toolsift.server.requests import Context, connection_of, wants_log
+from toolsift.server.requests import Context, connection_of, pages_sent_to, wants_log
 from toolsift.tasks import background_tasks
 from toolsift.view.view import View
 
@@ -94,11 +94,15 @@ class Notifier:
             sole = (c for c in self._sessions if c.state["stdio"] and wants_log(c.state.get("level", "info"), params))
             self._tell(sole, method, params)
             return
-        updated = (server, as_object(params).get("uri"))
-        for uri in {uri for wanted in self._listeners.values() for uri, own in wanted.items() if own == updated}:
+        if method == "notifications/elicitation/complete":
+            self._tell((c for c in self._sessions if params.get("elicitationId") in pages_sent_to(c)), method, params)
+            return
+        updated = str(params.get("uri"))
+        # The SDK's listeners pass only the very URI that was subscribed to.
+        for uri in {uri for wanted in self._listeners.values() for uri, _ in _affected(wanted, server, updated)}:
             await self._bus.publish(ResourceUpdated(uri))
         for connection, wanted in self._sessions.items():
-            for uri in (uri for uri, own in wanted.items() if own == updated):
+            for uri in {uri + rest for uri, rest in _affected(wanted, server, updated)}:
                 self._tell([connection], method, {"uri": uri})
 
     def _tell(self, connections: Iterable[Connection], method: str, params: Json | None) -> None:
@@ -110,6 +114,14 @@ class Notifier:
 
         for connection in connections:
             self._workspace.tasks.start(tell, connection)
+
+
+def _affected(subscriptions: Subscriptions, server: str, updated: str) -> Iterator[tuple[str, str]]:
+    """An update may name a part of a resource. Gives the client's URI for each whole, and what the part adds to it."""
+    for uri, (its_server, own) in subscriptions.items():
+        rest = updated[len(own) :]
+        if its_server == server and updated.startswith(own) and (own.endswith("/") or rest[:1] in ("", "/", "?", "#")):
+            yield uri, rest
 
 
 def _lists(view: View) -> dict[str, object]:

@@ -19,6 +19,7 @@ from toolsift.gateway.client import Client, Request
 from toolsift.server.requests import Context, McpRequest
 
 _PREFIX = "toolsift_"
+_QUESTIONS = {"elicitation", "sampling", "roots"}
 
 Work = Callable[[Request], Awaitable[Json]]
 
@@ -63,15 +64,15 @@ class ParkedCalls:
     def waiting(self) -> int:
         return sum(call.outcome is None and bool(call.questions) for call in self._parked.values())
 
-    async def run(self, context: Context, work: Work) -> Json:
-        params = dict(context.params or {})
-        rounds = {key: params[key] for key in ("inputResponses", "requestState") if params.get(key) is not None}
+    async def run(self, context: Context, work: Work, rounds: Json) -> Json:
+        """`rounds` has the answers and state of a repeated request."""
+        params = context.params or {}
         asked = (context.method, *(params.get(key) or None for key in ("name", "uri", "arguments")))
         if str(rounds.get("requestState")).startswith(_PREFIX):
             return await self._next_reply(self._resume(context, asked, rounds))
         call = _Parkable.of(self._client, context)
         call.asked, call.rounds = asked, rounds
-        if not call.capabilities.keys() & {"elicitation", "sampling"}:  # Nothing can be asked, so nothing is parked.
+        if not call.capabilities.keys() & _QUESTIONS:  # Nothing can be asked, so nothing is parked.
             return await work(call)
         self._tasks.start(self._work, call, work)
         return await self._next_reply(call)

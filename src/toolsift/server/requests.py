@@ -1,6 +1,7 @@
 """A request from an MCP client, through which a server's progress, logs and questions reach that client."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -34,6 +35,17 @@ def connection_of(context: Context) -> Connection:
     return context.session._connection
 
 
+def pages_sent_to(connection: Connection) -> deque[object]:
+    """The ids of the latest URL questions. Only the client that had one may hear that it is complete."""
+    pages: deque[object] = connection.state.setdefault("pages", deque(maxlen=limits.WAITING_CALLS))
+    return pages
+
+
+def remember_pages(context: Context, questions: Iterable[object]) -> None:
+    ids = (as_object(question).get("elicitationId") for question in questions)
+    pages_sent_to(connection_of(context)).extend(filter(None, ids))
+
+
 def wants_log(level: str | None, message: Json) -> bool:
     return level is not None and LOG_LEVELS.index(message["level"]) >= LOG_LEVELS.index(level)
 
@@ -48,13 +60,15 @@ class McpRequest(Request):
         hello, capabilities, modern = session.client_params, session.client_capabilities, is_modern(context)
         level = meta.get(types.LOG_LEVEL_META_KEY) if modern else connection_of(context).state.get("level", "info")
         names = [hello.client_info.name if hello else "unknown", client.token and client.token.name]
+        able = capabilities.model_dump(by_alias=True, exclude_none=True) if capabilities else {}
         return cls(
             client,
             context=context,
             name="@".join(filter(None, names)),
             # A pipe has one program at its end. Over HTTP, only a handshake-era session ties requests together.
-            connection=connection_of(context) if context.request else client,
-            capabilities=capabilities.model_dump(by_alias=True, exclude_none=True) if capabilities else {},
+            connection=connection_of(context).state.setdefault("id", object()) if context.request else client.identity,
+            capabilities=able,
+            takes_url_errors=not modern and "url" in able.get("elicitation", ()),
             meta={
                 k: v for k, v in meta.items() if k != "progressToken" and not k.startswith("io.modelcontextprotocol/")
             },
@@ -77,6 +91,7 @@ class McpRequest(Request):
             with anyio.fail_after(limits.ANSWER_SECONDS):
                 for key, asked in questions.items():
                     question: Any = _AnyRequest(method=asked["method"], params=_for_handshake_era(key, asked))
+                    remember_pages(self.context, [question.params])
                     answers[key] = (
                         await self.context.session.send_request(question, _AnyResult, metadata=related)
                     ).root

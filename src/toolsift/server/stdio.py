@@ -28,7 +28,6 @@ _LAST_REPLIES_SECONDS = 1.5
 
 async def serve_stdio(client: Client) -> None:
     stdin, stdout = _take_standard_streams()
-    client.keep_ready()
     memory.done_loading()
     await serve_pipes(App(client), stdin.read, stdout.write)
 

@@ -7,9 +7,17 @@ from typing import Protocol
 
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.settings import ServerSettings
-from toolsift.errors import RequestError, UpstreamError
+from toolsift.errors import NoAnswerError, RequestError, UpstreamError
 
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+class HttpStatusError(NoAnswerError):
+    """A response came, but with no MCP message in it."""
+
+    def __init__(self, reason: str, status: int, *, may_have_run: bool, transient: bool) -> None:
+        super().__init__(reason, may_have_run=may_have_run, transient=transient)
+        self.status = status
 
 
 class Caller(Protocol):
@@ -23,6 +31,9 @@ class Caller(Protocol):
 
     @property
     def owner(self) -> str: ...
+
+    @property
+    def client_id(self) -> object: ...
 
     def can_answer(self, question: Json) -> bool: ...
 
@@ -44,6 +55,9 @@ class Observer(Protocol):
     async def notified(self, method: str, params: Json) -> None: ...
 
     async def roots(self) -> Json: ...
+
+    def client_capabilities(self) -> Json | None:
+        """Those of the one client that uses the upstream. None if there may be several, or none."""
 
 
 class Upstream(ABC):
@@ -78,6 +92,11 @@ class Upstream(ABC):
         return False
 
     @property
+    def expired(self) -> bool:
+        """Whether its listing is older than it said that one may be kept."""
+        return False
+
+    @property
     def pid(self) -> int | None:
         """Of its process, if it is running as one."""
         return None
@@ -90,7 +109,7 @@ class Upstream(ABC):
         await self.start()
 
     async def catch_up(self) -> None:
-        """If it has announced a change that has not been listed yet, list it."""
+        """If it has announced a change that has not been listed yet, or its listing may be out of date, list it."""
 
     def catalog_stored(self, catalog: Catalog) -> None:
         """Another process has listed it, with this outcome."""
@@ -105,7 +124,7 @@ class Upstream(ABC):
     async def unsubscribe(self, uri: str) -> None:
         pass
 
-    async def roots_changed(self) -> None:
+    def roots_changed(self) -> None:
         pass
 
     def stop(self) -> None:
@@ -132,3 +151,6 @@ class Upstream(ABC):
 
     async def roots(self) -> Json:
         return await self.observers[0].roots()
+
+    def client_capabilities(self) -> Json | None:
+        return self.observers[0].client_capabilities()

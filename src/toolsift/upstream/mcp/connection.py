@@ -4,37 +4,31 @@ It sits on the SDK's dispatcher rather than on its typed client. A gateway has t
 typed client drops the fields that it does not know and rejects a whole listing for one odd tool.
 """
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import anyio
-import httpx2
 import mcp_types as types
 from anyio.abc import TaskStatus
 from mcp.shared import inbound
 from mcp.shared.dispatcher import CallOptions, ProgressFnT
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolsift.catalog.tool import Json, as_object
-from toolsift.errors import NoAnswerError, RpcError
+from toolsift.errors import NoAnswerError, RpcError, UpstreamError
+from toolsift.masking import masked
 from toolsift.text import one_line
-from toolsift.upstream.transports.http import describe_status
+from toolsift.upstream.interface import HttpStatusError
+from toolsift.upstream.mcp.stray_errors import Incoming, StrayErrors
 from toolsift.upstream.transports.interface import Delivery, Transport, delivery
 from toolsift.version import __version__
 
 CLIENT_INFO = {"name": "toolsift", "version": __version__}
-# What the SDK's HTTP transport says when an error response has no JSON-RPC body.
-_STAND_IN_MESSAGES = ("Server returned an error response", "Not Found", "Session terminated")
-_SESSION_IS_GONE = re.compile(
-    r"session[ _-]?id|(invalid|unknown|expired|missing|no valid|no such) session|not initialized"
-    r"|(^|: |mcp )session (is |has |was )?(not found|expired|invalid|terminated|required|ended)",
-    re.IGNORECASE,
-)
-# What its dispatcher says when the whole connection is gone, and not just one request's.
-_ALL_CLOSED_MESSAGE = "Connection closed"
+_SESSION_CODES = (-32000, -32001, types.INVALID_REQUEST)
+"""With which some servers answer in a 200 for a session that they have forgotten. Tools fail with them too."""
+_CHECK_SECONDS = 5
 
 
 class Connection:
@@ -42,16 +36,23 @@ class Connection:
 
     on_request: Callable[[str, Json], Awaitable[Json]]
     on_notification: Callable[[str, Json], Awaitable[None]]
+    on_forgotten: Callable[[], None]
+    """For when the server turns out to have forgotten the session. Calls in flight may still be answered."""
 
     def __init__(self, transport: Transport, streams: tuple[Any, Any]) -> None:
         self.transport = transport
         self.offered: Json = {}
-        """Our capabilities."""
+        """Our capabilities, for the handshake."""
+        self.offered_for_lists: Json = {}
+        """In the newer era. A call states its own."""
         self.capabilities: Json = {}
         self.instructions = ""
         self.version = ""
         self.closed = anyio.Event()
-        self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
+        self.takes_meta = True
+        self.stray_errors = StrayErrors()
+        incoming = Incoming(streams[0], self.stray_errors.received, self.closed.set)
+        self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(incoming, streams[1])
 
     @property
     def modern(self) -> bool:
@@ -80,47 +81,80 @@ class Connection:
             options["on_progress"] = on_progress
         if version in MODERN_PROTOCOL_VERSIONS:
             params = {**params, "_meta": self._envelope(version) | as_object(params.get("_meta"))}
-        token = delivery.set(outgoing := Delivery())
         try:
-            return await self._dispatcher.send_raw_request(method, params, options)
+            return await self._send(method, params, options, outgoing := Delivery())
+        except UpstreamError as error:
+            if self.version and not self.modern:
+                if outgoing.bare_401:
+                    self.on_forgotten()  # Some servers say this of a session that they have forgotten.
+                elif _may_be_about_session(error, outgoing):
+                    await self._check_session(error, outgoing.status)
+            raise
+
+    async def notify(self, method: str) -> None:
+        self.stray_errors.sent_unanswerable()
+        await self._dispatcher.notify(method, None, {"headers": _headers(method, {}, self.version, None)})
+
+    async def _send(self, method: str, params: Json, options: CallOptions, outgoing: Delivery) -> Json:
+        token, answered = delivery.set(outgoing), False
+        if method != "subscriptions/listen":
+            self.stray_errors.sent(outgoing)
+        try:
+            with outgoing.waiting:
+                result = await self._dispatcher.send_raw_request(method, params, options)
+                answered = True
+                return result
         except MCPError as error:
+            answered = True
             raise await self._translate(error, outgoing) from error
         except Exception as error:
             unknown = NoAnswerError(f"the transport failed ({type(error).__name__})", may_have_run=outgoing.sent)
             raise self.transport.translate(error) or unknown from error
         finally:
             delivery.reset(token)
-            if outgoing.status == 401 and not outgoing.challenged and self.version and not self.modern:
-                self.closed.set()  # some servers say this of a session that they have forgotten
+            self.stray_errors.ended(outgoing, answered=answered)
+        raise outgoing.error or NoAnswerError(self.stray_errors.latest, may_have_run=True)
 
-    async def notify(self, method: str) -> None:
-        await self._dispatcher.notify(method, None, {"headers": _headers(method, {}, self.version, None)})
+    async def _check_session(self, error: UpstreamError, status: int | None) -> None:
+        """The protocol says 404 for a forgotten session, but servers use other statuses, and so do their tools.
+
+        So it is put to the test with requests that run no tool. Some servers refuse every ping, hence the second.
+        """
+        same = False
+        with anyio.move_on_after(_CHECK_SECONDS) as waited:
+            for method in ("ping", "tools/list"):
+                try:
+                    options: CallOptions = {"headers": _headers(method, {}, self.version, None)}
+                    await self._send(method, {}, options, check := Delivery())
+                    return
+                except UpstreamError as refusal:
+                    if check.status != status or not _may_be_about_session(refusal, check):
+                        return
+                    same = status == 404 or refusal.message == error.message
+        if not waited.cancelled_caught:
+            self.on_forgotten()
+            # Only what turns away every request alike is proof that this one never reached its tool.
+            may_have_run = not same and getattr(error, "may_have_run", True)
+            reason = f"its session had ended ({one_line(masked(error.message), 2_000)})"
+            raise NoAnswerError(reason, may_have_run=may_have_run, transient=True) from error
 
     def _envelope(self, version: str) -> Json:
         return {
             types.PROTOCOL_VERSION_META_KEY: version,
             types.CLIENT_INFO_META_KEY: CLIENT_INFO,
-            types.CLIENT_CAPABILITIES_META_KEY: self.offered,
+            types.CLIENT_CAPABILITIES_META_KEY: self.offered_for_lists,
         }
 
     async def _translate(self, error: MCPError, outgoing: Delivery) -> NoAnswerError | RpcError:
-        status = outgoing.status or 0
-        unreadable = error.code == types.PARSE_ERROR and error.message.startswith("Failed to parse")
-        if status and self.version and not self.modern and _ends_session(error, status, unreadable):
-            self.closed.set()  # the next request starts a new session
-            words = "" if unreadable or error.message in _STAND_IN_MESSAGES else f" ({one_line(error.message, 200)})"
-            reason = f"its session had ended{words}"
-            return NoAnswerError(reason, may_have_run=status not in (400, 404, 410), transient=True)
-        if status >= 400 and (error.message in _STAND_IN_MESSAGES or isinstance(error, ConnectionClosedError)):
-            return NoAnswerError(describe_status(status), may_have_run=status >= 500, transient=status >= 500)
+        if isinstance(error, ConnectionClosedError) and not (outgoing.sent or error.__cause__):
+            self.closed.set()  # Nothing can be written any more, though the server's output may still be open.
+        if outgoing.error:
+            return outgoing.error
         if isinstance(error, ConnectionClosedError):
-            if error.message == _ALL_CLOSED_MESSAGE:
-                self.closed.set()  # `run` would say so only after the caller had tried again
-            unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            reason = await self.transport.diagnose(error)
-            return NoAnswerError(reason, may_have_run=outgoing.sent and not unreached, transient=True)
-        if unreadable:
-            return NoAnswerError("its answer was not valid JSON-RPC", may_have_run=True)
+            return NoAnswerError(await self.transport.diagnose(error), may_have_run=outgoing.sent, transient=True)
+        if error.code == types.PARSE_ERROR and outgoing.status == 200:  # This is the SDK's, about an event.
+            reason = f"its answer was not valid JSON-RPC ({one_line(masked(error.message), 300)})"
+            return NoAnswerError(reason, may_have_run=True)
         return RpcError(error.code, error.message, error.data)
 
     async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:
@@ -128,25 +162,19 @@ class Connection:
             return await self.on_request(method, dict(params or {}))
         except RpcError as error:
             raise MCPError(error.code, error.message, error.data) from error
+        finally:
+            self.stray_errors.sent_unanswerable()
 
     async def _on_notification(self, _: object, method: str, params: Mapping[str, Any] | None) -> None:
         await self.on_notification(method, dict(params or {}))
 
 
-def _ends_session(error: MCPError, status: int, unreadable: bool) -> bool:
-    """The protocol says 404. Servers also use other statuses, and errors in a 200."""
-    if isinstance(error, SessionNotFoundError):
-        return True
-    about_session = _SESSION_IS_GONE.search(error.message) is not None
+def _may_be_about_session(error: UpstreamError, outgoing: Delivery) -> bool:
+    if (status := outgoing.status) is None:
+        return False
     if status < 400:
-        return (unreadable and "JSON response" in error.message and "Invalid JSON" not in error.message) or (
-            about_session and error.code in (-32000, -32001, types.INVALID_REQUEST) and len(error.message) < 60
-        )
-    return (
-        status < 500
-        and status not in (401, 403, 408, 413, 429)
-        and (about_session or error.message in _STAND_IN_MESSAGES)
-    )
+        return error.code in _SESSION_CODES if isinstance(error, RpcError) else isinstance(error, HttpStatusError)
+    return status < 500 and status not in (401, 403, 407, 408, 413, 429)
 
 
 def _headers(method: str, params: Json, version: str, schema: Json | None) -> dict[str, str]:

@@ -7,11 +7,14 @@ looks just like a slow start, so rather than give up on the probe we send `initi
 from contextlib import suppress
 
 import anyio
+from mcp_types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.errors import RpcError, UpstreamError
+from toolsift.upstream.interface import HttpStatusError
 from toolsift.upstream.mcp.connection import CLIENT_INFO, Connection
+from toolsift.upstream.mcp.offers import plainer_offers
 
 _PROBE_ALONE_SECONDS = 1.5
 
@@ -68,12 +71,31 @@ async def _discover(connection: Connection) -> tuple[str, Json] | None:
 
 
 async def _initialize(connection: Connection) -> None:
-    params = {
-        "protocolVersion": LATEST_HANDSHAKE_VERSION,
-        "capabilities": connection.offered,
-        "clientInfo": CLIENT_INFO,
-    }
+    """Some servers refuse an offer that has members which they do not know, so plainer ones follow."""
+    try:
+        await _initialize_with(connection, connection.offered)
+    except UpstreamError as error:
+        refusal = error
+        for offer in plainer_offers(connection.offered):
+            if not _may_be_about_offer(refusal):
+                break
+            try:
+                return await _initialize_with(connection, offer)
+            except UpstreamError as again:
+                refusal = again
+        raise
+
+
+def _may_be_about_offer(error: UpstreamError) -> bool:
+    if isinstance(error, RpcError):
+        return error.code not in (METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION)
+    return isinstance(error, HttpStatusError) and error.status in (400, 422, 500)
+
+
+async def _initialize_with(connection: Connection, offer: Json) -> None:
+    params = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": offer, "clientInfo": CLIENT_INFO}
     result = await connection.request("initialize", params, version="")
+    connection.offered = offer
     version = result.get("protocolVersion")
     # Tools work alike in every handshake revision, so one that we have not heard of is no reason to hang up.
     _adopt(connection, str(version) if version in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION, result)

@@ -7,7 +7,6 @@ from collections import Counter
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
@@ -20,6 +19,7 @@ from toolsift.tasks import Tasks
 from toolsift.upstream.interface import Caller, Upstream
 
 if TYPE_CHECKING:
+    from toolsift.upstream.mcp.connection import Connection
     from toolsift.upstream.mcp.session import Session
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.5, 30.0
@@ -62,6 +62,9 @@ class McpUpstream(Upstream):
         self._retired = False
         self._failed_starts = 0
         self._next_start = 0.0
+        self._restart_pause = 0.0
+        self._starting: Session | None = None
+        """One that is being opened, and may have asked for roots already."""
 
     @property
     def running(self) -> bool:
@@ -71,13 +74,19 @@ class McpUpstream(Upstream):
     def pid(self) -> int | None:
         return self._session.connection.transport.pid if self._session else None
 
+    @property
+    def expired(self) -> bool:
+        return bool((session := self._session) and session.watcher.expired)
+
     async def start(self) -> None:
-        await self._started()
+        if (session := await self._started()).misinformed:
+            session.end()
+            session = await self._started()
+        if session.roots.under_way:
+            await session.roots.settle()
 
     async def call(self, tool: Tool, arguments: Json, caller: Caller) -> Json:
-        return await self._send(
-            "tools/call", {"name": tool.name, "arguments": arguments}, caller, tool.own_input_schema
-        )
+        return await self._send("tools/call", {"name": tool.name, "arguments": arguments}, caller, tool)
 
     async def request(self, method: str, params: Json, caller: Caller) -> Json:
         return await self._send(method, params, caller, None)
@@ -85,26 +94,30 @@ class McpUpstream(Upstream):
     async def refresh(self) -> None:
         if session := self._session:
             session.watcher.notice_change()
-        await (self.catch_up() if session else self.start())
+        await (self.catch_up() if session else self._started())
 
     async def catch_up(self) -> None:
-        if (session := self._session) and session.watcher.behind:
-            await session.watcher.catch_up()
+        if session := self._session:
+            session.watcher.suspect_change()
+            if session.watcher.behind:
+                await session.watcher.catch_up()
 
     def catalog_stored(self, catalog: Catalog) -> None:
         if session := self._session:
             session.watcher.changed_elsewhere()
         else:
-            self._probe = catalog.modern
+            self._probe, self.catalog = catalog.modern, catalog
 
     def configure(self, settings: ServerSettings) -> None:
         super().configure(settings)
         if session := self._session:
             session.reset_idle_timer()
 
-    async def roots_changed(self) -> None:
+    def roots_changed(self) -> None:
+        if session := self._session or self._starting:
+            session.roots.changed()
         if session := self._session:
-            await session.roots_changed()
+            self._tasks.start(session.roots.announce_change)
 
     async def subscribe(self, uri: str) -> None:
         session = await self._started()
@@ -139,6 +152,8 @@ class McpUpstream(Upstream):
         if isinstance(successor, McpUpstream) and not successor._run:
             successor.subscriptions += self.subscriptions
             successor._run = self._run  # It is over, so the successor only waits for its process to go.
+            if successor.subscriptions:
+                self._tasks.start(successor._restart_for_subscriptions)
 
     async def wait_until_stopped(self) -> None:
         if self._run:
@@ -170,11 +185,11 @@ class McpUpstream(Upstream):
             raise copy(run.error) or UpstreamError(f"The server {self.name} was stopped while starting. Try again.")
         return run.session
 
-    async def _send(self, method: str, params: Json, caller: Caller, schema: Json | None) -> Json:
+    async def _send(self, method: str, params: Json, caller: Caller, tool: Tool | None) -> Json:
         if not (session := self._run and self._run.session):
             raise NoAnswerError("it had just stopped", may_have_run=False, transient=True)
         try:
-            return await session.request(method, params, caller, schema)
+            return await session.request(method, params, caller, tool)
         except NoAnswerError as error:
             self._probe &= not session.needs_legacy
             error.details = session.connection.transport.recent_output()
@@ -200,6 +215,8 @@ class McpUpstream(Upstream):
                 await self._connect_and_hold(run)
             if run.error:
                 await self.failed(run.error)
+            if self.subscriptions and not run.stopped:
+                self._tasks.start(self._restart_for_subscriptions)
             run.stopped = True
             run.settled.set()
             if previous:
@@ -208,19 +225,33 @@ class McpUpstream(Upstream):
             for event in (run.previous_exited, run.settled, run.finished):
                 event.set()
 
+    async def _restart_for_subscriptions(self) -> None:
+        """No call may come to start it. The pause grows while the server keeps failing or exiting."""
+        self._restart_pause = min(self._restart_pause * 2 or _FIRST_BACK_OFF, _LONGEST_BACK_OFF)
+        await anyio.sleep_until(max(anyio.current_time() + self._restart_pause, self._next_start))
+        if self.subscriptions:
+            with suppress(UpstreamError):  # A start that fails comes back here.
+                await self._started()
+
     async def _connect_and_hold(self, run: _Run) -> None:
         from toolsift.upstream.mcp.connect import Connector
         from toolsift.upstream.mcp.session import Session
+
+        def session_for(connection: Connection) -> Session:
+            self._starting = Session(self, connection)
+            return self._starting
 
         async def use(session: Session) -> None:
             await session.watcher.read()
             self._probe, self._failed_starts = session.connection.modern, 0
             run.starting.deadline = math.inf
-            run.session = session
+            run.session, self._starting, ready_at = session, None, anyio.current_time()
             run.settled.set()
             await session.live()
+            if anyio.current_time() - ready_at > _LONGEST_BACK_OFF:
+                self._restart_pause = 0
 
-        connector, limit = Connector(self.name, self._address, partial(Session, self)), self.settings.start_timeout
+        connector, limit = Connector(self.name, self._address, session_for), self.settings.start_timeout
         failure = UpstreamError(f'it was not ready after {limit:g} s. Raise its "startTimeout" if it needs longer')
         run.starting.deadline = anyio.current_time() + limit
         try:

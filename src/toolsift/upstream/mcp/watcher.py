@@ -1,32 +1,35 @@
 """Keep up with a running server: its lists, and the resources that clients subscribe to."""
 
-from collections.abc import Collection
+import math
 from contextlib import suppress
-from typing import Protocol
 
 import anyio
 
 from toolsift.catalog.tool import Catalog, as_object
 from toolsift.errors import UpstreamError
+from toolsift.upstream.interface import Upstream
 from toolsift.upstream.mcp.connection import Connection
-from toolsift.upstream.mcp.listing import read_catalog
+from toolsift.upstream.mcp.listing import Listing
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _RELIST_SECONDS = 20
+_SLOW_LIST_SECONDS = 120
 _ACKNOWLEDGE_SECONDS = 2
-
-
-class Listed(Protocol):
-    async def __call__(self, catalog: Catalog, *, already_stored: bool) -> None: ...
+_LEAST_TTL_SECONDS = 1
+_ZERO_TTL_SECONDS = 60
+"""Zero is what the SDKs say by default, and taken at its word it would put a listing before every call."""
 
 
 class Watcher:
     """Lists a server again when it announces a change, and keeps its subscriptions in force."""
 
-    def __init__(self, connection: Connection, listed: Listed, subscriptions: Collection[str]) -> None:
+    def __init__(self, connection: Connection, upstream: Upstream) -> None:
         self._connection = connection
-        self._listed = listed
-        self._subscriptions = subscriptions
+        self._upstream = upstream
+        self._subscriptions = upstream.subscriptions
+        self._latest = Listing(connection, Catalog())
+        self._unfinished = anyio.Event()
+        self._read_at, self._expires = 0.0, math.inf
         self._catalog: Catalog | None = None
         self._noticed = anyio.Event()
         self._stale = False
@@ -37,7 +40,15 @@ class Watcher:
 
     @property
     def behind(self) -> bool:
-        return self._stale or self._noticed.is_set() or self._listing.locked()
+        return self._stale or self._noticed.is_set() or self._listing.locked() or self.expired
+
+    @property
+    def expired(self) -> bool:
+        return self._expires < math.inf and anyio.current_time() > self._expires
+
+    def suspect_change(self) -> None:
+        """Something was asked for that is not in the lists. A time to live of zero now counts for less."""
+        self._stale |= anyio.current_time() > self._read_at + max(self._latest.ttl, _LEAST_TTL_SECONDS)
 
     def mark_stale(self) -> None:
         """List it before the next call."""
@@ -56,10 +67,21 @@ class Watcher:
         already_stored, self._changed_elsewhere, self._stale = self._changed_elsewhere, False, False
         if self._noticed.is_set():
             self._noticed = anyio.Event()  # a notice from now on needs another listing
-        previous, self._catalog = self._catalog, await read_catalog(self._connection)
+        listing, self._expires = Listing(self._connection, self._upstream.catalog or Catalog()), math.inf
+        try:
+            catalog, self._latest = await listing.read(), listing
+        finally:  # After a failure too, or every call would wait for another try.
+            self._read_at = anyio.current_time()
+            self._expires = self._read_at + max(self._latest.ttl or _ZERO_TTL_SECONDS, _LEAST_TTL_SECONDS)
+        if listing.unfinished:
+            self._unfinished.set()
+        return await self._report(catalog, already_stored)
+
+    async def _report(self, catalog: Catalog, already_stored: bool) -> bool:
+        previous, self._catalog = self._catalog, catalog
         if changed := self._catalog != previous:
             with anyio.CancelScope(shield=True):  # it is now taken as known, so it must be passed on
-                await self._listed(self._catalog, already_stored=already_stored)
+                await self._upstream.listed(catalog, already_stored=already_stored)
         return changed
 
     async def catch_up(self) -> bool:
@@ -67,7 +89,7 @@ class Watcher:
         async with self._listing:
             with anyio.move_on_after(_RELIST_SECONDS), suppress(UpstreamError):
                 try:
-                    return (self._stale or self._noticed.is_set()) and await self.read()
+                    return (self._stale or self._noticed.is_set() or self.expired) and await self.read()
                 except anyio.get_cancelled_exc_class():
                     self.notice_change()  # whoever was waiting gave up, but the change is still to be read
                     raise
@@ -76,6 +98,7 @@ class Watcher:
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._listen if self._connection.modern else self._subscribe_again)
+            tasks.start_soon(self._finish_slow_lists)
             pause = _SHORTEST_PAUSE
             while True:
                 await self._noticed.wait()
@@ -92,6 +115,15 @@ class Watcher:
         self._listening.cancel()
         with anyio.move_on_after(_ACKNOWLEDGE_SECONDS):
             await self.acknowledged.wait()
+
+    async def _finish_slow_lists(self) -> None:
+        while True:
+            await self._unfinished.wait()
+            self._unfinished, listing = anyio.Event(), self._latest
+            catalog = await listing.finish(_SLOW_LIST_SECONDS)
+            async with self._listing:
+                if listing is self._latest:
+                    await self._report(catalog, False)
 
     async def _subscribe_again(self) -> None:
         for uri in list(self._subscriptions):

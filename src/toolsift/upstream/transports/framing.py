@@ -12,6 +12,7 @@ from toolsift import limits
 
 _EDGE_BYTES = 256
 _MOST_GLUED_ATTEMPTS = 16
+_MOST_DIGITS = 4_000
 _ESCAPE = re.compile(r"\\(?:ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"(?:jsonrpc|id|result|error|method|params)"')
 _ID = rb'"id"\s*:\s*(-?\d{1,30}|"[^"\\]{0,100}")'
@@ -78,10 +79,10 @@ def frames_in(line: bytes) -> Iterator[Frame]:
 
 
 def _salvage(line: bytes) -> Iterator[Frame]:
-    """The slow way: bad UTF-8, half a character, NaN, or a message with other output glued to it."""
+    """The slow way: bad UTF-8, half a character, NaN, a huge integer, or a message with other output glued to it."""
     text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], line.decode(errors="replace"))
     text = text.strip().lstrip("\ufeff")
-    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_int=_integer)
     position = consumed = 0
     for _ in range(_MOST_GLUED_ATTEMPTS):
         if not (start := _OBJECT_START.search(text, position)):
@@ -102,6 +103,11 @@ def _salvage(line: bytes) -> Iterator[Frame]:
             consumed = position
     if rest := text[consumed:].strip():
         yield Noise(rest[:2_000])
+
+
+def _integer(digits: str) -> int | str:
+    """Python neither reads nor prints one much longer, so it goes on as text."""
+    return int(digits) if len(digits) <= _MOST_DIGITS else digits
 
 
 def _is_message(value: object) -> bool:

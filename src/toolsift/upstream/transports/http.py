@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,44 +10,83 @@ import httpx2
 from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp_types import JSONRPCError, JSONRPCResponse
 
 from toolsift import limits
 from toolsift.config.address import Endpoint
-from toolsift.errors import NoAnswerError, UpstreamError
+from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.text import one_line
 from toolsift.upstream.http_client import client_options
 from toolsift.upstream.oauth import Login
-from toolsift.upstream.transports.interface import delivery
-from toolsift.upstream.transports.lenient_http import make_lenient
+from toolsift.upstream.transports.http_errors import advice_on_waiting, error_for, words_in
+from toolsift.upstream.transports.interface import Delivery, delivery
+from toolsift.upstream.transports.lenient_http import parsed, read_body, with_body, with_repaired_events
 
 _CLOSE_SECONDS = 1
-_ADVICE = {
-    401: '. Check the credentials in its "headers"',
-    403: '. Check the credentials in its "headers", and what they are allowed to do',
-    404: '. Check its "url"; most end in /mcp',
-    405: '. Check its "url" and "type"',
-    429: ". Wait before the next call",
-}
+_ERROR_BYTES, _ERROR_SECONDS = 2**16, 5
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.LocalProtocolError)
 
 
 class _Client(httpx2.AsyncClient):
-    """After a failed POST, the SDK's SSE transport stops sending and tells nobody. This ends it instead."""
+    """Notes in each request's `Delivery` what became of it, since the SDK drops statuses and the bodies of errors."""
 
     _post_failed: anyio.Event | None = None
+    """There under HTTP+SSE, whose transport stops sending after a failed POST and tells nobody."""
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        failed = True
+        outgoing = delivery.get()
+        # Our answer to a question that came on a request's stream is sent in that request's context.
+        if request.method != "POST" or not outgoing or outgoing.status is not None:
+            outgoing = Delivery()
         try:
-            response = await super().send(request, **options)
-            failed = response.is_error
-            make_lenient(response)
-            return response
-        except OAuthError:
-            failed = False  # the transport reports this one and goes on, so other calls need not be cut off
-            raise
-        finally:
-            if failed and request.method == "POST" and self._post_failed:
+            response = await self._send(request, outgoing, options)
+            if request.method == "POST" and not response.has_redirect_location:
+                return await self._checked(response, outgoing)
+        except httpx2.HTTPError as error:
+            if request.method == "POST" and self._post_failed:
+                outgoing.error = NoAnswerError(
+                    _describe(error, request.url), may_have_run=outgoing.sent, transient=True
+                )
                 self._post_failed.set()
+            raise
+        return with_repaired_events(response) if _is_event_stream(response) else response
+
+    async def _send(self, request: httpx2.Request, outgoing: Delivery, options: dict[str, Any]) -> httpx2.Response:
+        outgoing.sent = True
+        try:
+            return await super().send(request, **options)
+        except (*_NOT_SENT, OAuthError):
+            outgoing.sent = False
+            raise
+        except SessionNotFoundError:  # The SDK's login flow raises this in place of some 404s.
+            return httpx2.Response(404, request=request)
+
+    async def _checked(self, response: httpx2.Response, outgoing: Delivery) -> httpx2.Response:
+        """The response to a POST. If it holds no result, the SDK is given a bare 202, which ends nothing."""
+        outgoing.status = response.status_code
+        if response.is_success and self._post_failed:
+            return response
+        if response.is_success and response.status_code != 202 and _is_event_stream(response):
+            return with_repaired_events(response)
+        body = b""
+        with anyio.move_on_after(None if response.is_success else _ERROR_SECONDS):
+            body = await read_body(response, limits.MESSAGE_BYTES if response.is_success else _ERROR_BYTES)
+        if len(body) > limits.MESSAGE_BYTES:
+            reason = f"its answer is over the limit of {limits.MESSAGE_BYTES // 2**20} MiB. Ask for less at once"
+            outgoing.error = NoAnswerError(reason, may_have_run=True)
+        else:
+            match parsed(body):
+                case JSONRPCResponse(), repaired if response.is_success and response.status_code != 202:
+                    return with_body(response, repaired)
+                case JSONRPCError(error=error), _:
+                    outgoing.error = RpcError(error.code, error.message + advice_on_waiting(response), error.data)
+                case _:
+                    in_session = bool(self._post_failed) or "Mcp-Session-Id" in response.request.headers
+                    outgoing.error = error_for(response, body, in_session=in_session)
+        if self._post_failed:
+            outgoing.waiting.cancel()
+        return httpx2.Response(202, request=response.request)
 
     async def end_on_failed_post(self) -> None:
         self._post_failed = anyio.Event()
@@ -65,6 +103,8 @@ class HttpTransport:
         self._kind = kind
         self.status: int | None = None
         """Of the latest response."""
+        self._said = ""
+        """Its body, if it was a bare 401, which the SDK's login flow takes for itself."""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -91,17 +131,13 @@ class HttpTransport:
 
     async def diagnose(self, error: BaseException) -> str:
         cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
-        # Only the host is named: the rest of a URL may hold a key.
-        host = urlsplit(self._endpoint.url).netloc.rpartition("@")[2]
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            reason = one_line(str(cause), 160) or "timed out"
-            return f'{host} cannot be reached ({reason}). Check that the server is running, and its "url"'
-        if isinstance(cause, httpx2.HTTPStatusError):
-            return describe_status(cause.response.status_code)
-        return f"the connection to {host} was lost"
+        return _describe(cause, self._endpoint.url)
 
     def translate(self, error: BaseException) -> UpstreamError | None:
-        return self._login.translate(error)
+        known = self._login.translate(error)
+        if isinstance(known, LoginRequiredError) and self._said:
+            return LoginRequiredError(f"{known.message} (it said: {self._said})", step=known.step)
+        return known
 
     def recent_output(self) -> str:
         return ""
@@ -111,21 +147,33 @@ class HttpTransport:
             auth=self._login.auth(),
             headers=dict(self._endpoint.headers),
             **client_options(self._endpoint.environment),
-            event_hooks={"request": [self._on_request], "response": [self._on_response]},
+            event_hooks={"response": [self._on_response]},
         )
-
-    async def _on_request(self, request: httpx2.Request) -> None:
-        if outgoing := delivery.get():
-            outgoing.sent = True
 
     async def _on_response(self, response: httpx2.Response) -> None:
         if response.request.method != "DELETE":
-            self.status = response.status_code
-        if response.request.method == "POST" and (outgoing := delivery.get()):
-            outgoing.status = response.status_code
-            outgoing.challenged = "WWW-Authenticate" in response.headers
+            self.status, self._said = response.status_code, ""
+        if response.status_code == 401 and "WWW-Authenticate" not in response.headers:
+            if outgoing := delivery.get():
+                outgoing.bare_401 = True
+            if 0 < int(response.headers.get("content-length", 0)) <= _ERROR_BYTES:
+                self._said = words_in(response, await response.aread())
 
 
-def describe_status(status: int) -> str:
-    phrase = next((f" ({known.phrase})" for known in HTTPStatus if known == status), "")
-    return f"it answered HTTP {status}{phrase}{_ADVICE.get(status, '')}"
+def _is_event_stream(response: httpx2.Response) -> bool:
+    return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))
+
+
+def _describe(error: BaseException, url: object) -> str:
+    # Only the host is named: the rest of a URL may hold a key. Most errors' own text may quote a header, too.
+    host = urlsplit(str(url)).netloc.rpartition("@")[2]
+    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        reason = one_line(str(error), 300) or "timed out"
+        return f'{host} cannot be reached ({reason}). Check that the server is running, and its "url"'
+    if isinstance(error, httpx2.HTTPStatusError):
+        return error_for(error.response).message
+    if isinstance(error, httpx2.LocalProtocolError | httpx2.InvalidURL | UnicodeError):
+        return 'toolsift cannot send it a request. Check its "url" and "headers" for characters that HTTP forbids'
+    if isinstance(error, httpx2.TransportError | ConnectionClosedError):
+        return f"the connection to {host} was lost"
+    return f"the exchange with {host} failed ({type(error).__name__})"

@@ -2,10 +2,12 @@
 
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from toolsift.errors import UpstreamError
+import anyio
+
+from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 
 
 class Transport(Protocol):
@@ -24,14 +26,18 @@ class Transport(Protocol):
         """Lines to append to an error, such as the end of the server's stderr."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Delivery:
     """What became of one request on its way out. The transport fills it in; the SDK's errors do not say."""
 
     sent: bool = False
     status: int | None = None
-    challenged: bool = False
-    """Whether the response asked for a login."""
+    bare_401: bool = False
+    """Whether it was refused with no request for a login."""
+    error: NoAnswerError | RpcError | None = None
+    """It counts in place of whatever the SDK makes of the response."""
+    waiting: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    """For ending the wait with `error`, where the SDK would wait for ever."""
 
 
 delivery: ContextVar[Delivery | None] = ContextVar("delivery", default=None)

@@ -11,55 +11,65 @@ from toolsift import limits
 from toolsift.upstream.transports.framing import Refused, frames_in
 from toolsift.upstream.transports.pipes import failure_for, message_from
 
-_DATA_LINE = re.compile(r"(?<![^\r\n])data:[^\r\n]+")
+_DATA_LINE = re.compile(rb"(?<![^\r\n])data:[^\r\n]+")
 
 
-def make_lenient(response: httpx2.Response) -> None:
-    texts = response.aiter_text
+def with_repaired_events(response: httpx2.Response) -> httpx2.Response:
+    headers = {key: value for key, value in response.headers.items() if key != "content-encoding"}
+    return httpx2.Response(response.status_code, headers=headers, stream=_Events(response), request=response.request)
 
-    async def repaired_body() -> bytes:
-        body = bytearray()
+
+def with_body(response: httpx2.Response, body: bytes) -> httpx2.Response:
+    headers = {key: value for key, value in response.headers.items() if not key.startswith("content-")}
+    headers["content-type"] = "application/json"
+    return httpx2.Response(response.status_code, headers=headers, content=body, request=response.request)
+
+
+async def read_body(response: httpx2.Response, most_bytes: int) -> bytes:
+    """It stops once it has more than `most_bytes`."""
+    body = bytearray()
+    try:
         async for chunk in response.aiter_bytes():
             body += chunk
-            if len(body) > limits.MESSAGE_BYTES:
-                too_long = failure_for(Refused(0, f"it is over the limit of {limits.MESSAGE_BYTES // 2**20} MiB"))
-                assert too_long  # the SDK gives an error the id of its request
-                return too_long.model_dump_json(exclude_unset=True).encode()
-        response._content = whole = bytes(body)  # as the real `aread` leaves it, for whoever reads it again
-        return _repaired(whole) or whole
-
-    if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
-        response.aiter_text = lambda: _repaired_events(texts())  # type: ignore[method-assign, assignment, misc]
-    else:
-        response.aread = repaired_body  # type: ignore[method-assign]
+            if len(body) > most_bytes:
+                break
+    finally:
+        await response.aclose()
+    return bytes(body)
 
 
-async def _repaired_events(chunks: AsyncIterator[str]) -> AsyncIterator[str]:
-    held: list[str] = []
-    size = 0
-    async for chunk in chunks:
-        end = max(chunk.rfind("\n"), chunk.rfind("\r")) + 1
-        size += len(chunk)
-        if end or size > limits.MESSAGE_BYTES:  # past the limit the SDK refuses it
-            yield _DATA_LINE.sub(_repaired_line, "".join([*held, chunk[:end]]))
-            held, size = [], len(chunk) - end
-        held.append(chunk[end:])
-    yield "".join(held)
-
-
-def _repaired_line(line: re.Match[str]) -> str:
-    repaired = _repaired(line[0].removeprefix("data:").encode())
-    return f"data: {repaired.decode()}" if repaired else line[0]
-
-
-def _repaired(data: bytes) -> bytes | None:
-    """None if it is sound, or is no message at all, such as an endpoint or one line of several."""
+def parsed(data: bytes) -> tuple[JSONRPCMessage | None, bytes]:
+    """The message, if it is one, and the bytes to give the SDK for it."""
     try:
-        jsonrpc_message_adapter.validate_json(data, by_name=False)
+        return jsonrpc_message_adapter.validate_json(data, by_name=False), data
     except ValidationError:
-        if message := _salvaged(data):
-            return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
-    return None
+        message = _salvaged(data)
+    return message, message.model_dump_json(by_alias=True, exclude_unset=True).encode() if message else data
+
+
+class _Events(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held: list[bytes] = []
+        size = 0
+        async for chunk in self._response.aiter_bytes():
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+            size += len(chunk)
+            if end or size > limits.MESSAGE_BYTES:  # past the limit the SDK refuses it
+                yield _DATA_LINE.sub(_repaired_line, b"".join([*held, chunk[:end]]))
+                held, size = [], len(chunk) - end
+            held.append(chunk[end:])
+        yield b"".join(held)
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+def _repaired_line(line: re.Match[bytes]) -> bytes:
+    """What is no message at all, such as an endpoint or one line of several, stays as it is."""
+    return b"data:" + parsed(line[0].removeprefix(b"data:"))[1]
 
 
 def _salvaged(data: bytes) -> JSONRPCMessage | None:
