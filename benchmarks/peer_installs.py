@@ -5,7 +5,7 @@ import subprocess
 import venv
 from pathlib import Path
 
-VERSIONS = {"fastmcp": "4.2.10", "mcp-compressor": "0.38.2", "ratel-ai": "0.12.0"}
+VERSIONS = {"fastmcp": "4.2.10", "mcp-compressor": "0.38.2", "mcporter": "0.12.3", "ratel-ai": "0.12.0"}
 QUIET = {
     "DO_NOT_TRACK": "1",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
@@ -29,3 +29,12 @@ def programs_of(package):
         )
         (folder / "installed").touch()
     return programs
+
+
+def mcporter_command():
+    """It needs Node 24 or later on the PATH."""
+    folder = TOOLS / f"mcporter-{VERSIONS['mcporter']}"
+    if not (program := folder / "node_modules" / ".bin" / "mcporter").exists():
+        options = ["--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts", "--silent"]
+        subprocess.run(["npm", "install", "--prefix", folder, *options, f"mcporter@{VERSIONS['mcporter']}"], check=True)
+    return [program]

@@ -10,13 +10,14 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean, median
 
 import search_sets
-from peer_installs import QUIET, programs_of
+from peer_installs import QUIET, mcporter_command, programs_of
 from replayed import TOOLSIFT, catalog_files, entries, toolsift_home
-from wire import Wire
+from wire import Wire, proportional_mebibytes
 
 from toolsift.catalog import tokens
 from toolsift.text import compact_json
@@ -24,7 +25,8 @@ from toolsift.text import compact_json
 HERE = Path(__file__).resolve().parent
 SMALL = ("list_issues", {"owner": "acme", "repo": "shop"})
 LARGE = ("get_me", {})
-STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 21, 7, 16, 10, 8
+STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 15, 7, 16, 5, 8
+WINDOWS, SETTLE_SECONDS = 8, 1.5
 COLUMNS = {
     "list": ("List, tokens", ",.0f"),
     "callable": ("List and look-up, tokens", ",.0f"),
@@ -35,7 +37,11 @@ COLUMNS = {
     "large": ("1 MB result, ms", ",.0f"),
     "memory": ("MiB", ",.0f"),
     "searched": ("MiB after searching", ",.0f"),
-    "idle": ("Idle CPU, ms in 10 s", ",.1f"),
+    "one": ("PSS of one window, MiB", ",.0f"),
+    "eight": ("PSS of eight, MiB", ",.0f"),
+    "shell call": ("Shell call, ms", ",.0f"),
+    "shell search": ("Shell search, ms", ",.0f"),
+    "idle": ("Idle CPU, ms in 5 s", ",.1f"),
 }
 
 
@@ -51,6 +57,7 @@ CALLS = {
     "mcp-compressor": lambda tool, arguments: call("github_invoke_tool", tool_name=tool, tool_input=arguments),
     "toolsift": lambda tool, arguments: call("call_tool", name=f"github.{tool}", arguments=arguments),
 }
+CALLS["toolsift, no daemon"] = CALLS["toolsift"]
 
 
 def write_catalogs(folder, copies):
@@ -75,6 +82,7 @@ def commands(folder, files):
         "fastmcp": [programs_of("fastmcp") / "python", HERE / "proxy_fastmcp.py", config],
         "mcp-compressor": [programs_of("mcp-compressor") / "mcp-compressor", "-c", "max", "--config", config],
         "toolsift": [*TOOLSIFT, "serve"],
+        "toolsift, no daemon": ["env", "TOOLSIFT_DAEMON=0", *TOOLSIFT, "serve"],
     }
 
 
@@ -88,24 +96,74 @@ def milliseconds_to_output(*command):
     return taken * 1_000
 
 
-def measure_starts(rows, gateways, env, files):
+def stop_daemon(env):
+    subprocess.run([*TOOLSIFT, "stop"], env=env, check=True, capture_output=True)
+
+
+def measure_starts(rows, gateways, env):
     """In turns, so that a slow minute is slow for all."""
     times = defaultdict(list)
     for turn in range(STARTS):
         times["import mcp"].append(milliseconds_to_output(sys.executable, "-c", "import mcp; print(flush=True)"))
         times["toolsift --help"].append(milliseconds_to_output(*TOOLSIFT, "--help"))
         for name, command in gateways.items():
-            if name == "toolsift" or turn % 7 == 0:  # the peers take seconds, and no ratio rests on their starts
+            if name.startswith("toolsift") or turn % 7 == 0:  # The peers take seconds, and no ratio rests on that.
                 with Wire(command, env) as wire:
                     times[name].append(wire.seconds_to_list * 1_000)
-        with ExitStack() as restore:
-            for file in files.values():
-                restore.callback(file.write_text, file.read_text())
-                file.write_text(json.dumps({"gate": str(file.with_name("never"))}))
-            with Wire(gateways["toolsift"], env) as wire:
-                times["toolsift, servers hung"].append(wire.seconds_to_list * 1_000)
+                    if name == "toolsift":
+                        time.sleep(SETTLE_SECONDS)
+                        with Wire(command, env) as further:
+                            times["toolsift, a further window"].append(further.seconds_to_list * 1_000)
+                if name == "toolsift":
+                    stop_daemon(env)
     for name, taken in times.items():
         rows[name]["start"] = median(taken)
+
+
+def measure_windows(rows, gateways, env):
+    """Each window is in a folder of its own, and has searched or listed. Returns what toolsift's each added."""
+    added = []
+    for name in ("fastmcp", "mcp-compressor", "toolsift, no daemon", "toolsift"):
+        asked = call("github_list_tools") if name == "mcp-compressor" else call("search_tools", query="create issue")
+        with ExitStack() as stack:
+            wires, totals = [], []
+            for _ in range(WINDOWS):
+                wires.append(
+                    stack.enter_context(Wire(gateways[name], env, stack.enter_context(tempfile.TemporaryDirectory())))
+                )
+                wires[-1].text_of(asked)
+                totals.append(proportional_mebibytes({process for wire in wires for process in wire.processes()}))
+        rows[name] |= {"one": totals[0], "eight": totals[-1]}
+        added = [after - before for before, after in pairwise(totals)]
+    stop_daemon(env)
+    return added
+
+
+def measure_shell(rows, env, folder):
+    """A command after a first one has warmed the daemon. mcporter is told to keep its server alive too."""
+    servers = json.loads((folder / "servers.json").read_text())["mcpServers"]
+    kept = {name: entry | {"lifecycle": "keep-alive"} for name, entry in servers.items()}
+    (config := folder / "mcporter.json").write_text(json.dumps({"mcpServers": kept, "imports": []}))
+    mcporter, words = [*mcporter_command(), "--config", config], ["github.list_issues", "owner=acme", "repo=shop"]
+    commands = {
+        ("toolsift", "shell call"): ([*TOOLSIFT, "call", *words], env),
+        ("toolsift", "shell search"): ([*TOOLSIFT, "search", "create issue"], env),
+        ("mcporter", "shell call"): ([*mcporter, "call", *words], isolated := env | {"HOME": str(folder)}),
+        ("mcporter", "shell search"): ([*mcporter, "list", "github"], isolated),  # It has no search.
+        ("import mcp", "shell call"): ([sys.executable, "-c", "import mcp"], env),
+    }
+    times = defaultdict(list)
+    try:
+        for _ in range(STARTS):
+            for key, (command, variables) in commands.items():
+                started = time.perf_counter()
+                subprocess.run(command, env=variables, cwd=folder, check=True, capture_output=True)
+                times[key].append((time.perf_counter() - started) * 1_000)
+    finally:
+        subprocess.run([*mcporter, "daemon", "stop"], env=isolated, cwd=folder, capture_output=True)
+        stop_daemon(env)
+    for (name, column), taken in times.items():
+        rows[name][column] = median(taken[1:])
 
 
 def sample(wire, request, seconds):
@@ -153,7 +211,7 @@ def names_the_tool(answer, query):
 
 
 def has_model(wire):
-    return "onnxruntime" in Path(f"/proc/{wire.process.pid}/maps").read_text()
+    return any("onnxruntime" in Path(f"/proc/{process.pid}/maps").read_text() for process in wire.processes())
 
 
 def measure_tokens(rows, wires, files, copies):
@@ -177,7 +235,7 @@ def measure_tokens(rows, wires, files, copies):
 
 def measure_idling(rows, wires):
     def used(wire):
-        threads = Path(f"/proc/{wire.process.pid}/task").iterdir()
+        threads = (thread for process in wire.processes() for thread in Path(f"/proc/{process.pid}/task").iterdir())
         return {thread.name: int((thread / "schedstat").read_text().split()[0]) / 1e6 for thread in threads}
 
     time.sleep(IDLE_SECONDS)  # for what the last call left to do
@@ -187,13 +245,17 @@ def measure_idling(rows, wires):
         rows[name]["idle"] = sum(now - before[name].get(thread, 0) for thread, now in used(wire).items())
 
 
-def run(copies):
+def run(copies, kept):
     rows = defaultdict(dict, {name: {} for name in CALLS})
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        files = write_catalogs(folder := Path(scratch), copies)
+        (folder := kept.absolute() / str(copies) if kept else Path(scratch)).mkdir(parents=True, exist_ok=True)
+        files = write_catalogs(folder, copies)
         env = toolsift_home(folder, files)
         gateways = commands(folder, files)
-        measure_starts(rows, gateways, env, files)
+        measure_starts(rows, gateways, env)
+        rows["toolsift, a further window"]["one"] = max(measure_windows(rows, gateways, env))
+        measure_shell(rows, env, folder)
+        stack.callback(stop_daemon, env)
         wires = {name: stack.enter_context(Wire(command, env)) for name, command in gateways.items()}
         measure_calls(rows, wires | {"fastmcp, by name": wires["fastmcp"]})
         early = has_model(wires["toolsift"])
@@ -211,13 +273,18 @@ def report(rows):
     )
     search_sets.print_table(["", *(title for title, _ in COLUMNS.values())], cells)
     ours, proxy, bare = rows["toolsift"], rows["SDK proxy"], rows["import mcp"]["start"]
-    fewest = min(row["callable"] for name, row in rows.items() if "callable" in row and row is not ours)
-    slower_start = max(ours["start"], rows["toolsift, servers hung"]["start"])
+    fewest = min(row["callable"] for name, row in rows.items() if "callable" in row and "toolsift" not in name)
+    further, whole_import = rows["toolsift, a further window"], rows["import mcp"]["shell call"]
     ratios = [
         ("List and one search, to the best peer's", 0.8, ours["callable"] / fewest),
-        ("Added per call, to the SDK proxy's", 1.2, ours["added"] / proxy["added"]),
+        ("Added per call, to the SDK proxy's", 0.8, ours["added"] / proxy["added"]),
         ("Added per call, to fastmcp's best", 1, ours["added"] / rows["fastmcp, by name"]["added"]),
-        ("First list, the slower of the two, to `import mcp`", 1.25, slower_start / bare),
+        ("The first window's first list, to `import mcp`", 1.4, ours["start"] / bare),
+        ("A further window's, to `import mcp`", 0.15, further["start"] / bare),
+        ("PSS of eight windows, MiB", 300, ours["eight"]),
+        ("The most that a further window added, MiB", 16, further["one"]),
+        ("A warm shell call, to `import mcp`", 0.2, ours["shell call"] / whole_import),
+        ("A warm shell search, to `import mcp`", 0.2, ours["shell search"] / whole_import),
         ("Memory before a search, to the SDK proxy's", 1.3, ours["memory"] / proxy["memory"]),
         ("`--help`, to `import mcp`", 0.25, rows["toolsift --help"]["start"] / bare),
     ]
@@ -227,9 +294,10 @@ def report(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10], help="how many times the tools")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the catalogs and vectors here, for the next run")
     options = parser.parse_args()
     os.environ.update(QUIET)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles the peers, so toolsift must not go without
     for copies in options.copies:
         print(f"\n{copies} times the tools")
-        report(run(copies))
+        report(run(copies, options.keep))

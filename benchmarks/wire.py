@@ -5,17 +5,23 @@ import subprocess
 import time
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import psutil
 
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 
 
+def proportional_mebibytes(processes):
+    return sum(process.memory_full_info().pss for process in processes) / 2**20
+
+
 class Wire:
-    def __init__(self, command, env):
+    def __init__(self, command, env, folder=None):
+        self._home = env["TOOLSIFT_HOME"] if "serve" in command and "TOOLSIFT_DAEMON=0" not in command else None
         started, self._ids = time.perf_counter(), count(1)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(command, env=env, bufsize=2**20, **pipes)
+        self.process = subprocess.Popen(command, env=env, cwd=folder, bufsize=2**20, **pipes)
         self.instructions = self.request("initialize", HELLO).get("instructions") or ""
         self._write({"method": "notifications/initialized"})
         self.tools = self.request("tools/list", {})["tools"]
@@ -55,10 +61,18 @@ class Wire:
                 answered += 1
         return answered / (time.perf_counter() - started)
 
+    def processes(self):
+        """With its daemon and any helper processes, but without the servers."""
+        daemons = (
+            [json.loads(file.read_bytes())["pid"] for file in Path(self._home).glob("run/*.json")] if self._home else []
+        )
+        roots = [psutil.Process(pid) for pid in (self.process.pid, *daemons)]
+        helpers = (child for root in roots for child in root.children(recursive=True))
+        return [*roots, *(helper for helper in helpers if "replay.py" not in " ".join(helper.cmdline()))]
+
     def mebibytes(self):
-        """Resident, with any helper processes but without the servers."""
-        family = [own := psutil.Process(self.process.pid), *own.children(recursive=True)]
-        return sum(p.memory_info().rss for p in family if p is own or "replay.py" not in " ".join(p.cmdline())) / 2**20
+        """Resident."""
+        return sum(process.memory_info().rss for process in self.processes()) / 2**20
 
     def _write(self, message):
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

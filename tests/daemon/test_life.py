@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.helpers import TOOLSIFT, require, tool
+from support.helpers import DEADLINE, TOOLSIFT, free_port, require, tool
 from support.windows import Window, daemon_pids, is_gone, wait_until
 
 import toolsift
@@ -154,3 +155,15 @@ def test_it_leaves_when_it_has_had_no_client_for_a_while(home):
     wait_until(lambda: is_gone(pid))
     assert not list(home.config.with_name("run").glob("*.json"))
     assert "it has no clients" in home.config.with_name("daemon.log").read_text()
+
+
+def test_the_model_is_fetched_through_the_window_s_proxy(home):
+    home.configure({"s": home.replay("s", [tool("echo")])})
+    del home.env["HF_HUB_OFFLINE"]
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(DEADLINE)
+        home.env["HF_ENDPOINT"] = f"http://127.0.0.1:{free_port()}"
+        variables = {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": "", "NO_PROXY": ""}
+        with Window(home, variables=variables).open(), proxy.accept()[0] as asking:
+            assert home.env["HF_ENDPOINT"].encode() in asking.recv(1_000)
+            assert "http_proxy" not in psutil.Process(daemon_pids(home)[0]).environ()

@@ -17,6 +17,7 @@ def kill_daemon(home):
     return pid
 
 
+@pytest.mark.windows
 def test_a_window_outlives_its_daemon(home):
     pay = home.replay("s", [tool("pay"), tool("echo")]) | {"confirm": ["pay"]}
     home.configure({"chat": home.chatty("chat"), "s": pay}, **KEYWORDS)

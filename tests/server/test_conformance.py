@@ -46,12 +46,21 @@ def faults(scenario, checks):
 
 
 @pytest.mark.parametrize(("revision", "era", "count"), [("2025-11-25", "legacy", 30), ("2026-07-28", "modern", 37)])
-def test_every_required_server_scenario_passes(home, suite, revision, era, count):
+@pytest.mark.parametrize("through", ["one process", pytest.param("the daemon", marks=pytest.mark.slow)])
+def test_every_required_server_scenario_passes(home, suite, revision, era, count, through):
     node, script = suite
     fixture = {"command": sys.executable, "args": [str(SERVERS / f"conformance_{era}.py")]}
     fixture |= {"prefix": False, "sampling": True, "protocol": era}
-    home.configure({"fixture": fixture}, mode="direct", approval="off", results={"maxTokens": 0})
+    settings = {"mode": "direct", "approval": "off", "results": {"maxTokens": 0}}
+    home.configure({"fixture": fixture}, **settings)
     home.run("refresh")
+    if through == "the daemon":  # The suite speaks only HTTP, so a gateway in front turns that into a window.
+        inner = home.config.rename(home.folder / "inner.json")
+        relay = {"args": [*TOOLSIFT[1:], "serve", "--config", str(inner)]}
+        relay |= {"env": {"TOOLSIFT_HOME": home.env["TOOLSIFT_HOME"], "HF_HUB_OFFLINE": "1"}}
+        home.configure({"window": fixture | relay}, **settings)
+        home.run("refresh")
+        assert home.json("status")["running"]
 
     port, results = free_port(), home.folder / "results"
     gateway = [*TOOLSIFT, "serve", "--drain", "0", "--http", f"127.0.0.1:{port}"]
