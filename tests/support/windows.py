@@ -110,7 +110,10 @@ class Window:
         return found[0]
 
     def _take(self):
-        message = self._lines.get(timeout=DEADLINE)
+        try:
+            message = self._lines.get(timeout=DEADLINE)
+        except queue.Empty:
+            raise AssertionError(f"Nothing came from the relay. {self.stderr}") from None
         assert message, f"The relay has ended. {self.stderr}"
         if "method" not in message:
             assert message["id"] not in self._replies and isinstance(message["id"], int), message
