@@ -82,7 +82,7 @@ def test_it_starts_again_after_a_kill_whatever_is_left_and_only_its_owner_gets_i
 def test_a_busy_daemon_is_left_alone_and_one_whose_files_have_gone_leaves_its_successor_s(home):
     works(home)
     os.kill(first := daemon_pids(home)[0], signal.SIGSTOP)
-    impatient = with_code("from toolsift import limits; limits.DAEMON_ANSWER_SECONDS = 1")
+    impatient = with_code("from toolsift import limits; limits.DAEMON_ANSWER_SECONDS = limits.DAEMON_START_SECONDS = 1")
     assert "without the daemon: it did not answer" in works(home, command=impatient)
     assert daemon_pids(home) == [first]
 

@@ -103,7 +103,7 @@ def _ask(config: Config, names: Sequence[str], url: str, model: str) -> None:
             rest = " The same command goes on with the rest." if len(taught) < len(tools) else ""
             output.data(f"Taught {len(taught):,} of {count(len(tools), 'tool')}.{rest}")
     if taught:
-        _prepare_search(output, config)
+        _prepare_search(config)
     if missed := [tool.id for tool in tools if tool not in taught]:
         raise RequestError(f"The model wrote nothing usable for {some(missed, 5)}. Try again, or another --model.")
 
@@ -116,7 +116,7 @@ def _import(config: Config, tools: Sequence[Tool], file: Path) -> None:
     left = _untaught(config, tools)
     rest = f" `toolsift teach --export` has {len(left):,} more." if left else ""
     output.data(f"Taught {count(len(found), 'tool')} with {count(sum(map(len, found.values())), 'request')}.{rest}")
-    _prepare_search(output, config)
+    _prepare_search(config)
 
 
 def _save(config: Config, found: Iterable[tuple[Tool, list[str]]]) -> None:
@@ -127,7 +127,7 @@ def _save(config: Config, found: Iterable[tuple[Tool, list[str]]]) -> None:
             store.examples.teach(config.id, tool.server, tool.name, digest_of(tool), requests)
 
 
-def _prepare_search(output, config: Config) -> None:
+def _prepare_search(config: Config) -> None:
     from toolsift.shell import progress
 
     async def run(workspace: Workspace) -> None:

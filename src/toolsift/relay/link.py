@@ -46,7 +46,9 @@ class Link:
         self._socket = address.open(port)
         self.lines = self._socket.makefile("rb", _BUFFER_BYTES)
         try:
-            self._socket.settimeout(limits.DAEMON_ANSWER_SECONDS)
+            # A daemon that is still loading will be ready sooner than a process of our own could be.
+            age = max(time.time() - address.descriptor.stat().st_mtime, 0)
+            self._socket.settimeout(max(limits.DAEMON_ANSWER_SECONDS, limits.DAEMON_START_SECONDS - age))
             self.send(f"{descriptor.get('clientSecret')}\n".encode())
             if self.lines.readline(200) != f"{descriptor.get('daemonSecret')}\n".encode():
                 raise ConnectionResetError("It is not our daemon.")
@@ -112,7 +114,7 @@ def connect(hello: dict[str, Any]) -> tuple[Link, Any]:
                     link.close()
                     raise
     except TimeoutError:
-        raise UnavailableError(f"it did not answer within {limits.DAEMON_ANSWER_SECONDS} s") from None
+        raise UnavailableError("it did not answer in time") from None
     except (OSError, RuntimeError) as error:
         raise UnavailableError(str(error)) from None
     raise UnavailableError("it keeps ending")
@@ -169,7 +171,7 @@ def _start(address: Address) -> Link | None:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """The system lets go of the lock when its holder ends, however that happens."""
-    deadline = time.monotonic() + limits.DAEMON_ANSWER_SECONDS
+    deadline = time.monotonic() + limits.DAEMON_START_SECONDS
     with path.open("ab") as file:
         while not try_lock(file.fileno()):
             if time.monotonic() > deadline:

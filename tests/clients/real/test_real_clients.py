@@ -59,6 +59,7 @@ def test_setup_leaves_the_user_no_worse_off(client, tmp_path, subtests):
 
         follow(machine, set_up(machine))
         play("after")
+        assert machine.json("status")["running"], "The client's window did not go through the daemon."
         with subtests.test("doctor"):
             machine.run("doctor")
 
