@@ -3,6 +3,7 @@
 The names in `__all__` are the library. Every submodule is internal and may change.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from toolsift.errors import ToolsiftError
@@ -10,14 +11,15 @@ from toolsift.version import __version__
 
 if TYPE_CHECKING:
     from toolsift.library import Hit, ToolIndex
+    from toolsift.toolbox.results import Result
+    from toolsift.toolbox.toolbox import Toolbox
 
-__all__ = ["Hit", "ToolIndex", "ToolsiftError", "__version__"]
+__all__ = ["Hit", "Result", "ToolIndex", "Toolbox", "ToolsiftError", "__version__"]
+_MODULES = {"Hit": "library", "ToolIndex": "library", "Result": "toolbox.results", "Toolbox": "toolbox.toolbox"}
 
 
 def __getattr__(name: str) -> object:
-    """The library loads numpy, so it waits until it is asked for."""
-    if name not in __all__:
+    """`ToolIndex` loads numpy and `Toolbox` the whole gateway, so each waits until it is asked for."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'toolsift' has no attribute {name!r}")
-    from toolsift import library
-
-    return getattr(library, name)
+    return getattr(importlib.import_module(f"toolsift.{_MODULES[name]}"), name)

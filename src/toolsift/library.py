@@ -90,7 +90,7 @@ class ToolIndex:
             return sum(len(server.given) for server in self._servers.values())
 
     def add(self, server: str, tools: Iterable[Any], *, description: str | None = None) -> None:
-        """Add MCP, OpenAI or Anthropic tool definitions. One whose name the server already has takes its place."""
+        """Add definitions, frameworks' tools or functions. One whose name the server already has takes its place."""
         self._put(server, tools, description, keep_others=True)
 
     def replace(self, server: str, tools: Iterable[Any], *, description: str | None = None) -> None:

@@ -27,6 +27,8 @@ async def open_gateway(store: Store) -> AsyncIterator[Gateway]:
 
 
 def _upstream_for(entry: ServerEntry, tasks: Tasks) -> Upstream:
+    if isinstance(entry.upstream, Upstream):
+        return entry.upstream
     if isinstance(entry.address, ApiAddress):
         return ApiUpstream(entry.name, entry.settings, entry.address, tasks)
     if entry.address:

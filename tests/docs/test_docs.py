@@ -30,6 +30,8 @@ LIMIT_ROWS = {
     "A client's config file": "CLIENT_FILE_BYTES",
     "Config or env file": "CONFIG_BYTES NESTING",
     "Search query": "QUERY_CHARS",
+    "A message for `Toolbox.suggest`": "SUGGESTED_FROM_CHARS",
+    "One query of `eval --endpoint`": "EVAL_TURNS EVAL_ANSWER_TOKENS",
     "A tool's example requests": "EXAMPLES_PER_TOOL EXAMPLE_CHARS",
     "What `teach` shows of a tool": "TAUGHT_DESCRIPTION_CHARS TAUGHT_PARAMETERS",
     "A model's answers to `teach`": "TAUGHT_ANSWER_TOKENS UNUSABLE_ANSWERS",

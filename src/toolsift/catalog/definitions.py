@@ -1,19 +1,22 @@
-"""Read a tool definition in any of the common formats as an MCP one."""
+"""Tool definitions in the formats of providers and frameworks: read as MCP ones, and written from those."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, Literal
 
 from toolsift.catalog.tool import Json
 from toolsift.text import clip
 
+Api = Literal["openai", "openai-responses", "anthropic", "mcp"]
+
 _SPELLINGS = {"inputSchema": ("input_schema", "parameters"), "outputSchema": ("output_schema",)}
+_SCHEMA_ATTRIBUTES = ("parameters_json_schema", "params_json_schema", "tool_call_schema")
+"""Where pydantic-ai, the OpenAI Agents SDK and LangChain keep a tool's parameters."""
 
 
 def as_mcp(definition: Any) -> Json:
-    """From MCP, OpenAI's chat or responses format, or Anthropic's; as a mapping or as an SDK's pydantic model."""
-    fields = (
-        definition.model_dump(by_alias=True, exclude_none=True) if hasattr(definition, "model_dump") else definition
-    )
+    """From MCP, OpenAI's or Anthropic's format, as a mapping or a pydantic model; a framework's tool; or a function."""
+    fields = _fields_of(definition)
     if isinstance(fields, Mapping) and "name" not in fields:
         fields = fields.get("function") or fields.get("custom")
     if not (isinstance(fields, Mapping) and isinstance(fields.get("name"), str) and fields["name"].strip()):
@@ -24,3 +27,38 @@ def as_mcp(definition: Any) -> Json:
             if other in mcp and key not in mcp:
                 mcp[key] = mcp.pop(other)
     return mcp
+
+
+def for_api(definition: Json, api: Api) -> Json:
+    """A listed MCP definition as that API takes it. It is a copy, which the caller may change."""
+    return deepcopy(WRITERS[api](definition))
+
+
+def _fields_of(definition: Any) -> object:
+    if isinstance(definition, Mapping):
+        return definition
+    tool = getattr(definition, "tool_def", definition)  # pydantic-ai's Tool holds a ToolDefinition
+    for attribute in _SCHEMA_ATTRIBUTES:
+        if (schema := getattr(tool, attribute, None)) is not None:
+            schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
+            return {"name": tool.name, "description": tool.description, "inputSchema": schema}
+    if hasattr(definition, "model_dump"):
+        return definition.model_dump(by_alias=True, exclude_none=True)
+    if callable(definition):
+        from toolsift.catalog.functions import Function  # It loads pydantic, which dicts do not need.
+
+        return Function(definition, lenient=True).definition
+    return definition
+
+
+def _plain(definition: Json, schema_key: str) -> Json:
+    return {"name": definition["name"], "description": definition["description"], schema_key: definition["inputSchema"]}
+
+
+WRITERS: dict[Api, Callable[[Json], Json]] = {
+    "openai": lambda definition: {"type": "function", "function": _plain(definition, "parameters")},
+    # This API is strict unless told otherwise, and a strict schema has no optional parameters or open objects.
+    "openai-responses": lambda definition: {"type": "function", **_plain(definition, "parameters"), "strict": False},
+    "anthropic": lambda definition: _plain(definition, "input_schema"),
+    "mcp": dict,
+}

@@ -66,6 +66,8 @@ class ServerEntry:
     """These two are its own, or else the file's."""
     workflows: tuple[WorkflowFile, ...] | None = None
     """For the one server that is made of files, and has no address."""
+    upstream: object = None
+    """For a server that a program has added, and has no address either: the `Upstream` that it made."""
     files: tuple[Path, ...] = ()
     """Those that its values come from."""
     secrets: frozenset[str] = frozenset()

@@ -16,7 +16,7 @@ UpstreamFactory = Callable[[ServerEntry, Tasks], Upstream]
 
 def launch_of(entry: ServerEntry) -> Hashable:
     """All that a new process or connection is needed for. None if the entry has a problem, and cannot be launched."""
-    source = entry.address.launch if entry.address else entry.workflows
+    source = entry.address.launch if entry.address else entry.workflows or entry.upstream
     return source and (entry.name, source, entry.settings.protocol, entry.settings.sampling)
 
 

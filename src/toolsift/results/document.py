@@ -84,6 +84,7 @@ def whole_text(result: Json) -> str:
     # Servers wrap whatever is not an object, under "result" or "content".
     inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
     is_copy = plain in (structured, inner) or inner in (texts, [plain], "\n".join(texts))
+    is_copy = is_copy or (not isinstance(inner, dict | list) and texts == [compact_json(inner)])  # a number, say
     if is_copy:
         return "\n".join(texts)
     rest = compact_json(structured)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.util import find_spec
@@ -67,7 +67,7 @@ def find(source: Source) -> ModelFiles | None:
         return None
     if isinstance(source, Path):
         return _collect(source, lambda file: source / file if (source / file).is_file() else None)
-    _silence_hub_client()
+    _switch_off_hub_telemetry()
     from huggingface_hub import try_to_load_from_cache
 
     def cached(file: str) -> Path | None:
@@ -84,7 +84,7 @@ def download(source: Source) -> ModelFiles:
         raise ModelError(NO_RUNTIME)
     if isinstance(source, Path):
         raise ModelError(f"There is no search model in {source}. {_NEEDS}.")
-    _silence_hub_client()
+    _switch_off_hub_telemetry()
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
     unknown = f"The hub has no public model called {source}. Check the name, or set HF_TOKEN if it is private."
@@ -120,15 +120,16 @@ def download(source: Source) -> ModelFiles:
 
 def hub_file(name: str, file: str) -> Path:
     """From the cache, or else downloaded. Raises whatever the hub client raises."""
-    _silence_hub_client()
+    _switch_off_hub_telemetry()
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     revision = _revision(name)
     if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
         return Path(cached)
-    # A download retries for half a minute where there is no network. Asking first fails at once.
-    get_hf_file_metadata(hf_hub_url(name, file, revision=revision))
-    return Path(hf_hub_download(name, file, revision=revision))
+    with _quiet_hub_client():
+        # A download retries for half a minute where there is no network. Asking first fails at once.
+        get_hf_file_metadata(hf_hub_url(name, file, revision=revision))
+        return Path(hf_hub_download(name, file, revision=revision))
 
 
 def _revision(name: str) -> str | None:
@@ -203,10 +204,22 @@ def _unit(vector: Scores) -> Scores:
     return vector / max(float(vector @ vector) ** 0.5, 1e-9)
 
 
-def _silence_hub_client() -> None:
-    """It reports usage unless told otherwise, and reads these variables when first imported."""
-    for name in ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "HF_HUB_DISABLE_PROGRESS_BARS"):
+def _switch_off_hub_telemetry() -> None:
+    """Its client reports usage unless told otherwise, and reads these variables when first imported."""
+    for name in ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK"):
         os.environ.setdefault(name, "1")
-    import huggingface_hub.utils.logging  # noqa: F401 - it sets its own level when imported
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+@contextmanager
+def _quiet_hub_client() -> Iterator[None]:
+    """Only for a while, since a program that uses toolsift as a library may have downloads of its own."""
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    log = logging.getLogger("huggingface_hub")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with nullcontext() if "HF_HUB_DISABLE_PROGRESS_BARS" in os.environ else disable_progress_bars():
+            yield
+    finally:
+        log.setLevel(level)
