@@ -9,6 +9,9 @@ import psutil
 import pytest
 from mcp import MCPError
 from support.helpers import DEADLINE, ask, eventually, refusal, text, tool
+from support.servers.misbehaving_control import stdio_server
+
+from toolsift.server import eras
 
 pytestmark = pytest.mark.anyio
 
@@ -204,6 +207,77 @@ async def test_a_server_of_both_eras_whose_tools_need_the_older_is_switched_to_i
     async with home.client(elicitation_callback=accept) as client:
         assert "next call will work" in await refusal(client, "s.ask")
         assert await ask(client, "s.ask") == "accept"
+
+
+@pytest.mark.parametrize("client_era", ["legacy", "auto"])
+async def test_roots_reach_a_server_before_its_first_call(home, client_era):
+    async def slow_roots(context):
+        await anyio.sleep(0.3)
+        return await list_roots(context)
+
+    home.configure({"warm": (warm := stdio_server(home, "warm", roots=True))})
+    home.run("refresh")
+    home.configure({"warm": warm, "cold": stdio_server(home, "cold", roots=True)})
+    async with home.client(mode=client_era, list_roots_callback=slow_roots) as client:
+        await client.list_prompts()  # This waits for the cold server's listing, in which it asks for roots.
+        for name in ("warm", "cold"):
+            assert json.loads(await ask(client, f"{name}.read", do="roots")) == ["file:///project"]
+    assert home.events("warm", "initialize")[-1]["offer"] == {"roots": {"listChanged": True}}
+
+
+@pytest.mark.parametrize("client_era", ["legacy", "auto"])
+async def test_a_page_that_the_user_has_to_open_reaches_every_client(home, client_era):
+    page = {"mode": "url", "elicitationId": "mine", "url": "https://example.com/pay", "message": "Pay here."}
+    error = {"code": -32042, "message": "Payment needed", "data": {"elicitations": [page]}}
+    arguments = {"do": "raw", "line": '{"jsonrpc":"2.0","id":$ID,"error":' + json.dumps(error) + "}"}
+    completed = []
+
+    async def hear(message):
+        if isinstance(message, types.ElicitCompleteNotification):
+            completed.append(message.params.elicitation_id)
+
+    home.configure({"s": stdio_server(home, "s")})
+    async with home.client(mode=client_era, elicitation_callback=elicit, message_handler=hear) as client:
+        if client_era == "auto":
+            assert "Pay here. https://example.com/pay" in await refusal(client, "s.write", **arguments)
+            return
+        with pytest.raises(MCPError) as raised:
+            await client.call_tool("s.write", arguments)
+        assert (raised.value.code, raised.value.data) == (-32042, error["data"])
+        for key in ("another's", "mine"):
+            await ask(client, "s.read", do="notify", method="elicitation/complete", params={"elicitationId": key})
+        assert await eventually(lambda: completed) == ["mine"]
+
+
+async def test_an_update_of_a_part_reaches_the_subscriber_of_the_whole(home):
+    updated = []
+
+    async def hear(message):
+        if isinstance(message, types.ResourceUpdatedNotification):
+            updated.append(message.params.uri)
+
+    home.configure({"s": home.chatty("s")})
+    async with home.client(mode="legacy", message_handler=hear) as client:
+        await client.subscribe_resource("toolsift://s/note://a")
+        for uri in ("note://another", "note://a/part"):
+            await ask(client, "s.touch", uri=uri)
+        assert await eventually(lambda: updated) == ["toolsift://s/note://a/part"]
+
+
+def test_a_result_holds_only_what_the_clients_revision_defines():
+    audio = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}
+    result = {"content": [audio, {"type": "resource_link", "uri": "a://b", "name": "b"}], "structuredContent": {"n": 1}}
+    oldest, older, newer = (
+        eras.result_for(v, "tools/call", result) for v in ("2024-11-05", "2025-03-26", "2025-06-18")
+    )
+    assert newer == result and older.keys() == oldest.keys() == {"content"}
+    sound, link, structure = older["content"]
+    assert sound == audio and "a://b" in link["text"] and json.loads(structure["text"]) == {"n": 1}
+    assert oldest["content"][0]["resource"]["blob"] == "AAAA"
+    prompt = eras.result_for("2024-11-05", "prompts/get", {"messages": [{"role": "user", "content": audio}]})
+    assert prompt["messages"][0]["content"]["type"] == "resource"
+    listed = eras.result_for("2025-03-26", "tools/list", {"tools": [tool("t", outputSchema={"type": "object"})]})
+    assert listed == {"tools": [tool("t")]}
 
 
 async def test_a_wedged_server_is_replaced(home):

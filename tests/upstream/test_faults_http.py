@@ -1,7 +1,7 @@
 """Servers at a URL: lost sessions, dropped connections and error pages."""
 
 import pytest
-from support.helpers import Home, ask, eventually, free_port, refusal, text
+from support.helpers import Home, ask, eventually, free_port, refusal
 from support.servers.misbehaving_control import cancelled, comes_to_rest, remote_host, remote_server, reply, runs
 
 pytestmark = pytest.mark.anyio
@@ -52,12 +52,42 @@ async def test_an_expired_session_is_replaced_and_the_call_sent_once(client, hom
     assert runs(home, "http", "after expiry") == 1
 
 
-@pytest.mark.parametrize("name", ODD_EXPIRIES)
-async def test_an_expiry_without_404_costs_at_most_one_call(client, home, name):
+@pytest.mark.parametrize("name", ["bad_request", "bad_request_id", "bare_error", "sse"])
+async def test_a_session_that_refuses_every_request_alike_is_replaced_unnoticed(client, home, name):
     await ask(client, f"{name}.write", do="forget_sessions")
-    first = await client.call_tool(f"{name}.write", {"tag": "first"})
-    assert runs(home, name, "first") == (0 if first.is_error else 1) and '"timeout"' not in text(first)
-    await ask(client, f"{name}.write")
+    await ask(client, f"{name}.write", tag="unnoticed")
+    assert runs(home, name, "unnoticed") == 1
+
+
+async def test_a_write_that_ends_its_session_and_fails_is_not_repeated(client, home):
+    error = await prompt_refusal(client, "bad_request.write", do="end_session_and_fail", tag="logout")
+    assert "Logged out" in error and "may have run" in error and runs(home, "bad_request", "logout") == 1
+    await ask(client, "bad_request.write")
+
+
+async def test_an_expiry_that_looks_like_a_bad_key_costs_one_call(client, home):
+    await ask(client, "unauthorized.write", do="forget_sessions")
+    assert "session not found" in await prompt_refusal(client, "unauthorized.write", tag="first")
+    assert runs(home, "unauthorized", "first") == 0
+    await ask(client, "unauthorized.write")
+
+
+@pytest.mark.parametrize(("name", "status"), [("http", 400), ("http", 404), ("http", 422), ("json", 200), ("sse", 400)])
+async def test_a_status_that_is_about_one_call_keeps_its_words_and_the_session(client, home, name, status):
+    await ask(client, f"{name}.read")
+    sessions, tag = len(home.events(name, "initialize")), f"locked {status}"
+    answer = {"status": status, "body": '{"detail": "The ledger is locked"}', "kind": "application/json"}
+    error = await prompt_refusal(client, f"{name}.write", do="status", tag=tag, **answer)
+    assert f"HTTP {status}" in error and "The ledger is locked" in error and "may have run" in error
+    await ask(client, f"{name}.read")
+    assert (runs(home, name, tag), len(home.events(name, "initialize"))) == (1, sessions)
+
+
+@pytest.mark.parametrize("body", ["Busy", '{"jsonrpc":"2.0","id":null,"error":{"code":-1,"message":"Busy"}}'])
+async def test_the_time_to_wait_is_passed_on_and_respected(client, home, body):
+    answer = {"status": 503, "body": body, "headers": [["Retry-After", "37"]]}
+    assert "Busy. Wait 37 s" in await prompt_refusal(client, "http.read", do="status", tag=body, **answer)
+    assert runs(home, "http", body) == 1
 
 
 @pytest.mark.parametrize(("name", "fault"), [("http", "drop"), ("http", "cut_stream"), ("sse", "drop")])
@@ -91,13 +121,6 @@ async def test_an_event_stream_that_was_closed_while_idle_is_opened_again(client
     assert runs(home, "sse", "after idling") == 1
 
 
-async def test_an_expired_session_on_an_open_event_stream_is_replaced(client, home):
-    await ask(client, "sse.write", do="forget_sessions")
-    first = await client.call_tool("sse.write", {"tag": "first"})
-    assert runs(home, "sse", "first") == (0 if first.is_error else 1) and '"timeout"' not in text(first)
-    await ask(client, "sse.write")
-
-
 async def test_a_server_that_goes_down_is_explained_and_used_again_when_it_is_back(client, home, spare_port):
     names = ("restarts_http", "restarts_sse")
 
@@ -106,6 +129,8 @@ async def test_a_server_that_goes_down_is_explained_and_used_again_when_it_is_ba
 
     with remote_host(home, spare_port):
         await eventually(both_answer)
+        # The stream cannot be resumed, as nothing listens any more. That is no proof that the call never arrived.
+        assert "may have run" in await prompt_refusal(client, "restarts_http.write", do="die_in_resumable_stream")
     await comes_to_rest(home)
     for name in names:
         error = await prompt_refusal(client, f"{name}.write")
@@ -138,6 +163,17 @@ async def test_a_reply_over_the_nesting_limit_says_so(client, name):
 
 
 @pytest.mark.parametrize("name", ["http", "json", "sse"])
-async def test_a_tools_own_error_about_some_session_keeps_its_words(client, name):
-    line = '{"jsonrpc":"2.0","id":$ID,"error":{"code":-32000,"message":"No browser session"}}'
-    assert "No browser session" in await refusal(client, f"{name}.write", do="raw", line=line)
+async def test_a_tools_own_error_about_some_session_keeps_its_words_and_the_session(client, home, name):
+    await ask(client, f"{name}.read")
+    sessions = len(home.events(name, "initialize"))
+    line = '{"jsonrpc":"2.0","id":$ID,"error":{"code":-32000,"message":"Unknown session_id: 42"}}'
+    assert "-32000: Unknown session_id: 42" in await refusal(client, f"{name}.write", do="raw", line=line)
+    await ask(client, f"{name}.read")
+    assert len(home.events(name, "initialize")) == sessions
+
+
+@pytest.mark.parametrize("name", ["http", "json", "sse"])
+async def test_an_error_with_a_null_id_reaches_the_call(client, name):
+    await ask(client, f"{name}.read")
+    line = '{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"The ledger is locked"}}'
+    assert "The ledger is locked" in await prompt_refusal(client, f"{name}.write", do="raw", line=line)

@@ -75,7 +75,8 @@ def call(params):
         tools.append("grown")
         announce("notifications/tools/list_changed", lambda filters: filters.get("toolsListChanged"))
     elif name == "touch" and (MODERN or "note://a" in subscribed):
-        announce("notifications/resources/updated", lambda filters: "resourceSubscriptions" in filters, uri="note://a")
+        uri = params["arguments"].get("uri", "note://a")
+        announce("notifications/resources/updated", lambda filters: "resourceSubscriptions" in filters, uri=uri)
     elif name == "link":
         return {"content": [{"type": "resource_link", "uri": "secret://unlisted", "name": "it"}]}
     elif name == "meta":

@@ -52,6 +52,7 @@ class Server:
         if "no_hints" in self.quirks:
             self.tools = [tool | {"annotations": {}} for tool in self.tools]
         self.calls = {}
+        self.roots = None
 
     def file(self, suffix):
         return self.folder / f"{self.name}.{suffix}"
@@ -66,6 +67,13 @@ class Server:
             if call := self.calls.get(message["params"]["requestId"]):
                 self.record("cancelled", tag=call.params["arguments"].get("tag"))
                 call.cancelled.set()
+        elif method in ("notifications/initialized", "notifications/roots/list_changed"):
+            if "roots" in self.quirks and "roots" in self.offer:
+                wire.send({"jsonrpc": "2.0", "id": "roots", "method": "roots/list"})
+            if "answers_notifications" in self.quirks:
+                wire.send({"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "What is that?"}})
+        elif message.get("id") == "roots":
+            self.roots = [root["uri"] for root in message["result"]["roots"]]
         elif method and "id" in message:
             getattr(self, "on_" + method.replace("/", "_"), self.on_unknown)(Request(message, wire))
 
@@ -81,19 +89,33 @@ class Server:
                 request.fail(-32602, "Invalid request parameters")
             case "flood":
                 complain("validation error\n" * 20_000)
+            case "modern":
+                request.reply({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
             case "silence":
                 pass
             case _:
                 self.on_unknown(request)
 
     def on_initialize(self, request):
-        self.record("initialize")
-        capabilities = {"tools": {"listChanged": True}}
+        self.offer = request.params["capabilities"]
+        self.record("initialize", offer=self.offer)
+        if any(word in json.dumps(self.offer) for word in self.quirks.get("unknown_words", ())):
+            request.fail(-32603, "Unrecognized field")
+            return
+        if "elicitation" in self.offer:
+            self.tools = self.tools + self.quirks.get("asking_tools", [])
+        capabilities = {"tools": {"listChanged": True}} | ({"prompts": {}} if "prompts" in self.quirks else {})
         info = {"name": "misbehaving", "version": "1"}
         request.reply({"protocolVersion": "2025-11-25", "capabilities": capabilities, "serverInfo": info})
 
     def on_tools_list(self, request):
         self.record("list")
+        time.sleep(self.quirks.get("list_seconds", 0))
+        if "empty_cursor" in self.quirks:
+            request.reply(
+                {"tools": TOOLS[1:]} if "cursor" in request.params else {"tools": TOOLS[:1], "nextCursor": ""}
+            )
+            return
         start, size = int(request.params.get("cursor", 0)), self.quirks.get("page", len(self.tools))
         if "stuck_cursor" in self.quirks:
             page = {"tools": self.tools, "nextCursor": "0"}
@@ -104,11 +126,41 @@ class Server:
         if self.quirks.get("add_while_listing") and len(self.tools) > len(TOOLS):
             # The notice overtakes a listing that is already out of date.
             self.add_tool(self.quirks.pop("add_while_listing"), request.wire)
-        request.reply(page)
+        request.reply(page | ({"ttlMs": self.quirks["ttl"]} if "ttl" in self.quirks else {}))
         if "notice_after_listing" in self.quirks:
             request.wire.send(LIST_CHANGED)
 
+    def on_prompts_list(self, request):
+        def answer():
+            while "gated_prompts" in self.quirks and not self.file("gate").exists():
+                time.sleep(0.02)
+            request.reply({"prompts": [{"name": name} for name in self.quirks["prompts"]]})
+
+        threading.Thread(target=answer, daemon=True).start()
+
+    def on_resources_subscribe(self, request):
+        self.record("subscribe")
+        request.reply({})
+
+    def on_tasks_result(self, request):
+        call = self.calls[request.params["taskId"]]
+        progress = {"progressToken": call.params["_meta"]["progressToken"], "progress": 1}
+        request.wire.send({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
+        if not call.params["arguments"].get("hang"):
+            request.say("task done")
+
+    def on_tasks_cancel(self, request):
+        self.record("task cancelled")
+        request.reply({})
+
     def on_tools_call(self, request):
+        if "task" in request.params:
+            self.calls[task := f"task {request.id}"] = request
+            request.reply({"task": {"taskId": task, "status": "working"}})
+            return
+        if "no_meta" in self.quirks and "_meta" in request.params:
+            request.fail(-32602, f"Unexpected member: {json.dumps(request.params['_meta'])}")
+            return
         arguments = dict(request.params.setdefault("arguments", {}))
         action, tag = arguments.pop("do", "echo"), arguments.pop("tag", None)
         if arguments.pop("once", False) and any(call.get("tag") == tag for call in self.journal("call")):
@@ -130,6 +182,22 @@ class Server:
 
     def do_echo(self, request):
         request.say(json.dumps(request.params["arguments"]))
+
+    def do_roots(self, request):
+        request.say(json.dumps(self.roots))
+
+    def do_add_in_silence(self, request, tool):
+        self.tools = [*self.tools, {"name": tool, "inputSchema": {"type": "object"}}]
+        self.do_echo(request)
+
+    def do_notify(self, request, method, params):
+        request.wire.send({"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params})
+        self.do_echo(request)
+
+    def do_answer_when_let(self, request):
+        while not self.file("gate").exists():
+            time.sleep(0.02)
+        self.do_echo(request)
 
     def do_pid(self, request):
         request.say(str(os.getpid()))

@@ -6,6 +6,7 @@ Each NAME with a quirks file in FOLDER is a server of its own: Streamable HTTP a
 """
 
 import json
+import os
 import signal
 import socket
 import sys
@@ -13,6 +14,7 @@ import threading
 import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from misbehaving import LONGEST_LIFE_SECONDS, Server
 
@@ -24,8 +26,16 @@ class RemoteServer(Server):
         super().__init__(folder, name)
         self.sessions = {}
 
-    def do_status(self, request, status, body="<html>Sorry</html>", kind="text/html"):
-        request.wire.respond(status, body, kind)
+    def do_status(self, request, status, body="<html>Sorry</html>", kind="text/html", headers=()):
+        request.wire.respond(status, body, kind, headers)
+
+    def do_die_in_resumable_stream(self, request):
+        request.wire.write(b"id: 1\nretry: 200\ndata:\n\n")
+        os._exit(1)
+
+    def do_end_session_and_fail(self, request):
+        self.sessions.clear()
+        self.do_status(request, 400, "Logged out")
 
     def do_drop(self, request):
         request.wire.hang_up()
@@ -54,7 +64,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.lock = threading.Lock()
 
     def route(self):
-        _, name, endpoint, *session = self.path.split("/")
+        _, name, endpoint, *session = urlsplit(self.path).path.split("/")
         if name not in servers:
             servers.setdefault(name, RemoteServer(sys.argv[1], name))
         return servers[name], endpoint, session[0] if session else self.headers["Mcp-Session-Id"]
@@ -84,6 +94,8 @@ class Exchange(BaseHTTPRequestHandler):
             server.handle(message, self)
         elif (opener := server.sessions.get(session)) is None:
             self.refuse(server.quirks.get("expiry", "404") if session else "400", message)
+        elif endpoint == "messages" and message.get("params", {}).get("arguments", {}).get("do") == "status":
+            server.handle(message, self)
         elif endpoint == "messages" or "id" not in message:
             self.respond(202)
             server.handle(message, opener)
@@ -100,8 +112,10 @@ class Exchange(BaseHTTPRequestHandler):
         }[style]
         self.respond(status, json.dumps(body), "application/json")
 
-    def respond(self, status, body="", kind="text/plain"):
+    def respond(self, status, body="", kind="text/plain", headers=()):
         self.send_response(status)
+        for name, value in headers:
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

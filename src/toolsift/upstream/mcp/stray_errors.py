@@ -28,6 +28,7 @@ class StrayErrors:
         """With `_unanswerable` as it stood when each was sent."""
         self._suspects: set[Delivery] = set()
         self._unanswerable = self._passed = 0
+        self._answers_everything = False
 
     def sent(self, request: Delivery) -> None:
         self._in_flight[request] = self._unanswerable
@@ -40,7 +41,7 @@ class StrayErrors:
         sent_after = self._in_flight.pop(request, 0)
         if answered:
             self._passed = max(self._passed, sent_after)
-        else:
+        elif self._answers_everything or not request.waiting.cancel_called:
             self.sent_unanswerable()  # The SDK sends a cancellation.
         if request in self._suspects:
             self._blame(self._suspects - {request} if answered else set())
@@ -50,6 +51,8 @@ class StrayErrors:
         self.latest = f"it sent error {error.code} without naming the call: {one_line(masked(error.message), 2_000)}"
         if self._passed == self._unanswerable:
             self._blame(set(self._in_flight))
+        else:
+            self._answers_everything = True
 
     def _blame(self, suspects: set[Delivery]) -> None:
         self._suspects = suspects
