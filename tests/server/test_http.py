@@ -47,7 +47,7 @@ async def test_a_question_reaches_the_client_whose_call_it_is_or_nobody(home):
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(ask, new, "s.hang")
                 await eventually(lambda: home.events("s", "hanging"))
-                assert json.loads(await ask(old, "s.ask"))["action"] == "decline"
+                assert json.loads((await ask(old, "s.ask")).splitlines()[0])["action"] == "cancel"
                 tasks.cancel_scope.cancel()
             await eventually(lambda: home.events("s", "cancelled"))
     assert asked == ["old", "new"]

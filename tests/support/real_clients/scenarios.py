@@ -64,6 +64,23 @@ class ReferenceServers(Scenario):
         self.check(machine, model)
 
 
+class Roots(Scenario):
+    """With no folder as an argument, the filesystem server takes the client's roots. Codex gives none."""
+
+    clients = ("claude-code", "gemini-cli", "opencode")
+
+    def arrange(self, machine):
+        (machine.project / "landmark.txt").touch()
+        machine.add("rooted", "mcp-server-filesystem")
+
+    def check(self, machine, model):
+        assert "landmark.txt" in model.call("rooted.list_directory", path=".")
+
+    def after(self, machine, model):
+        assert "rooted" not in machine.servers
+        self.check(machine, model)
+
+
 class FirstRequest(Scenario):
     def after(self, machine, model):
         offered = json.dumps(model.first_tools)  # Codex declares them inside the description of its `exec`.
