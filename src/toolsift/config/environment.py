@@ -11,6 +11,8 @@ from pathlib import Path
 from toolsift import masking
 from toolsift.text import matches_any
 
+NOT_INHERITED = "TOOLSIFT_NOT_INHERITED"
+"""Lists the secrets that a client passes to toolsift only for the servers that name them."""
 _NETWORK = """HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
     SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS""".split()  # noqa: SIM905
 # The rest of the environment may hold secrets that are none of a server's business.
@@ -44,6 +46,7 @@ def network_variables(environment: Mapping[str, str]) -> dict[str, str]:
 def inherited(environment: Mapping[str, str], globs: Sequence[str], private: Collection[str]) -> dict[str, str]:
     """The basic variables, and those that fit `globs`. Only its exact name passes on one that is toolsift's own."""
     globs = list(map(spelt, globs))
+    private = {*private, *map(spelt, environment.get(NOT_INHERITED, "").split())}
     asked = {
         name: value
         for name, value in environment.items()
