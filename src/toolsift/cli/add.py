@@ -87,7 +87,8 @@ def add(
         added = draft.config().server(name)
         # A variable that is unset here may well be set under the client.
         if added.problem and "${" not in str(entry):
-            raise ConfigError(f"Nothing was added: {added.problem.split(': ', 1)[1]}")
+            unsaved_line = rf"^{re.escape(str(draft.config().path))}, line \d+: "
+            raise ConfigError(f"Nothing was added: {re.sub(unsaved_line, '', added.problem)}")
         if isinstance(added.address, Command):
             try:
                 find_program(added.address)

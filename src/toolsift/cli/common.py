@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ import click
 from toolsift import memory
 from toolsift.cli import output
 from toolsift.errors import ConfigError, ToolsiftError
+from toolsift.text import closest
 from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
@@ -110,9 +112,15 @@ def config_of_store() -> Config:
     try:
         return load_config()
     except ConfigError as error:
-        if not config_path().is_file() or '"stor' in read_text(config_path()):
+        if not config_path().is_file() or _names_a_store(read_text(config_path())):
             raise ConfigError(f"{error} Nothing was done, since the config says which store to use.") from None
         return Config(config_path(), Path.cwd())
+
+
+def _names_a_store(text: str) -> bool:
+    """The text may not parse, and the key may be misspelt. A server called "storage" has an object for its value."""
+    keys = re.findall(r"""(?<![\w/.-])(\w{4,7})["']?\s*+(?::\s*+(?!\{)|(?<=\s)["'])""", text)
+    return bool(closest("store", keys, 0.8))
 
 
 def open_store(config: Config) -> Store:
