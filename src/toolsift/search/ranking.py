@@ -34,9 +34,10 @@ _EXAMPLE_MARGIN = 0.15
 """Requests resemble each other more than they resemble definitions, so this is taken off a cosine to one."""
 _SAFE_DEPTH = 50
 _JUDGED_HITS = 5
-_UNRELATED_COSINE = 0.35
-_NEAR_MISS_FIT = 0.94
-_COVERAGE_WEIGHT, _EXAMPLE_COVERAGE = 0.6, 0.6
+_UNRELATED_COSINE, _UNTUNED_UNRELATED_COSINE = 0.4, 0.35
+_NEAR_MISS_FIT = 1.2
+"""`training/validate.py` prints the figures that set it."""
+_EXAMPLE_COVERAGE = 0.6
 _SHORT_QUERY_TERMS, _SHORT_QUERY_WORDS = 5, 8
 
 
@@ -172,12 +173,13 @@ class Ranking:
         share = max(_share_of_words(self._query, index.matches(self._query, self._judged[0])) for index in indexes)
         if self._cosines is None:
             return share <= 0.5
-        return share < 1 and max(map(self._cosine, self._judged)) < _UNRELATED_COSINE
+        bar = _UNRELATED_COSINE if self._cosines.tuned else _UNTUNED_UNRELATED_COSINE
+        return share < 1 and max(map(self._cosine, self._judged)) < bar
 
     @property
     def fit(self) -> float:
         """A near miss is close in meaning, but has a telling word that the hits lack: "send a Telegram message"."""
-        return max(self._cosine(row) + _COVERAGE_WEIGHT * self._coverage(row) for row in self._judged)
+        return max(self._cosine(row) + self._coverage(row) for row in self._judged)
 
     def reasons(self, tool: Tool) -> Reasons:
         row = self._ranker.rows[tool]
