@@ -61,7 +61,7 @@ def score_grid(catalog, embed):
     tools = tools_of(catalog)
     ranker = ranking.Ranker(tools)
     matrices = {views: np.array([tool_vector(tool, views, embed) for tool in tools]) for views in VIEW_CHOICES}
-    vectors = {views: Vectors(tools, {}, matrix, tuned=True) for views, matrix in matrices.items()}
+    vectors = {views: Vectors(tools, {}, matrix, tuned=False) for views, matrix in matrices.items()}
     for name, queries in catalog.queries.items():
         texts, scores = [query["query"] for query in queries], {}
         cosines = {views: [*map(vectors[views].compare, map(embed, texts))] for views in VIEW_CHOICES}
@@ -79,7 +79,7 @@ def best_without(left_out, scores):
 
 
 def main():
-    embed = load_model().embed
+    embed = load_model(tuned=False).embed
     catalogs = search_sets.load()
     scores = {name: by_constants for catalog in catalogs for name, by_constants in score_grid(catalog, embed)}
     same_catalog = {name: catalog.queries.keys() for catalog in catalogs for name in catalog.queries}
