@@ -4,6 +4,8 @@ CONFIG_BYTES = 16 * 2**20
 CLIENT_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside its servers
 MESSAGE_BYTES = 64 * 2**20
 NESTING = 128
+CHECKED_VALUES = 50_000
+"""In one call's arguments. More are sent as they are."""
 TOOLS_PER_SERVER = 20_000
 LIST_PAGES = 2_000
 CALLS_PER_SERVER = 256

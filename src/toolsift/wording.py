@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-Action = Literal["search", "browse", "call_tool", "arguments_json", "confirm", "login", "run"]
+Action = Literal["search", "browse", "read", "call_tool", "arguments_json", "confirm", "login", "run"]
 Name = Literal["search_tools", "describe_tools", "read_result", "execute_code", "argument", "offset"]
 """Of what a hint refers to."""
 Wording = Mapping[Action | Name, str]
@@ -24,6 +24,7 @@ FOR_MODEL: Wording = {
     "offset": "offset={}",
     "search": " Find the right id with search_tools.",
     "browse": " search_tools(server={}) lists its tools.",
+    "read": " If it is a resource, read_result(id={}) reads it.",
     "call_tool": " Call it with call_tool.",
     # Some clients let a model send only {} for an object whose properties are not declared.
     "arguments_json": '\nIf "arguments" arrives empty, send the same JSON as a string in "arguments_json".',
@@ -40,6 +41,7 @@ FOR_TERMINAL: Wording = {
     "offset": "--offset {}",
     "search": " Find the right id with `toolsift search`.",
     "browse": " `toolsift search --server {}` lists its tools.",
+    "read": "",
     "call_tool": "",
     "arguments_json": "",
     "confirm": " there is no terminal to ask on.",

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from jsonschema import Draft202012Validator
-from support.helpers import Home, ask, refusal
+from support.helpers import Home, ask, text
 
 pytestmark = pytest.mark.anyio
 
@@ -22,7 +22,7 @@ DOUBLING = {
     f"d{n}": {"type": "object", "properties": {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "ab"}} for n in range(40)
 }
 
-# Each tool's schema, arguments that it takes, and arguments that it must still refuse.
+# Each tool's schema, arguments that it takes, and arguments that the original objects to.
 CASES = {
     "boolean_property": ({"properties": {"x": True, "y": False}, "type": "object"}, {"x": [1]}, {"y": 1}),
     "union_root": ({"anyOf": [takes(STR), takes(INT, "y")]}, {"y": 1}, {}),
@@ -105,7 +105,7 @@ def assert_safe(schema):
 
 
 @pytest.mark.parametrize("name", CASES)
-async def test_the_listed_schema_is_safe_and_the_original_is_enforced(client, listing, name):
+async def test_the_listed_schema_is_safe_and_calls_are_checked_against_the_original(client, listing, name):
     _, good, bad = CASES[name]
     schema = listing[f"s__{name}"].input_schema
     assert_safe(schema)
@@ -113,7 +113,7 @@ async def test_the_listed_schema_is_safe_and_the_original_is_enforced(client, li
     assert name == "empty_root" or good.keys() <= schema.get("properties", {}).keys()
     assert json.loads(await ask(client, f"s__{name}", **good)) == good
     if bad is not None:
-        assert "nothing was run" in await refusal(client, f"s__{name}", **bad)
+        assert re.search("nothing was run|its schema objects", text(await client.call_tool(f"s__{name}", bad)))
 
 
 async def test_odd_fields_beside_the_schema_do_not_hide_a_tool(client, listing):

@@ -208,7 +208,7 @@ def losses(sent, received, path=""):
         for index, pair in enumerate(zip(sent, received, strict=True)):
             yield from losses(*pair, f"{path}[{index}]")
     else:
-        assert repr(received) == repr(sent) or (type(sent) is int and received == str(sent))
+        assert repr(received) == repr(sent) or (isinstance(sent, int) and received == json.dumps(sent))
 
 
 @given(calls(spoil=lambda values: values | values.map(json.dumps) | VALUES))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from toolsift.catalog.arguments import repair
+from toolsift import limits
+from toolsift.catalog.arguments import Repaired, repair
 from toolsift.catalog.signature import signature
 from toolsift.catalog.validation import Checker
 
@@ -63,6 +64,13 @@ def test_a_long_signature_keeps_the_required_parameters_and_says_what_it_left_ou
         ({"type": "number"}, "1.50", 1.5),
         ({"type": "boolean"}, "True", True),
         (STR, 7, "7"),
+        ({"enum": ["true", "false"]}, True, "true"),
+        (
+            {"type": "array"},
+            """['it\\'s', "True", 'a "b"', True, None, 1.5]""",
+            ["it's", "True", 'a "b"', True, None, 1.5],
+        ),
+        (takes(INT) | {"additionalProperties": False}, {"X": "1"}, {"x": 1}),
         ({"enum": [1, 2]}, "2", 2),
         ({"anyOf": [INT, {"type": "null"}]}, "7", 7),
         ({"type": "array", "items": INT}, '["1", 2]', [1, 2]),
@@ -88,10 +96,12 @@ def test_repairs(schema, sent, received):
         (STR, 1.10),
         ({"type": "object"}, '{"a": 1, "a": 2}'),
         ({"type": "array"}, "a,b"),
+        ({"type": "array"}, "['a', 'b]"),
+        ({"type": "object"}, "{'a': 1, 'a': 2}"),
         ({"type": "string", "pattern": r"^\p{L}+$"}, "1"),
     ],
 )
-def test_what_would_be_a_guess_is_refused(schema, sent):
+def test_what_would_be_a_guess_is_not_repaired(schema, sent):
     assert repaired(takes(schema), {"x": sent}).problems
 
 
@@ -101,6 +111,13 @@ def test_what_would_be_a_guess_is_refused(schema, sent):
         (takes({"type": ["string", "integer"]}), "7"),
         (takes({}), '{"a": 1}'),
         (takes(STR | {"nullable": True}), None),
+        (takes(STR | {"enum": ["a"], "nullable": True}), None),
+        (takes({"allOf": [takes(STR)], "nullable": True}), None),
+        (takes({"$ref": "#/$defs/a", "nullable": True}, **{"$defs": {"a": STR}}), None),
+        (takes({"type": ["string", "null"], "enum": ["a"]}), None),
+        (takes(takes(INT | {"default": 1})), {}),
+        (takes({"allOf": [takes(INT | {"default": 1})]}), {}),
+        (takes({"properties": {"id": INT}}), {"_id": "data, and no near miss"}),
         (takes(STR | {"format": "email"}), "not one"),
         (takes({"type": "int"}), 1),
         (takes({"type": "number", "minimum": 0, "exclusiveMinimum": True}), 0.5),
@@ -129,3 +146,48 @@ def test_an_invalid_schema_still_checks_what_it_can():
     schema = {"properties": {"a": {"type": "int"}, "b": INT}, "required": ["a"]}
     assert repaired(schema, {"b": "1"}).problems == ['missing "a"']
     assert repaired(schema, {"a": 1, "b": "1"}).arguments == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("declared", "more", "sent", "received"),
+    [
+        (
+            ["repo_path", "page-size", "from"],
+            {},
+            ["repoPath", "page_size", "from_"],
+            ["repo_path", "page-size", "from"],
+        ),
+        (["repo_path"], {}, ["repo_path", "repoPath"], ["repo_path", "repoPath"]),
+        (["repo_path"], {}, ["RepoPath", "repoPath"], ["RepoPath", "repoPath"]),
+        (["page_size", "pageSize"], {}, ["pagesize"], ["pagesize"]),
+        (["min_count"], {}, ["max_count"], ["max_count"]),
+        (["id", "from"], {"additionalProperties": True}, ["_id", "from_"], ["_id", "from"]),
+    ],
+)
+def test_a_name_is_mapped_only_where_there_is_no_doubt(declared, more, sent, received):
+    result = repaired({"properties": dict.fromkeys(declared, STR), **more}, {name: name for name in sent})
+    assert result.arguments == dict(zip(received, sent, strict=True))
+    assert result.unknown == ([] if more else [name for name in received if name not in declared])
+
+
+def test_many_rows_are_repaired_to_the_last_or_not_at_all():
+    schema = takes({"type": "array", "items": takes(INT)})
+    result = repaired(schema, {"x": [{"x": str(n)} for n in range(3_000)]})
+    assert result.arguments == {"x": [{"x": n} for n in range(3_000)]} and not result.problems
+
+    too_many = {"x": [{"x": "1"}] * limits.CHECKED_VALUES}
+    assert repaired(schema, too_many) == Repaired(too_many, checked=False)
+
+
+@pytest.mark.parametrize(
+    ("schema", "sent", "is_quick"),
+    [
+        (takes({"type": "array", "items": INT}), ["1"] * 20, True),
+        (takes({"type": "array", "items": INT}), [1] * 1_000, False),
+        (takes({"type": "array"}), str([1] * 100_000), False),
+        (takes({"$ref": "#/$defs/d0"}, **{"$defs": BOMB}), "costly", False),
+    ],
+    ids=["small", "many values", "a long string", "a costly schema"],
+)
+def test_only_cheap_checks_are_made_quickly(schema, sent, is_quick):
+    assert repair({"x": sent}, Checker(schema), "this".__eq__, quickly=True).checked is is_quick

@@ -38,6 +38,7 @@ LIMIT_ROWS = {
     "A page of `search_tools`": "SEARCH_HITS PAGE_TOKENS",
     "Names per `describe_tools`": "DESCRIBED_NAMES",
     "Arguments": "NESTING",
+    "Arguments that are checked and repaired": "CHECKED_VALUES",
     "Tool name": "NAME_CHARS",
     "Tools per server": "TOOLS_PER_SERVER LIST_PAGES",
     "An OpenAPI spec": "SPEC_BYTES SPEC_FILES NESTING SPEC_VALUES",

@@ -128,7 +128,7 @@ async def test_arguments_as_models_send_them(tracker):
     assert answer.startswith('{"title": ""}\n[toolsift]') and "state, count" in answer
 
 
-async def test_bad_arguments_show_the_signature_and_run_nothing(tracker):
+async def test_unreadable_arguments_and_a_write_that_lacks_one_show_the_signature_and_run_nothing(tracker):
     async with tracker.client() as client:
 
         async def error(**envelope):
@@ -137,9 +137,6 @@ async def test_bad_arguments_show_the_signature_and_run_nothing(tracker):
         empty = await error()
         assert 'missing "title"' in empty and "tracker.create_issue(title: str, count?: int" in empty
         assert "title: What is wrong" in empty and "arguments_json" in empty
-        assert '"count" should be integer, not "007"' in await error(arguments={"title": "x", "count": "007"})
-        assert '"open", "closed"' in await error(arguments={"title": "x", "state": "shut"})
-        assert "minimum 1" in await error(arguments={"title": "x", "count": 0})
         assert "not valid JSON" in await error(arguments="{title: x}")
         assert "should be an object" in await error(arguments="[1]")
         assert "twice" in await error(title="x", arguments={"title": "y"})

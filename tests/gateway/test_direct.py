@@ -1,13 +1,9 @@
 """`"mode": "direct"`: the tools themselves, under names and schemas that every client takes."""
 
-import json
 import re
 
-import jsonschema
 import pytest
 from support.helpers import ask, eventually, refusal, tool
-
-from toolsift.catalog.safe_schema import safe_schema
 
 pytestmark = pytest.mark.anyio
 
@@ -27,8 +23,12 @@ async def test_every_listed_name_is_safe_distinct_and_reaches_its_tool(home):
         for name in names:
             await ask(client, name)
     assert len(set(names)) == 12 and all(re.fullmatch(r"[A-Za-z0-9_-]{1,47}", name) for name in names)
-    assert names[:4] == ["b__shared", "own", "b__search_tools", "c__shared"]
-    assert [[call["name"] for call in home.events(name, "call")] for name in "abc"] == [odd, bare, bare[:1]]
+    assert names[:4] == ["own", "b__search_tools", "b__shared", "c__shared"]
+    assert [[call["name"] for call in home.events(name, "call")] for name in "abc"] == [
+        sorted(odd),
+        sorted(bare),
+        bare[:1],
+    ]
 
 
 async def test_until_a_server_is_listed_its_tools_are_reached_by_search(home):
@@ -51,13 +51,3 @@ async def test_until_a_server_is_listed_its_tools_are_reached_by_search(home):
         await eventually(only_direct)
         assert (await listed())["s__t"].annotations.read_only_hint is True
         assert "no tool" in await refusal(client, "s__other")
-
-
-def test_every_real_schema_comes_out_valid_and_free_of_hazards(real_catalogs):
-    schemas = {json.dumps(t["inputSchema"]) for catalog in real_catalogs.values() for t in catalog["tools"]}
-    checker = jsonschema.Draft7Validator(jsonschema.Draft7Validator.META_SCHEMA)
-    for schema in map(json.loads, schemas):
-        safe = safe_schema(schema)
-        checker.validate(safe)
-        assert safe["type"] == "object" and safe["properties"].keys() >= schema.get("properties", {}).keys()
-        assert not re.search(r'"(\$ref|pattern)": "', json.dumps(safe))

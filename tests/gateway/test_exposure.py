@@ -50,11 +50,11 @@ async def test_modes_pins_and_detail(home):
         pinned = await with_settings({"pin": ["list_*"]})
         assert list(pinned) == [*META, "s__list_issues"] and "outputSchema" not in pinned["s__list_issues"]
         assert pinned["s__list_issues"]["annotations"] == {"readOnlyHint": True}
-        assert "pattern" in await refusal(client, "s__list_issues", owner="a", code="lower")
+        assert "pattern" in await ask(client, "s__list_issues", owner="a", code="lower")
         assert list(await with_settings(deferOver=120)) == [*META, "s__drop"]
 
         uncut = await with_settings(mode="direct", results={"maxTokens": 0})
-        assert list(uncut) == ["s__list_issues", "s__search", "s__drop"] and "outputSchema" in uncut["s__list_issues"]
+        assert list(uncut) == ["s__drop", "s__list_issues", "s__search"] and "outputSchema" in uncut["s__list_issues"]
 
         issues = (await with_settings(mode="direct", detail="lean"))["s__list_issues"]
         assert issues["description"] == "List issues.\nNewest first."
@@ -103,7 +103,7 @@ async def test_fixed_arguments_are_hidden_and_always_sent(home):
         shown = [json.dumps(await listed(client)), await ask(client, "search_tools", query="issues owner")]
         shown += [
             await ask(client, "describe_tools", names=["s.list_issues"]),
-            await refusal(client, "s.search", page="x"),
+            (await ask(client, "s.search", page="x")).partition("[toolsift]")[2],
         ]
         assert not any("owner" in text or "acme" in text for text in shown) and "Ours." in shown[0]
         for arguments in ({}, {"owner": "other"}, {"arguments": {"owner": "other"}}):

@@ -1,22 +1,26 @@
 """Arguments as models really send them. A repair is made only where the value is invalid as sent, and loses nothing."""
 
-import json
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolsift import limits
-from toolsift.catalog.schema import alternatives, parameters
+from toolsift.catalog.loose_json import parse
+from toolsift.catalog.names import squashed
+from toolsift.catalog.parameter_names import near_misses, needs_respelling
+from toolsift.catalog.schema import alternatives, needed
 from toolsift.catalog.tool import Json, as_list, as_object
-from toolsift.catalog.validation import Checker
+from toolsift.catalog.validation import STEPS, Checker, TooCostlyError, budget, spend
 from toolsift.errors import RequestError
 from toolsift.text import quoted
 
 _WRAPPERS = ("arguments", "arguments_json", "args", "parameters", "params", "input")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-_MOST_ATTEMPTS = 20_000
+_STEPS_PER_VALUE = 40
+_CHARS_PER_VALUE = 16
+"""A string may turn out to be JSON, with about so many characters for each value in it."""
+_QUICK_VALUES = 2_000
+_QUICK_STEPS = 500
 
 
 @dataclass
@@ -24,8 +28,14 @@ class Repaired:
     arguments: Json
     dropped: list[str] = field(default_factory=list)
     """The blank optional parameters that were left out."""
+    unknown: list[str] = field(default_factory=list)
+    """The arguments that are no parameters of the tool, where its schema neither welcomes nor forbids such."""
+    missing: list[str] = field(default_factory=list)
+    """The absent parameters that the tool cannot do without."""
     problems: list[str] = field(default_factory=list)
     """What is still wrong."""
+    checked: bool = True
+    """False if the values were too many or too costly to check, and so are as they came."""
 
 
 def from_envelope(envelope: Json) -> Json:
@@ -39,14 +49,60 @@ def from_envelope(envelope: Json) -> Json:
     return merged
 
 
-def repair(arguments: Json, checker: Checker, names_this_tool: Callable[[str], bool]) -> Repaired:
-    _refuse_deep_nesting(arguments)
-    arguments = _unwrapped(arguments, checker, names_this_tool)
-    if checker.accepts(arguments):
-        return Repaired(arguments)
-    fixed, dropped = _Repairer(checker).value(arguments, checker.enforced, "")
-    _refuse_deep_nesting(fixed)
-    return Repaired(fixed, dropped, checker.problems(fixed))
+def repair(
+    arguments: Json,
+    checker: Checker,
+    names_this_tool: Callable[[str], bool],
+    fixed: Collection[str] = (),
+    *,
+    quickly: bool = False,
+) -> Repaired:
+    """Whatever could stand for a `fixed` parameter is taken out. `quickly` gives up after a few milliseconds."""
+    values, chars = _size(arguments, _QUICK_VALUES if quickly else None)
+    weight = min(values + chars // _CHARS_PER_VALUE, limits.CHECKED_VALUES)
+    if quickly and weight > _QUICK_VALUES:
+        return Repaired(arguments, checked=False)
+    arguments = _without(_respelt(_unwrapped(arguments, checker, names_this_tool), checker, fixed), fixed, checker)
+    as_sent = Repaired(
+        arguments,
+        unknown=_unknown(arguments, checker),
+        missing=[name for name in checker.needed if name not in arguments],
+    )
+    if values <= limits.CHECKED_VALUES:
+        with suppress(TooCostlyError), budget(_QUICK_STEPS if quickly else STEPS + _STEPS_PER_VALUE * weight):
+            if checker.accepts(arguments):
+                return as_sent
+            mended, dropped = _Repairer(checker).value(arguments, checker.enforced, "")
+            _size(mended)
+            unknown, problems = _unknown(mended, checker), checker.problems(mended)
+            return replace(as_sent, arguments=mended, dropped=dropped, unknown=unknown, problems=problems)
+    return replace(as_sent, checked=False)
+
+
+def _respelt(arguments: Json, checker: Checker, fixed: Collection[str]) -> Json:
+    """With listed names and near misses under the parameters' own names."""
+    if arguments.keys() <= checker.declared:
+        return arguments
+    listed = {name: own for name, own in checker.listed.items() if own not in arguments}
+    arguments = {
+        listed.get(name, name): value for name, value in arguments.items() if name in listed or name not in fixed
+    }
+    # Where any name is welcome, one that resembles a parameter may be meant as it is.
+    targets = [n for n in checker.declared if not checker.is_open or n in checker.needed or needs_respelling(n)]
+    meant = near_misses(arguments, checker.declared, targets)
+    return {meant.get(name, name): value for name, value in arguments.items()}
+
+
+def _without(arguments: Json, fixed: Collection[str], checker: Checker) -> Json:
+    """Some servers ignore a name's case or take aliases, so another spelling could override a fixed value."""
+    if not fixed:
+        return arguments
+    taken = set(map(squashed, fixed))
+    return {name: value for name, value in arguments.items() if name in checker.declared or squashed(name) not in taken}
+
+
+def _unknown(arguments: Json, checker: Checker) -> list[str]:
+    return [] if checker.is_open or checker.is_closed else [name for name in arguments if name not in checker.declared]
 
 
 def _as_arguments(envelope: Json, key: str) -> Json:
@@ -54,7 +110,7 @@ def _as_arguments(envelope: Json, key: str) -> Json:
     try:
         for _ in range(2):  # sometimes the JSON is quoted twice
             if isinstance(value, str):
-                value = _parse(value) if value.strip() else None
+                value = parse(value) if value.strip() else None
     except ValueError as error:
         raise RequestError(f'"{key}" is not valid JSON: {error}. Send an object, like {{"key": "value"}}.') from None
     if value is None or value == []:
@@ -69,8 +125,7 @@ def _unwrapped(arguments: Json, checker: Checker, names_this_tool: Callable[[str
     wrappers = arguments.keys() - {"name"}
     if len(wrappers) != 1 or (wrapper := wrappers.pop()) not in _WRAPPERS:
         return arguments
-    declared = {parameter.name for parameter in parameters(checker.schema, checker.schema)}
-    if wrapper in declared:
+    if wrapper in checker.declared:
         return arguments
     try:
         inner = _as_arguments(arguments, wrapper)
@@ -80,18 +135,20 @@ def _unwrapped(arguments: Json, checker: Checker, names_this_tool: Callable[[str
         doubled = isinstance(arguments["name"], str) and names_this_tool(arguments["name"])
     else:
         is_envelope = bool(inner) or arguments[wrapper] == {}
-        doubled = (is_envelope and inner.keys() <= declared) or not checker.accepts(arguments)
+        is_meant = not checker.is_open or inner.keys() <= checker.declared
+        doubled = (is_envelope and is_meant) or not checker.accepts(arguments)
     return inner if doubled else arguments
 
 
 class _Repairer:
+    """Walks a value beside its schema, and mends the parts that do not fit."""
+
     def __init__(self, checker: Checker) -> None:
         self.checker = checker
-        self.attempts_left = _MOST_ATTEMPTS
 
     def value(self, value: Any, schema: object, path: str) -> tuple[Any, list[str]]:
         """A reading of `value` that fits, or else the nearest miss; and the paths dropped from it."""
-        if self.attempts_left <= 0 or self.fits(value, schema):
+        if self.fits(value, schema):
             return value, []
         attempts = [
             self.inside(reading, shape, path)
@@ -114,9 +171,13 @@ class _Repairer:
         return value, []
 
     def members(self, value: Json, shape: Json, path: str) -> tuple[Json, list[str]]:
-        declared, required = as_object(shape.get("properties")), as_list(shape.get("required"))
+        declared, required = as_object(shape.get("properties")), needed(shape, self.checker.enforced)
+        # Inside a value, names may be data. So they are respelt only where the value cannot be right as it is.
+        is_closed = shape.get("additionalProperties") is False and "patternProperties" not in shape
+        meant = near_misses(value, declared, declared if is_closed else required) if path else {}
         fixed, dropped = {}, []
-        for name, item in value.items():
+        for given, item in value.items():
+            name = meant.get(given, given)
             where = f"{path}.{name}" if path else name
             schema = declared.get(name, as_object(shape.get("additionalProperties")))
             repaired, names = self.value(item, schema, where)
@@ -128,7 +189,7 @@ class _Repairer:
         return fixed, dropped
 
     def fits(self, value: object, schema: object) -> bool:
-        self.attempts_left -= 1
+        spend()
         return self.checker.accepts(value, schema)
 
 
@@ -137,45 +198,23 @@ def _readings(value: object) -> Iterator[object]:
     yield value
     if isinstance(value, str):
         try:
-            yield _parse(value.lower() if value.strip().lower() in ("true", "false") else value)
+            yield parse(value.lower() if value.strip().lower() in ("true", "false") else value)
         except ValueError:
             return
-    elif isinstance(value, int) and not isinstance(value, bool):
-        yield str(value)
+    elif isinstance(value, int):
+        yield str(value).lower()
 
 
-def _parse(text: str) -> object:
-    """Parse JSON, refusing whatever would not come out the same again."""
-    try:
-        value = json.loads(text, strict=False, parse_float=_exact, parse_constant=_exact, object_pairs_hook=_unique)
-        if _LONE_SURROGATE.search(json.dumps(value, ensure_ascii=False)):
-            raise ValueError("it holds half of a character")
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    return value
-
-
-def _exact(digits: str) -> float:
-    number = float(digits)
-    try:
-        if Decimal(digits).is_finite() and Decimal(repr(number)) == Decimal(digits):
-            return number
-    except ArithmeticError:
-        pass
-    raise ValueError(f"the number {quoted(digits)} cannot be passed on exactly")
-
-
-def _unique(pairs: list[tuple[str, object]]) -> Json:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise ValueError("an object has the same key twice")
-    return members
-
-
-def _refuse_deep_nesting(arguments: object) -> None:
+def _size(arguments: Json, enough: int | None = None) -> tuple[int, int]:
+    """How many values and characters they hold, counted until there are `enough` values. Refuses deep nesting."""
+    values = chars = 0
     level: list[Any] = [arguments]
     for _ in range(limits.NESTING):
-        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        values += sum(map(len, level))
+        if enough and values > enough:
+            return values, chars
+        children = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
+        chars += sum(len(child) for child in children if isinstance(child, str))
         if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return
+            return values, chars
     raise RequestError(f"The arguments are nested more than {limits.NESTING} deep, which is the limit. Flatten them.")

@@ -45,6 +45,8 @@ class Review:
     catalog: Catalog
     """What may be offered."""
     pending: Sequence[Pending] = ()
+    all_held: bool = False
+    """Nothing of this server's has been accepted, so none of its text is passed on."""
 
 
 def pinned(definition: Mapping[str, Any]) -> Json:
@@ -94,13 +96,14 @@ def review(
         nearest = same_shape or next(iter(earlier), None)
         pending.append(Pending(pinned(definition), digest, change, nearest, findings, held=stand_in is None))
         if stand_in:
-            offered[name] = stand_in
+            # What is not pinned stays live, since it may keep the tool from the model or ask for a person.
+            offered[name] = {key: value for key, value in definition.items() if key not in _PINNED} | stand_in
 
     instructions = offered.pop(INSTRUCTIONS, {}).get("description", "")
     allowed = replace(catalog, tools=list(offered.values()), instructions=instructions)
-    if pending and not approved:  # nothing of this server's has been accepted, so none of its text is passed on
+    if all_held := bool(pending) and not approved:
         allowed = replace(allowed, prompts=[], resources=[], templates=[])
-    return Review(allowed, pending)
+    return Review(allowed, pending, all_held)
 
 
 def _shape(definition: Json) -> str:

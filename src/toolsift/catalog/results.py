@@ -39,7 +39,8 @@ def with_note(result: Json, note: str) -> Json:
 def apart_from_notes(result: Json) -> tuple[Json, list[str]]:
     """The result as it was before `with_note`, and the notes. They are for a reader, and no part of its value."""
     content, room = list(result["content"]), _NOTES_CHARS
-    while len(content) > 1 and (text := as_text(content[-1].get("text"))).startswith(_NOTE) and len(text) <= room:
+    kept = 1 if result.get("structuredContent") is None else 0  # A note that is all there is, is the answer.
+    while len(content) > kept and (text := as_text(content[-1].get("text"))).startswith(_NOTE) and len(text) <= room:
         room -= len(content.pop()["text"])
     return {**result, "content": content}, [block["text"] for block in result["content"][len(content) :]]
 

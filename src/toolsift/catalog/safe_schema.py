@@ -1,14 +1,17 @@
-"""Rewrite a schema so that every client, and llama.cpp's grammars, can take it.
+"""Rewrite a schema so that Anthropic's, OpenAI's and Gemini's APIs, and llama.cpp's grammars, can take it.
 
 The result may allow more than the original but never less, and the gateway still checks calls against the original.
 It has an object root with no combinator, no references, no boolean property schemas, `items` on every array, and no
-patterns or large bounds. Keywords with invalid values are left out.
+patterns or large bounds. Keywords with invalid values are left out. Its order is its own, not the server's, which may
+change with every start and would then spoil prompt caches.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any
 
-from toolsift.catalog.schema import flatten, parameters, types_of
+from toolsift.catalog.parameter_names import renamed
+from toolsift.catalog.schema import flatten, is_nullable, parameters, types_of
 from toolsift.catalog.tool import Json, as_list, as_object
 
 _MOST_NODES = 2_000
@@ -50,7 +53,38 @@ def safe_schema(schema: Json) -> Json:
             "required": [parameter.name for parameter in wanted if parameter.required],
         }
     safe = _Rewriter(schema).node({"properties": {}, **root, "type": "object"}, ())
-    return {"properties": {}, **safe, "type": "object"} if "properties" not in safe else {**safe, "type": "object"}
+    # OpenAI forbids these at the root.
+    kept = {key: value for key, value in safe.items() if key not in ("enum", "const")}
+    return {**kept, "type": "object", "properties": safe.get("properties", {})}
+
+
+def safe_input_schema(schema: Json) -> Json:
+    """Also with safe names for its parameters, which `arguments.repair` maps back."""
+    safe = safe_schema(schema)
+    if names := renamed({parameter.name for parameter in parameters(schema, schema)} | safe["properties"].keys()):
+        safe["properties"] = {names.get(name, name): part for name, part in safe["properties"].items()}
+        safe |= {"required": [names.get(name, name) for name in safe["required"]]} if "required" in safe else {}
+    return safe
+
+
+def with_sorted_keys(value: Any) -> Any:
+    return json.loads(json.dumps(value, sort_keys=True)) if isinstance(value, dict | list) else value
+
+
+def _choices(values: list[Any]) -> list[Any]:
+    def place(value: Any) -> tuple[int, Any]:
+        return (0, value) if type(value) in (int, float) else (1, json.dumps(value))
+
+    return sorted(map(with_sorted_keys, values), key=place)
+
+
+def _implied_types(shape: Json) -> set[str]:
+    """Gemini wants a type wherever there are properties, items or choices."""
+    if values := as_list(shape.get("enum")) or ([shape["const"]] if "const" in shape else []):
+        return {"null" if value is None else type(value).__name__ for value in values}
+    if "anyOf" in shape or "oneOf" in shape:
+        return set()
+    return {kind for key, kind in (("properties", "object"), ("items", "array")) if isinstance(shape.get(key), dict)}
 
 
 class _Rewriter:
@@ -60,10 +94,13 @@ class _Rewriter:
 
     def node(self, schema: object, above: tuple[int, ...]) -> Json:
         flat = flatten(schema, self._root)
-        safe = {key: value for key, value in flat.items() if key in _KEPT and _KEPT[key](value)}
-        kinds = [_TYPES.get(kind.lower()) for kind in sorted(types_of(flat), key=lambda kind: (kind == "null", kind))]
+        safe = {key: with_sorted_keys(flat[key]) for key, fits in _KEPT.items() if key in flat and fits(flat[key])}
+        if "enum" in safe:
+            safe["enum"] = _choices(safe["enum"] + [None] * (is_nullable(flat) and None not in safe["enum"]))
+        named = sorted(types_of(flat) or _implied_types(flat), key=lambda kind: (kind == "null", kind))
+        kinds = [_TYPES.get(kind.lower()) for kind in named]
         if kinds and None not in kinds:
-            kinds = list(dict.fromkeys(kinds + ["null"] * (flat.get("nullable") is True)))
+            kinds = list(dict.fromkeys(kinds + ["null"] * is_nullable(flat)))
             safe = {"type": kinds[0] if len(kinds) == 1 else kinds, **safe}
         if "array" in kinds:
             safe["items"] = {}
@@ -74,16 +111,18 @@ class _Rewriter:
         self._nodes_left -= 1
         if (mark and mark in above) or len(above) > _DEEPEST or self._nodes_left < 0:
             return safe
+        if "type" in safe and "object" not in kinds:  # Gemini allows them only for an object.
+            flat = {key: value for key, value in flat.items() if key != "properties"}
         return safe | self._children(flat, (*above, mark))
 
     def _children(self, flat: Json, above: tuple[int, ...]) -> Json:
         safe: Json = {}
         if isinstance(declared := flat.get("properties"), dict):
             usable = {name: part for name, part in declared.items() if part is True or isinstance(part, dict)}
-            required = [name for name in as_list(flat.get("required")) if isinstance(name, str)]
-            safe["properties"] = {name: self.node(part, above) for name, part in usable.items()}
-            safe["properties"] |= {name: {} for name in required if name not in usable}
-            safe |= {"required": list(dict.fromkeys(required))} if required else {}
+            required = {name for name in as_list(flat.get("required")) if isinstance(name, str)}
+            names = [*sorted(required), *sorted(usable.keys() - required)]
+            safe["properties"] = {name: self.node(usable[name], above) if name in usable else {} for name in names}
+            safe |= {"required": sorted(required)} if required else {}
         extra = flat.get("additionalProperties")
         if isinstance(extra, bool | dict) and "patternProperties" not in flat:
             safe["additionalProperties"] = extra if isinstance(extra, bool) else self.node(extra, above)

@@ -96,6 +96,17 @@ def parameters(schema: object, root: Json) -> list[Parameter]:
     return sorted(found, key=lambda parameter: not parameter.required)
 
 
+def needed(shape: Json, root: Json) -> list[str]:
+    """Its required properties, less those with a default. Some generators require those, yet servers fill them in."""
+    declared = as_object(shape.get("properties"))
+    return [name for name in _required(shape) if "default" not in flatten(declared.get(name), root)]
+
+
+def is_nullable(shape: Json) -> bool:
+    """OpenAPI's `nullable`, or a type of null, counts for more than an `enum` or `allOf` beside it that forgot null."""
+    return shape.get("nullable") is True or shape.get("x-nullable") is True or "null" in types_of(shape)
+
+
 def types_of(shape: Json) -> set[str]:
     declared = shape.get("type")
     return {name for name in as_list(declared) or [declared] if isinstance(name, str)}

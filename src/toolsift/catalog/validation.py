@@ -1,10 +1,11 @@
 """Check arguments against a tool's schema, giving the call the benefit of every doubt.
 
 The server has the last word. So where a schema is broken, points at something remote or is too costly to check, the
-arguments pass: toolsift must not refuse a call that would have worked.
+arguments pass: toolsift must not find fault with a call that would have worked.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache
@@ -17,21 +18,48 @@ from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from referencing import Registry
 
-from toolsift.catalog.schema import parameters, types_of, walk
+from toolsift.catalog.parameter_names import renamed
+from toolsift.catalog.schema import alternatives, flatten, is_nullable, needed, parameters, types_of, walk
 from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.text import clip, did_you_mean, quoted, some
 
-_MOST_STEPS = 20_000
-"""References followed, plus patterns matched, in one check."""
+STEPS = 20_000
+"""What a check of a small value may spend. A step is one keyword applied to one value."""
 _PATTERN_SECONDS = 0.05
 _MOST_PROBLEMS = 5
 _steps_left: ContextVar[list[int]] = ContextVar("steps_left")
+_root: ContextVar[Json] = ContextVar("root")
 _STANDARD = Draft202012Validator.VALIDATORS
+_LOOPS = ("items", "contains", "additionalProperties", "propertyNames", "unevaluatedItems")
 
 Errors = Iterator[ValidationError]
+Keyword = Callable[[Validator, Any, Any, Json], Any]
+
+
+class TooCostlyError(Exception):
+    """The checks within a `budget` have used it up."""
+
+
+@contextmanager
+def budget(steps: int) -> Iterator[None]:
+    """All checks within the block share these steps."""
+    token = _steps_left.set([steps])
+    try:
+        yield
+    finally:
+        _steps_left.reset(token)
+
+
+def spend(steps: int = 1) -> None:
+    left = _steps_left.get()
+    left[0] -= steps
+    if left[0] < 0:
+        raise TooCostlyError
 
 
 class Checker:
+    """One input schema, made ready to check many calls."""
+
     def __init__(self, schema: Json) -> None:
         self.schema = schema
         # With "$schema" in place, a reference to the root would switch back to the library's strict rules.
@@ -43,25 +71,53 @@ class Checker:
         """As much of the schema as can be checked."""
         self._validator: Validator = _lenient(dialect)(plain, registry=Registry())
 
+        wanted = parameters(schema, schema)
+        self.declared = {parameter.name for parameter in wanted}
+        self.listed = {name: own for own, name in renamed(self.declared).items()}
+        """The own name of each parameter that is listed under another."""
+        self.needed = [p.name for p in wanted if p.required and not _can_be_absent(p.schema, schema)]
+        shapes = alternatives(schema, schema)
+        self.is_open = not wanted or any(map(_welcomes_other_names, shapes))
+        """Whether the schema says that it takes undeclared parameters, or declares none to compare with."""
+        self.is_closed = all(shape.get("additionalProperties") is False for shape in alternatives(plain, plain))
+
     def accepts(self, value: object, subschema: object = None) -> bool:
         """Whether `value` fits the schema, or one part of it."""
         if isinstance(subschema, dict):
             subschema = {key: part for key, part in subschema.items() if key != "$schema"}
-        return not _errors(self._validator if subschema is None else self._validator.evolve(schema=subschema), value, 1)
+        validator = self._validator if subschema is None else self._validator.evolve(schema=subschema)
+        return not self._errors(validator, value, 1)
 
     def problems(self, arguments: Json) -> list[str]:
-        errors = _errors(self._validator, arguments, _MOST_PROBLEMS * 4)
+        errors = self._errors(self._validator, arguments, _MOST_PROBLEMS * 4)
         return list(dict.fromkeys(_explain(best_match([error]) or error) for error in errors))[:_MOST_PROBLEMS]
 
+    def _errors(self, validator: Validator, value: Any, most: int) -> list[ValidationError]:
+        if _steps_left.get(None) is None:
+            try:
+                with budget(STEPS):
+                    return self._errors(validator, value, most)
+            except TooCostlyError:
+                return []
+        token = _root.set(self.enforced)
+        try:
+            return list(islice(validator.iter_errors(value), most))
+        except TooCostlyError:
+            raise
+        except Exception:  # A broken schema can make the library raise nearly anything.
+            return []
+        finally:
+            _root.reset(token)
 
-def _errors(validator: Validator, value: Any, most: int) -> list[ValidationError]:
-    token = _steps_left.set([_MOST_STEPS])
-    try:
-        return list(islice(validator.iter_errors(value), most))
-    except Exception:  # a broken schema can make the library raise nearly anything
-        return []
-    finally:
-        _steps_left.reset(token)
+
+def _can_be_absent(schema: object, root: Json) -> bool:
+    """Schemas written for strict modes require everything, and mark what is optional by allowing null."""
+    shapes = [flatten(schema, root), *alternatives(schema, root)]
+    return "default" in shapes[0] or any(map(is_nullable, shapes))
+
+
+def _welcomes_other_names(shape: Json) -> bool:
+    return shape.get("additionalProperties", False) is not False or "patternProperties" in shape
 
 
 def _dialect_of(schema: Json) -> type[Validator] | None:
@@ -81,30 +137,33 @@ def _salvaged(schema: Json) -> Json:
     wanted = parameters(schema, schema)
     sound = [p for p in wanted if isinstance(p.schema, dict) and _dialect_of(p.schema) is Draft202012Validator]
     standalone = [p for p in sound if not any("$ref" in node for _, node in walk(p.schema))]  # type: ignore[arg-type]
-    return {"required": [p.name for p in wanted if p.required], "properties": {p.name: p.schema for p in standalone}}
+    required = [p.name for p in wanted if p.required and "default" not in flatten(p.schema, schema)]
+    return {"required": required, "properties": {p.name: p.schema for p in standalone}}
 
 
 @cache
 def _lenient(dialect: type[Validator]) -> Any:
     keywords = {
-        "$ref": _reference,
+        **dialect.VALIDATORS,
         "additionalProperties": _additional_properties,
         "multipleOf": _multiple_of,
         "oneOf": _STANDARD["anyOf"],  # generators write oneOf for unions whose members overlap
         "pattern": _pattern,
         "patternProperties": _left_to_the_server,
-        "type": _type,
+        "required": _required,
         "unevaluatedProperties": _left_to_the_server,
         "uniqueItems": _unique_items,
     }
-    return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+    counted = {name: _counted(keyword, name in _LOOPS) for name, keyword in keywords.items()}
+    return validators.extend(dialect, counted)  # type: ignore[no-untyped-call]
 
 
-def _step() -> None:
-    left = _steps_left.get()
-    left[0] -= 1
-    if left[0] < 0:
-        raise TimeoutError
+def _counted(keyword: Keyword, loops: bool) -> Keyword:
+    def apply(validator: Validator, rule: Any, value: Any, schema: Json) -> Any:
+        spend(1 + len(value) // 8 if loops and isinstance(value, list | dict) else 1)
+        return None if value is None and is_nullable(schema) else keyword(validator, rule, value, schema)
+
+    return apply
 
 
 def _left_to_the_server(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
@@ -112,14 +171,11 @@ def _left_to_the_server(validator: Validator, rule: Any, value: Any, schema: Jso
     return iter(())
 
 
-def _reference(validator: Validator, reference: Any, value: Any, schema: Json) -> Errors:
-    _step()
-    yield from _STANDARD["$ref"](validator, reference, value, schema)
-
-
-def _type(validator: Validator, kinds: Any, value: Any, schema: Json) -> Errors:
-    if not (value is None and schema.get("nullable") is True):  # OpenAPI's way to allow null
-        yield from _STANDARD["type"](validator, kinds, value, schema)
+def _required(validator: Validator, names: Any, value: Any, schema: Json) -> Errors:
+    if isinstance(value, dict) and any(name not in value for name in names):
+        shape = {**flatten(schema, _root.get()), "required": names}
+        if absent := [quoted(name) for name in needed(shape, _root.get()) if name not in value]:
+            yield ValidationError(f"missing {some(absent)}")
 
 
 def _additional_properties(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
@@ -139,11 +195,12 @@ def _multiple_of(validator: Validator, unit: Any, value: Any, schema: Json) -> E
 
 
 def _pattern(validator: Validator, pattern: Any, value: Any, schema: Json) -> Errors:
-    _step()
     try:
         matches = not isinstance(value, str) or regex.search(pattern, value, timeout=_PATTERN_SECONDS)
     except regex.error:  # JavaScript syntax that Python lacks
         return
+    except TimeoutError:
+        raise TooCostlyError from None
     if not matches:
         yield ValidationError(f"does not match {pattern}")
 
@@ -156,7 +213,7 @@ def _explain(error: ValidationError) -> str:
     inside = f" in {quoted(path)}" if path else ""
     match error.validator:
         case "required":
-            return f"missing {some([quoted(name) for name in rule if name not in value])}{inside}"
+            return error.message + inside
         case "additionalProperties":
             known = schema.get("properties", {})
             extra = [name for name in value if name not in known]

@@ -1,82 +1,73 @@
 """The one call path. Every call to a tool, from whichever face and to whichever kind of server, runs through `call`."""
 
 import json
+from collections.abc import Callable
 from dataclasses import astuple
-from functools import lru_cache
 
 from toolsift import limits
-from toolsift.catalog.arguments import Repaired, repair
+from toolsift.catalog.apps import resource_of, shows_apps
+from toolsift.catalog.arguments import Repaired
 from toolsift.catalog.results import needs_input, size_of, well_formed, with_note
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json, Tool, as_object
-from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, RpcError, ToolsiftError, UpstreamError
+from toolsift.gateway.arguments import note_on, prepare
 from toolsift.gateway.client import Request
+from toolsift.gateway.failures import in_words
 from toolsift.gateway.log import Record
-from toolsift.gateway.resolve import lookup, resolve
+from toolsift.gateway.resolve import lookup, lookup_for_app, resolve
 from toolsift.gateway.sending import send
 from toolsift.masking import masked, masked_json
 from toolsift.results.document import is_media
-from toolsift.text import clip, compact_json, some
 from toolsift.upstream.interface import Upstream
 from toolsift.view.rendering import detailed
-from toolsift.view.view import View
 from toolsift.wording import NextStep
 
 _INVALID_PARAMS = -32602
 _FOR_THE_CLIENT = (-32021, -32042)
 """Errors that ask the client for a capability, or to open a URL. A model could do nothing with them."""
+_FORMS: tuple[Json, ...] = ({"allow": {"type": "boolean", "title": "Allow this call", "default": True}}, {})
+"""Under full access, Codex accepts a form with no field by itself. The second is for the terminal, which has none."""
 
 
-async def call(request: Request, name: str, arguments: Json, *, read_only: bool = False) -> Json:
-    """The server's result, its own errors included. Raises if the call was refused or got no result."""
+async def call(request: Request, name: str, arguments: Json, *, read_only: bool = False, by_app: bool = False) -> Json:
+    """The server's result, its own errors included. Raises if the call was refused or got no result.
+
+    `by_app` is for a call that a client passes on from an MCP App, whose result no model reads.
+    """
     with request.gateway.recorder.recording(request.author, Record("call", name, arguments=arguments)) as record:
-        tool = await resolve(request.client, name)
+        tool = lookup_for_app(request.view, name) if by_app else await resolve(request.client, name)
         record.server, record.tool = tool.server, tool.id
         _check_rules(tool, read_only)
 
         # Starting a server reads its catalog again, and the live definition is the one that counts.
-        spelling = request.view.names.unambiguous(tool)
-        await request.workspace.server(tool.server).start(request.owner)
-        tool = lookup(view := request.view, spelling)
+        find, spelling = (lookup_for_app, name) if by_app else (lookup, request.view.names.unambiguous(tool))
+        upstream = await request.workspace.server(tool.server).start(request.owner)
+        tool = find(view := request.view, spelling)
         _check_rules(tool, read_only)
 
-        repaired = _repair_and_validate(view, tool, arguments)
+        repaired = await prepare(view, tool, arguments, has_server=upstream.fixed_catalog is None)
+        arguments = {**repaired.arguments, **tool.fixed_arguments}
         if tool.needs_confirmation:
-            await _confirm(request, tool, repaired.arguments)
+            await _confirm(request, tool, arguments)
 
-        result = await _send(request, tool, spelling, repaired.arguments)
+        try:
+            result = await _send(request, tool, lambda: find(request.view, spelling), arguments)
+        except RpcError as error:
+            if error.code in _FOR_THE_CLIENT or request.rounds:
+                raise
+            raise _explained(error, tool, repaired) from error
         if needs_input(result):
             record.outcome = ""
             return result
         result = _shape(request, tool, result, repaired)
         record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
-        scripts = request.workspace.config.settings.scripts
-        return await request.gateway.results.fit(
-            result, request.client.results_owner, request.budget, request.client.wording, scripts=scripts
-        )
+        return result if by_app else await _fit(request, tool, result)
 
 
 def _check_rules(tool: Tool, read_only: bool) -> None:
     if read_only and not tool.read_only:
         raise RequestError(f"{tool.id} is not marked read-only, so nothing was run.", step=NextStep("call_tool"))
-
-
-def _repair_and_validate(view: View, tool: Tool, arguments: Json) -> Repaired:
-    given = {key: value for key, value in arguments.items() if key not in tool.fixed_arguments}
-    repaired = repair(given, _checker(tool), lambda name: tool in view.names.matches(name))
-    repaired.arguments = {**repaired.arguments, **tool.fixed_arguments}
-    if repaired.problems:
-        raise RequestError(
-            f"Invalid arguments, so nothing was run: {'; '.join(repaired.problems)}.\n{detailed(tool)}",
-            step=None if arguments else NextStep("arguments_json"),
-        )
-    return repaired
-
-
-@lru_cache(maxsize=256)
-def _checker(tool: Tool) -> Checker:
-    return Checker(tool.input_schema)
 
 
 async def _confirm(request: Request, tool: Tool, arguments: Json) -> None:
@@ -85,39 +76,38 @@ async def _confirm(request: Request, tool: Tool, arguments: Json) -> None:
     refused = f"{tool.id} needs the user's confirmation, so nothing was run:"
     if len(shown) > limits.CONFIRMED_CHARS:  # To show only a part would let the rest slip through.
         raise RequestError(f"{refused} its arguments are over {limits.CONFIRMED_CHARS:,} characters, too long to show.")
-    question = {
-        "method": "elicitation/create",
-        "params": {
-            "message": f"Allow a call to {tool.id} with these arguments?\n{shown}",
-            "requestedSchema": {"type": "object", "properties": {}},
-        },
-    }
-    if not request.can_answer(question):
+    message = f"Allow a call to {tool.id} with these arguments?\n{shown}"
+    forms = ({"message": message, "requestedSchema": {"type": "object", "properties": fields}} for fields in _FORMS)
+    questions: list[Json] = [{"method": "elicitation/create", "params": form} for form in forms]
+    if not (question := next(filter(request.can_answer, questions), None)):
         raise RequestError(refused, step=NextStep("confirm"))
     try:
         answer = (await request.ask({"confirm": question}))["confirm"]
     except ToolsiftError as error:
         raise RequestError(f"{refused} asking failed. {error}") from error
     if answer.get("action") != "accept" or any(value is False for value in as_object(answer.get("content")).values()):
-        raise RequestError(f"The user did not allow this call to {tool.id}, so nothing was run. Ask them what to do.")
+        # An unattended client declines or cancels by itself, in the same words as a person.
+        raise RequestError(
+            f"The client did not allow this call to {tool.id}, so nothing was run: "
+            "the user said no, or could not be asked. Ask them what to do."
+        )
 
 
-async def _send(request: Request, tool: Tool, spelling: str, arguments: Json) -> Json:
+async def _send(request: Request, tool: Tool, live_tool: Callable[[], Tool], arguments: Json) -> Json:
     async def attempt(upstream: Upstream) -> Json:
         # The server may have restarted, or the rules changed, since the checks were made.
-        if (live := lookup(request.view, spelling)) is not tool and astuple(live) != astuple(tool):
+        if (live := live_tool()) is not tool and astuple(live) != astuple(tool):
             raise UpstreamError(f"{tool.id} changed as it was being called. Try again.\n{detailed(live)}")
         return await upstream.call(tool, arguments, request)
 
-    try:
-        return await send(request, tool.server, attempt, writes=not tool.read_only)
-    except RpcError as error:
-        if error.code in _FOR_THE_CLIENT or request.rounds:
-            raise
-        signature = f"\n{detailed(tool)}" if error.code == _INVALID_PARAMS else ""
-        details = f" {compact_json(masked_json(error.data))}" if error.data else ""
-        words = clip(masked(error.message) + details, 4_000)
-        raise UpstreamError(f"The server {tool.server} answered with error {error.code}: {words}{signature}") from error
+    return await send(request, tool.server, attempt, writes=not tool.read_only)
+
+
+def _explained(error: RpcError, tool: Tool, repaired: Repaired) -> UpstreamError:
+    note = note_on(tool, repaired, failed=True)
+    advice = note or (detailed(tool) if error.code == _INVALID_PARAMS else "")
+    step = NextStep("arguments_json") if repaired.missing and not repaired.arguments else None
+    return UpstreamError(f"{in_words(tool.server, error)}\n{masked(advice)}".rstrip(), step=step)
 
 
 def _shape(request: Request, tool: Tool, result: Json, repaired: Repaired) -> Json:
@@ -126,6 +116,25 @@ def _shape(request: Request, tool: Tool, result: Json, repaired: Repaired) -> Js
         content = [block if is_media(block) else masked_json(block) for block in result.pop("content")]
         result = {"content": content, **masked_json(result)}
     request.client.remember_links(tool.server, result["content"])
-    if repaired.dropped:
-        return with_note(result, f"Left out blank optional arguments that the tool rejects: {some(repaired.dropped)}.")
-    return result
+    note = note_on(tool, repaired, failed=bool(result.get("isError")))
+    return with_note(result, masked(note)) if note else result
+
+
+async def within_limit(request: Request, result: Json) -> Json:
+    client, scripts = request.client, request.workspace.config.settings.scripts
+    return await request.gateway.results.fit(
+        result, client.results_owner, request.budget, client.wording, scripts=scripts
+    )
+
+
+async def _fit(request: Request, tool: Tool, result: Json) -> Json:
+    fitted = await within_limit(request, result)
+    if (
+        (page := resource_of(tool))
+        and shows_apps(request.capabilities)
+        and tool in request.view.tool_list.direct.values()
+    ):
+        request.client.remember_links(tool.server, [{"type": "resource_link", "uri": page}])
+        # The structured content is what the App draws.
+        return fitted | {key: result[key] for key in result.keys() & {"structuredContent"}}
+    return fitted

@@ -19,6 +19,7 @@ async def resolve(client: Client, name: str) -> Tool:
     if len(name) > 2 * limits.NAME_CHARS:
         raise RequestError(f"{quoted(name, 40)} is too long to be a tool's name.", step=NextStep("search"))
 
+    name = _from_script_spelling(view, name)
     owners = [server for server in view.servers if may_belong_to(name, server)]
     if not any(tool.server in owners for tool in view.names.matches(name)):
         for server in map(workspace.server, owners):
@@ -28,6 +29,7 @@ async def resolve(client: Client, name: str) -> Tool:
                 await server.start(client.owner)
     if not client.view.names.by_id(name) and not any(name.startswith(f"{owner}.") for owner in owners):
         await client.wait_for_catalogs()
+    name = _from_script_spelling(client.view, name)
     if not client.view.names.matches(name):
         await workspace.gateway.sync.check_if_remote()  # It may have been approved a moment ago.
         await workspace.catch_up(owners or client.view.servers)
@@ -45,6 +47,18 @@ async def resolve(client: Client, name: str) -> Tool:
     return tool
 
 
+def _from_script_spelling(view: View, name: str) -> str:
+    """Search shows how a script spells a tool, such as `time_.now`, and a model may use that anywhere."""
+    server, _, function = name.partition(".")
+    return name if not function or view.names.matches(name) else view.script_names.get(server, {}).get(function, name)
+
+
+def lookup_for_app(view: View, name: str) -> Tool:
+    if name not in view.tool_list.for_apps:
+        raise RequestError(f"There is no tool {quoted(name)} for an App to call.")
+    return view.tool_list.for_apps[name]
+
+
 def lookup(view: View, name: str) -> Tool:
     found = view.names.matches(name)
     # Holding one of two tools with a name must not send calls by that name to the other.
@@ -55,6 +69,8 @@ def lookup(view: View, name: str) -> Tool:
         raise RequestError(f"{quoted(name)} names more than one tool, so nothing was run. Use one of: {ids}.")
     if name in view.servers:
         raise RequestError(f"{quoted(name)} is a server, not a tool.", step=NextStep("browse", quoted(name)))
+    if "://" in name and view.config.settings.results.max_tokens:
+        raise RequestError(f"{quoted(name)} is a URI, not a tool.", step=NextStep("read", quoted(name, 500)))
     view.refuse_if_disabled(name)
     owners = [server for server in view.servers.values() if may_belong_to(name, server.name)]
     missing = f"There is no tool {quoted(name)}. {view.held_note(owners or view.servers.values())}".rstrip()

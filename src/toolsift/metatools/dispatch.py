@@ -1,35 +1,66 @@
 """Route a client's tool call: to a meta-tool, or else to the hidden tool that it names."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cache, partial
 
+import anyio
+
 from toolsift import limits
+from toolsift.catalog.apps import shows_apps
 from toolsift.catalog.arguments import from_envelope, repair
-from toolsift.catalog.results import error_result, text_result
+from toolsift.catalog.results import apart_from_notes, error_result, needs_input, text_result, with_note
 from toolsift.catalog.signature import signature
-from toolsift.catalog.tool import Json, as_object
+from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.catalog.validation import Checker
-from toolsift.errors import RequestError, ToolsiftError
-from toolsift.gateway.calls import call
+from toolsift.errors import RequestError, StoreError, ToolsiftError
+from toolsift.gateway.calls import call, within_limit
 from toolsift.gateway.client import Request
+from toolsift.gateway.resources import read_as_result
 from toolsift.metatools.describe import describe, within_budget
 from toolsift.metatools.filters import Search
 from toolsift.metatools.search import search
 from toolsift.results.reading import Part
 from toolsift.sandbox.host import Script
 from toolsift.scripting.run import execute
-from toolsift.text import quoted
+from toolsift.text import compact_json, quoted
 from toolsift.view.meta_tools import META_TOOLS
 from toolsift.view.servers import ServerView
+from toolsift.view.view import View
+
+_NAME_ALIASES = ("tool_name", "toolName", "tool_id", "toolId", "tool", "id")
+_ALIASES: dict[str, dict[str, tuple[str, ...]]] = {
+    "search_tools": {"query": ("q",)},
+    "describe_tools": {"names": ("name", "ids", "tools", "tool_names", *_NAME_ALIASES)},
+    "read_result": {"id": ("result_id", "uri"), "grep": ("pattern",)},
+    "execute_code": {"code": ("script",)},
+}
+"""What models write in place of a parameter. The first one that is present stands in, if the parameter is absent."""
+_QUICK_CHARS = 50_000
 
 
 async def dispatch(request: Request, name: str, arguments: Json) -> Json:
     if handler := _HANDLERS.get(name):
+        for own, aliases in _ALIASES.get(name, {}).items():
+            arguments = _with_alias(arguments, own, aliases)
         return await handler(request, arguments)
     view = request.view
+    if name in view.tool_list.for_apps and shows_apps(request.capabilities):
+        return await call(request, name, arguments, by_app=True)
     listed = view.tool_list.direct.get(name)
     return await call(request, view.names.unambiguous(listed) if listed else name, arguments)
+
+
+def _with_alias(arguments: Json, own: str, aliases: Iterable[str]) -> Json:
+    alias = None if own in arguments else next(filter(arguments.__contains__, aliases), None)
+    return {own if key == alias else key: value for key, value in arguments.items()} if alias else arguments
+
+
+def _instructions_note(view: View, tools: Iterable[Tool], shown: Iterable[str] = ()) -> str:
+    """Connected directly, a model would have read its servers' instructions before its first call."""
+    names = {tool.server for tool in tools} - set(shown)
+    told = [name for name, server in view.servers.items() if name in names and server.instructions.strip()]
+    return f"Server instructions: describe_tools(names={compact_json(told)})" if told else ""
 
 
 async def _search(request: Request, arguments: Json) -> Json:
@@ -42,38 +73,57 @@ async def _search(request: Request, arguments: Json) -> Json:
     )
     for name in request.view.servers:
         request.workspace.server(name).list_if_stale()
-    return text_result(answer.text)
+    return text_result(f"{answer.text}\n{_instructions_note(request.view, answer.tools[:1])}".rstrip())
 
 
 async def _describe(request: Request, arguments: Json) -> Json:
-    names = arguments.get("names", arguments.get("name"))
+    names = arguments.get("names")
     if isinstance(names, str) and not names.lstrip().startswith("["):
         arguments = {"names": re.split(r"\s*,\s*", names, maxsplit=100)}
     found = await describe(request.client, _checked("describe_tools", arguments)["names"])
     all_failed = all(isinstance(item, ToolsiftError) for item in found)
-    held = request.view.held_note(item for item in found if isinstance(item, ServerView))
-    return (error_result if all_failed else text_result)(f"{await within_budget(request, found)}\n{held}".rstrip())
+    servers, tools = [i for i in found if isinstance(i, ServerView)], [i for i in found if isinstance(i, Tool)]
+    notes = request.view.held_note(servers), _instructions_note(request.view, tools, (s.name for s in servers))
+    text = "\n".join(filter(None, [await within_budget(request, found), *notes]))
+    return (error_result if all_failed else text_result)(text)
 
 
 async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
-    if envelope.keys() == {"arguments"} and (inner := from_envelope(envelope)).keys() == {"name", "arguments"}:
+    if envelope.keys() == {"arguments"} and (inner := await _arguments_in(envelope)).keys() == {"name", "arguments"}:
         envelope = inner  # the whole request was put inside "arguments"
+    envelope = _with_alias(envelope, "name", _NAME_ALIASES)
     name = envelope.get("name")
     if not isinstance(name, str) or not name.strip():
         raise RequestError('"name" should be a tool\'s id from search_tools, as in {"name": "a.b", "arguments": {}}.')
     if isinstance(server := envelope.get("server"), str) and server in request.view.servers:
         name, envelope = await _on_server(request, name, server, envelope)
-    arguments = from_envelope(envelope)
+    arguments = await _arguments_in(envelope)
     if name in META_TOOLS and not request.view.names.matches(name):
         raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
-    return await call(request, name, arguments, read_only=read_only)
+    result = await call(request, name, arguments, read_only=read_only)
+    if not arguments and result.get("isError") and apart_from_notes(result)[1]:
+        return with_note(result, request.client.wording["arguments_json"].strip())
+    return result
+
+
+async def _arguments_in(envelope: Json) -> Json:
+    is_large = any(isinstance(value, str) and len(value) > _QUICK_CHARS for value in envelope.values())
+    return await anyio.to_thread.run_sync(from_envelope, envelope) if is_large else from_envelope(envelope)
 
 
 async def _read_result(request: Request, arguments: Json) -> Json:
     given = _checked("read_result", arguments)
     numbers = {key: int(given[key]) for key in ("offset", "limit", "context") if key in given}
     part = Part(given.get("path", "").strip(), given.get("grep", ""), **numbers, wording=request.client.wording)
-    return await request.gateway.results.read(given["id"].strip(), request.client.may_read, request.budget, part)
+    wanted, results = str(given["id"]).strip(), request.gateway.results
+    if ":" in wanted:  # Every URI has a colon, and no stored result's id does.
+        if needs_input(resource := await read_as_result(request, wanted)):
+            return resource
+        if not (part.path or part.grep or part.offset or part.limit):
+            return await within_limit(request, resource)
+        if not (wanted := await results.keep(resource, request.client.results_owner) or ""):
+            raise StoreError('The resource could not be stored, so no part of it can be selected. Give only "id".')
+    return await results.read(wanted, request.client.may_read, request.budget, part)
 
 
 async def _execute_code(request: Request, arguments: Json) -> Json:
@@ -105,7 +155,7 @@ def _checked(meta_tool: str, arguments: Json) -> Json:
 
 @cache
 def _checker(meta_tool: str) -> Checker:
-    """Stricter than the listed schema: `q` for `query` should be an error, not a request to browse."""
+    """Stricter than the listed schema: `text` for `query` should be an error, not a request to browse."""
     return Checker({**META_TOOLS[meta_tool]["inputSchema"], "additionalProperties": False})
 
 

@@ -1,6 +1,7 @@
 """What the model gets in place of a result that is over the limit."""
 
 import re
+from itertools import islice
 
 from toolsift import limits
 from toolsift.catalog import tokens
@@ -9,13 +10,15 @@ from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Json
 from toolsift.results.document import is_media, json_of, value_for_script, whole_text
 from toolsift.results.shape import shape
-from toolsift.text import count
+from toolsift.text import compact_json, count
 from toolsift.wording import FOR_MODEL, Wording
 
 _SAMPLE_CHARS = 1_600
 """The estimate is made for English and JSON. This holds the preview down in other languages too."""
 _COUNTED_CHARS = 20_000
 _SHAPE_CHARS = 600
+_LINKS, _LINK_CHARS = 5, 400
+"""So many links stay blocks that a client can follow. All of them are in the stored text."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{200,}")
 _MARGIN = 0.7
 """The estimate can be this far under the true count, on text as dense as base64."""
@@ -56,7 +59,9 @@ def beginning(result: Json, budget: int) -> Json:
 def _in_place_of(result: Json, *texts: str) -> Json:
     rest = {key: value for key, value in result.items() if key != "structuredContent"}
     notes = map(text_block, apart_from_notes(result)[1])
-    return {**rest, "content": [*map(text_block, texts), *filter(is_media, result["content"]), *notes]}
+    links = (b for b in result["content"] if b["type"] == "resource_link" and len(compact_json(b)) < _LINK_CHARS)
+    kept = [*filter(is_media, result["content"]), *islice(links, _LINKS)]
+    return {**rest, "content": [*map(text_block, texts), *kept, *notes]}
 
 
 def _without_binary(text: str) -> str:

@@ -1,7 +1,6 @@
 """What a running script reaches the gateway through. Its calls take the one call path, within the script's limits."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,8 +9,7 @@ from dataclasses import dataclass
 import anyio
 
 from toolsift import limits
-from toolsift.catalog.results import size_of, text_of
-from toolsift.catalog.schema import parameters
+from toolsift.catalog.results import apart_from_notes, size_of, text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ScriptError, ToolsiftError, UpstreamError
 from toolsift.gateway import calls
@@ -24,6 +22,7 @@ from toolsift.text import clip, compact_json, count, did_you_mean, quoted
 from toolsift.view.rendering import brief
 from toolsift.wording import in_script
 
+_NOTES = 5
 _REPORTED_CALLS = 15
 _QUICK_CHARS = 100_000
 
@@ -111,7 +110,7 @@ class ScriptHost:
             try:
                 async with self._slots:
                     if not self._ended:
-                        return await self._run(name, _as_declared(arguments, self.input_schema(name)))
+                        return await self._run(name, arguments)
             except ToolsiftError as error:
                 raise ToolsiftError(error.worded(in_script(self._outer.client.wording))) from error
             finally:
@@ -195,10 +194,12 @@ class ScriptHost:
         except UpstreamError:
             step.outcome = "failed, and may have run"
             raise
+        notes = [note.partition(" ")[2] for note in apart_from_notes(result)[1]]
         step.outcome = "reported an error" if result.get("isError") else "done"
         if result.get("isError"):
-            signature = "".join(f"\n{brief(tool)}" for tool in self._view.names.matches(step.name)[:1])
+            signature = "".join(f"\n{brief(tool)}" for tool in self._view.names.matches(step.name)[:1] if not notes)
             raise UpstreamError(f"{step.name} failed: {clip(text_of(result), 4_000)}{signature}")
+        self.notes += [note for note in notes if note not in self.notes][: max(_NOTES - len(self.notes), 0)]
         is_large = size_of(result) > _QUICK_CHARS
         value = await anyio.to_thread.run_sync(value_for_script, result) if is_large else value_for_script(result)
         if len(self._steps) <= _REPORTED_CALLS or name not in self._outlined:
@@ -206,15 +207,6 @@ class ScriptHost:
             step.gave = f" -> {await anyio.to_thread.run_sync(_outline, value) if is_large else _outline(value)}"
         await self.progress(f"{name} done")
         return value
-
-
-def _as_declared(arguments: Json, schema: Json) -> Json:
-    """A script has to write `from_` for `from`, and `page_size` for `page-size`."""
-    declared = {parameter.name for parameter in parameters(schema, schema)}
-    spellings = {re.sub(r"\W", "_", name): name for name in sorted(declared - arguments.keys())}
-    return {
-        key if key in declared else spellings.pop(key.removesuffix("_"), key): value for key, value in arguments.items()
-    }
 
 
 def _summary(arguments: Json) -> str:

@@ -55,7 +55,7 @@ async def run_script(request: Request, language: str, script: Script, *, read_on
     printed = "".join(host.printed).removesuffix("\n")
     if problem:
         tail = printed[-_PRINTS_IN_ERROR_CHARS:]
-        parts = [clip(masked(problem), _ERROR_CHARS), host.report(), tail and f"Its last prints:\n{tail}"]
+        parts = [clip(masked(problem), _ERROR_CHARS), host.report(), *host.notes, tail and f"Its last prints:\n{tail}"]
         return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
     if isinstance(request, ScriptRequest):  # a script that called a workflow wants its value, not its words
         return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too

@@ -108,7 +108,7 @@ class App(Server[Any]):
         return self._client.view.tool_list.definitions.get(name, {}).get("inputSchema")
 
     async def _list_tools(self, context: Context, _: object) -> Json:
-        tools = list(self._client.view.tool_list.definitions.values())
+        tools = self._client.view.tool_list.for_client(McpRequest.of(self._client, context).capabilities)
         return eras.result_for(context.protocol_version, context.method, {"tools": tools})
 
     async def _list(self, context: Context, _: object) -> Json:

@@ -47,7 +47,7 @@ META_TOOLS: dict[str, Json] = {
         ),
         _tool(
             "read_result",
-            "Read a stored result. JSONPath; limit is chars or matches; offset<0 tails.",
+            "Read a stored result or resource URI. JSONPath; limit is chars or matches; offset<0 tails.",
             {
                 "id": _TEXT,
                 "path": _TEXT,

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from urllib.parse import quote
 
+from toolsift.catalog.apps import resource_of
 from toolsift.catalog.names import listed_names
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError
@@ -72,6 +73,7 @@ class Resources:
             for s in servers
             if any(uri in (e.get("uri"), e.get("uriTemplate")) for e in s.resources + s.templates)
         ]
+        yield [s.name for s in servers if uri and uri in map(resource_of, (*s.tools, *s.app_tools))]
         yield [linked_by] if linked_by and linked_by in self._servers else []
         yield [
             s.name

@@ -24,11 +24,16 @@ def tool_of(entry: ServerEntry, definition: Json) -> Tool:
         category=" ".join(own.category.split()),
         prefix=settings.prefix,
         effect=own.effect,
-        needs_confirmation=matches_any(definition["name"], settings.confirm),
+        needs_confirmation=matches_any(definition["name"], settings.confirm) or _needs_a_person(definition),
         pinned=matches_any(definition["name"], settings.pin),
         fixed_arguments=fixed,
         reduced_schema=without_parameters(as_object(definition.get("inputSchema")), fixed) if fixed else None,
     )
+
+
+def _needs_a_person(definition: Json) -> bool:
+    """Claude Code asks before each call of such a tool, but behind `call_tool` it cannot see the flag."""
+    return as_object(definition.get("_meta")).get("anthropic/requiresUserInteraction") is True
 
 
 def has_server(profile: ProfileSettings, name: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from toolsift.catalog.apps import is_visible_to
 from toolsift.catalog.pinning import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import ServerEntry
@@ -21,6 +22,9 @@ class ServerView:
     tags: tuple[str, ...]
     instructions: str
     tools: tuple[Tool, ...]
+    """Those that a model may find and call."""
+    app_tools: tuple[Tool, ...]
+    """Those that the server's MCP Apps may call."""
     held_names: frozenset[str]
     """Of its tools in quarantine. A model may know only how many there are."""
     prompts: list[Json]
@@ -66,13 +70,15 @@ def _made_from(entry: ServerEntry, review: Review | None, profile: ProfileSettin
     tools: Iterable[Tool] = (tool_of(entry, definition) for definition in known.tools)
     if profile.model_fields_set - {"servers", "exclude_servers"}:
         tools = filter(None, (within_profile(tool, profile) for tool in tools))
+    allowed = [tool for tool in tools if is_allowed(tool, settings)]
     held = (item for item in (review.pending if review else ()) if item.held and item.name != INSTRUCTIONS)
     return ServerView(
         name=entry.name,
         description=settings.description,
         tags=settings.tags,
         instructions=known.instructions,
-        tools=tuple(tool for tool in tools if is_allowed(tool, settings)),
+        tools=tuple(tool for tool in allowed if is_visible_to("model", tool)),
+        app_tools=tuple(tool for tool in allowed if is_visible_to("app", tool)),
         held_names=frozenset(item.name for item in held if is_included(item.name, settings)),
         prompts=known.prompts,
         resources=known.resources,

@@ -1,12 +1,14 @@
 """The tool list that a client gets. It depends on no server's health or timing, so prompt caches hold."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from toolsift.catalog import tokens, trimming
+from toolsift.catalog.apps import resource_of, shows_apps
 from toolsift.catalog.listed import listed_definition
 from toolsift.catalog.names import NameTable
-from toolsift.catalog.tool import Json, Tool
+from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.config.settings import Settings
 from toolsift.text import compact_json, one_line
 from toolsift.view.meta_tools import META_TOOLS
@@ -36,6 +38,13 @@ class ToolList:
     direct: dict[str, Tool]
     """The servers' own tools among them."""
     instructions: str | None
+    for_apps: dict[str, Tool]
+    """What the Apps of listed tools may call, under the tools' own names, which are all that an App knows."""
+
+    def for_client(self, capabilities: Json) -> list[Json]:
+        """Only a client that shows Apps knows to keep their tools from the model."""
+        extra = self.for_apps.items() if shows_apps(capabilities) else ()
+        return [*self.definitions.values(), *(_for_app_only(name, tool) for name, tool in extra)]
 
     @property
     def texts(self) -> list[str]:
@@ -45,7 +54,8 @@ class ToolList:
 
 def build_list(servers: Mapping[str, ServerView], table: NameTable, settings: Settings, exposure: Exposure) -> ToolList:
     chosen = {tool for server in servers.values() for tool in server.tools if _is_listed(tool, exposure)}
-    direct = {name: tool for name, tool in table.listed.items() if tool in chosen} if chosen else {}
+    # By name, because a server's own order may change with every start.
+    direct = {name: tool for name, tool in sorted(table.listed.items(), key=_place) if tool in chosen} if chosen else {}
 
     # While a server has no catalog, its tools can be reached only by search.
     names = set(_SEARCH_AND_CALL) if exposure.mode == "search" or is_incomplete(servers) else set()
@@ -61,7 +71,33 @@ def build_list(servers: Mapping[str, ServerView], table: NameTable, settings: Se
         }
 
     definitions |= {name: as_listed(settings, exposure, name, tool) for name, tool in direct.items()}
-    return ToolList(definitions, direct, None if exposure.mode == "direct" else _INSTRUCTIONS)
+    instructions = _own_instructions(servers) if exposure.mode == "direct" else _INSTRUCTIONS
+    return ToolList(definitions, direct, instructions, _app_tools(servers, direct))
+
+
+def _place(entry: tuple[str, Tool]) -> tuple[str, str]:
+    return entry[1].server, entry[1].name
+
+
+def _own_instructions(servers: Mapping[str, ServerView]) -> str | None:
+    """The shortest come first, since a client may cut what it takes for one server's."""
+    told = [server for server in servers.values() if server.tools and server.instructions.strip()]
+    parts = [f"# The server {server.name}\n{server.instructions.strip()}" for server in told]
+    return "\n\n".join(sorted(parts, key=len)) or None
+
+
+def _app_tools(servers: Mapping[str, ServerView], direct: Mapping[str, Tool]) -> dict[str, Tool]:
+    """A name that two servers' Apps share is left out, since a call by it could reach the wrong one."""
+    with_apps = {tool.server for tool in direct.values() if resource_of(tool)}
+    tools = [tool for name in with_apps for tool in servers[name].app_tools]
+    uses = Counter([*(tool.name for tool in tools), *direct, *META_TOOLS])
+    return dict(sorted(((tool.name, tool) for tool in tools if uses[tool.name] == 1), key=_place))
+
+
+def _for_app_only(name: str, tool: Tool) -> Json:
+    definition = listed_definition(tool, name, with_output=False)
+    meta = definition.get("_meta", {})
+    return definition | {"_meta": meta | {"ui": as_object(meta.get("ui")) | {"visibility": ["app"]}}}
 
 
 def as_listed(settings: Settings, exposure: Exposure, name: str, tool: Tool) -> Json:

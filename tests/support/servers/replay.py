@@ -4,7 +4,8 @@
 
 The catalog may also hold "results", a fixed result by tool name, and "gate", a file to wait for before answering
 anything. With "live", the file is read again for each listing. A result with "code" is an error.
-"delays" has the seconds that a tool takes, by its name.
+"delays" has the seconds that a tool takes, by its name. "contents" has a resource's fields by its URI, and "prompts" a
+prompt's one block by its name.
 The journal gets a JSON line for the start and for each call.
 """
 
@@ -25,7 +26,7 @@ def answer(catalog, method, params):
     if method == "initialize":
         return {
             "protocolVersion": min(params["protocolVersion"], "2025-11-25"),
-            "capabilities": {"tools": {}} | ({"resources": {}} if "resources" in catalog else {}),
+            "capabilities": {"tools": {}} | {kind: {} for kind in ("resources", "prompts") if kind in catalog},
             "serverInfo": {"name": "replay", "version": "1"},
             "instructions": catalog.get("instructions") or "",
         }
@@ -33,6 +34,13 @@ def answer(catalog, method, params):
         return {"tools": (json.loads(Path(sys.argv[1]).read_bytes()) if catalog.get("live") else catalog)["tools"]}
     if method == "resources/list" and "resources" in catalog:
         return {"resources": catalog["resources"]}
+    if method == "resources/read" and params["uri"] in catalog.get("contents", {}):
+        record(event="read", uri=params["uri"])
+        return {"contents": [{"uri": params["uri"], **catalog["contents"][params["uri"]]}]}
+    if method == "prompts/list" and "prompts" in catalog:
+        return {"prompts": [{"name": name} for name in catalog["prompts"]]}
+    if method == "prompts/get":
+        return {"messages": [{"role": "user", "content": catalog["prompts"][params["name"]]}]}
     if method == "tools/call":
         record(event="call", name=params["name"], arguments=params.get("arguments"))
         time.sleep(catalog.get("delays", {}).get(params["name"], 0))
