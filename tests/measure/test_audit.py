@@ -116,3 +116,17 @@ def test_measuring_on_an_endpoint(home, endpoint):
         assert warning in measured(model)["warnings"][0]
     closed = f"http://127.0.0.1:{free_port()}"
     assert "is running" in home.run("audit", "s.json", "--endpoint", closed, "--model", "m", code=1).stderr
+
+
+def test_the_effect_rules_that_it_proposes_mark_only_the_reading_tools(home):
+    names = ["get_user", "get_team", "list_users", "list_and_purge", "delete_user"]
+    servers = {"s": home.replay("s", [*map(tool, names)]), "t": home.replay("t", [tool("get_lock", read_only=False)])}
+    home.configure(servers, search={"semantic": False})
+
+    def proposed():
+        return [advice["config"] for advice in home.json("audit")["advice"] if "hint" in advice["text"]]
+
+    rules = {"tools": {"get_*": {"effect": "read"}, "list_users": {"effect": "read"}}}
+    assert proposed() == [{"mcpServers": {"s": rules}}]
+    home.configure(servers | {"s": servers["s"] | rules}, search={"semantic": False})
+    assert proposed() == []

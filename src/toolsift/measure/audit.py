@@ -8,6 +8,7 @@ from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.clients.costs import DEFERRING, Counter, compare_counted
 from toolsift.clients.known import CLIENTS
 from toolsift.text import count, first_sentence
+from toolsift.view.advice import reading_rules
 from toolsift.view.tool_list import MANY_TOOLS
 from toolsift.view.view import View
 
@@ -43,7 +44,12 @@ def audit(view: View, catalogs: dict[str, Catalog], calls: dict[str, int], token
         "modes": modes,
         "deferring": _deferring_clients(view, catalogs, costs.values(), tokens),
         "auto": view.mode_that_fits(),
-        "advice": [*_mode_advice(view, modes), *_usage_advice(view, calls), *_wording_advice(view, tokens)],
+        "advice": [
+            *_mode_advice(view, modes),
+            *_usage_advice(view, calls),
+            *_wording_advice(view, tokens),
+            *_effect_advice(view, catalogs),
+        ],
     }
 
 
@@ -144,3 +150,14 @@ def _wording_advice(view: View, tokens: Counter) -> list[Json]:
     if not servers:
         return []
     return [_advice("These descriptions are long. Replace them with your own.", {"mcpServers": servers})]
+
+
+def _effect_advice(view: View, catalogs: dict[str, Catalog]) -> list[Json]:
+    rules = {name: reading_rules(view.config.servers[name], catalog) for name, catalog in catalogs.items()}
+    if not (servers := {name: {"tools": own} for name, own in rules.items() if own}):
+        return []
+    text = (
+        'Tools with no read-only hint count as writing, so call_readonly_tool refuses them and "readOnly" hides them. '
+        "By their names these only read. Check that they do."
+    )
+    return [_advice(text, {"mcpServers": servers})]

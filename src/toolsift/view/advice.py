@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from toolsift.catalog.schema import parameters
-from toolsift.catalog.tool import Catalog
+from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import ServerEntry
 from toolsift.config.settings import ProfileSettings
 from toolsift.text import compact_json, count, matches_any, some
@@ -40,20 +40,35 @@ def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
 
 def effect_advice(entry: ServerEntry, catalog: Catalog, profiles: Mapping[str, ProfileSettings]) -> list[str]:
     """If `readOnly` hides tools only because their server does not say what they do."""
-    tools = [tool_of(entry, d) for d in catalog.tools if is_included(d["name"], entry.settings)]
-    unknown = [tool.name for tool in tools if not tool.effect and "readOnlyHint" not in tool.annotations]
+    unknown = _without_hints(_included(entry, catalog))
     reading_only = [name for name, own in profiles.items() if own.read_only and has_server(own, entry.name)]
     if not (unknown and (entry.settings.read_only or reading_only)):
         return []
-    reading = {
-        name: verb for name in unknown if (verb := _UP_TO_A_READING_VERB.match(name)) and not _WRITING_VERB.search(name)
-    }
-    globs: dict[str, None] = {}
-    for name, verb in reading.items():
-        glob = verb[0] + "*" if verb[0] != name else name
-        too_wide = any(matches_any(t.name, [glob]) and t.name not in reading and not t.read_only for t in tools)
-        globs[name if too_wide else glob] = None
-    setting = compact_json({glob: {"effect": "read"} for glob in globs or ["NAME"]})
+    setting = compact_json(reading_rules(entry, catalog) or {"NAME": {"effect": "read"}})
     where = "" if entry.settings.read_only else f" in the profile {some(reading_only)}"
     hidden = f'"readOnly"{where} hides {count(len(unknown), "tool")} with no read-only hint: {some(unknown, 5)}.'
     return [f'{hidden} To offer those that only read, check and add "tools": {setting}']
+
+
+def reading_rules(entry: ServerEntry, catalog: Catalog) -> Json:
+    """Settings for the server's "tools" that mark those with no hint whose names suggest reading, and no others."""
+    tools = _included(entry, catalog)
+    reading = {
+        name: verb
+        for name in _without_hints(tools)
+        if (verb := _UP_TO_A_READING_VERB.match(name)) and not _WRITING_VERB.search(name)
+    }
+    rules = {}
+    for name, verb in reading.items():
+        glob = verb[0] + "*" if verb[0] != name else name
+        too_wide = any(matches_any(t.name, [glob]) and t.name not in reading and not t.read_only for t in tools)
+        rules[name if too_wide else glob] = {"effect": "read"}
+    return rules
+
+
+def _included(entry: ServerEntry, catalog: Catalog) -> list[Tool]:
+    return [tool_of(entry, own) for own in catalog.tools if is_included(own["name"], entry.settings)]
+
+
+def _without_hints(tools: list[Tool]) -> list[str]:
+    return [tool.name for tool in tools if not tool.effect and "readOnlyHint" not in tool.annotations]
