@@ -1,4 +1,4 @@
-"""The command that scores search on the user's own queries."""
+"""The command that scores search, or a model's choice of tools, on the user's own queries."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from toolsift.wording import FOR_TERMINAL
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
     from toolsift.gateway.workspace import Workspace
-    from toolsift.measure.evaluation import Report, Score
+    from toolsift.measure.evaluation import Case, Report, Score
+    from toolsift.view.view import View
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MISSES_SHOWN = 30
@@ -25,13 +26,18 @@ _MISSES_SHOWN = 30
 @click.command("eval")
 @click.argument("queries", type=_FILE)
 @click.option("--catalog", "catalogs", type=_FILE, multiple=True, help="Saved tools to use instead of your servers.")
+@click.option("--endpoint", metavar="URL", help="Let a model on an OpenAI-compatible server choose. No tool is run.")
+@click.option("--model", metavar="NAME", help="The model to ask there.")
 @json_option
 @config_option
-def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
-    """Score search on your own queries.
+def evaluate(queries: Path, catalogs: tuple[Path, ...], endpoint: str | None, model: str | None, as_json: bool) -> None:
+    """Score search, or your model, on your own queries.
 
     QUERIES is JSON Lines or CSV, with a "query" and the "expected" tool ids for each.
     """
+    if bool(endpoint) != bool(model):
+        raise click.UsageError("--endpoint and --model go together.")
+
     import anyio
 
     from toolsift.measure import catalog_files, evaluation, query_files
@@ -39,8 +45,9 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
 
     questions, config = query_files.read_questions(queries), load_config()
     saved = catalog_files.read_catalogs(catalogs, config)[0] if catalogs else None
+    config = replace(config, servers={}) if saved else config
 
-    async def run(workspace: Workspace) -> Report:
+    async def prepared(workspace: Workspace) -> tuple[View, list[Case]]:
         await progress.list_servers(output, workspace.list_unknown(workspace.servers))
         view = saved or workspace.view()
         for server in workspace.servers.values():
@@ -48,11 +55,19 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], as_json: bool) -> None:
                 output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
         answerable = evaluation.right_tools(view, questions, queries)
         await progress.prepare_search(output, workspace.index, view)
-        done = [0]
+        return view, answerable
+
+    async def score_search(workspace: Workspace) -> Report:
+        (view, answerable), done = await prepared(workspace), [0]
         scoring = anyio.to_thread.run_sync(evaluation.evaluate, workspace.index, view, answerable, done.append)
         return await progress.showing(output, lambda: f"Searching: {done[-1]} of {len(answerable)}", scoring)
 
-    report = with_workspace(replace(config, servers={}) if saved else config, run)
+    if endpoint and model:
+        from toolsift.cli.evaluate_model import score_model
+
+        score_model(config, prepared, endpoint, model, len(questions), as_json)
+        return
+    report = with_workspace(config, score_search)
     if as_json:
         output.json_data(_as_json(report, len(questions)))
     else:

@@ -1,12 +1,14 @@
 """Ask a model's own server what the tools cost. Its chat template, which no tokenizer knows, is part of the price."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Self
 
 import httpx2
 
 from toolsift import masking
+from toolsift.catalog.definitions import for_api
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError
 from toolsift.text import one_line
@@ -16,6 +18,11 @@ _PLAUSIBLE = 0.7
 _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
 _REASONING_TOKENS = 2_048
+_OVERFLOW = re.compile(
+    r"context[ _](size|length|window)|n_ctx|(prompt|input) (is )?too long|maximum (model length|number of tokens)",
+    re.IGNORECASE,
+)
+"""There is no status for it, and each server has its own words."""
 
 
 class ChatEndpoint:
@@ -70,6 +77,11 @@ def refusal(response: httpx2.Response) -> RequestError:
     return RequestError(f"The endpoint answered HTTP {response.status_code}: {one_line(response.text, 300)} {hint}")
 
 
+def is_overflow(response: httpx2.Response) -> bool:
+    """Whether the request was refused because it does not fit the model's window."""
+    return response.status_code == 413 or bool(_OVERFLOW.search(response.text[:2_000]))
+
+
 def body_of(response: httpx2.Response) -> Json:
     try:
         return as_object(response.json())
@@ -113,13 +125,7 @@ def _chat_url(url: str) -> httpx2.URL:
 
 
 def _request(tools: list[Json]) -> Json:
-    functions = [
-        {
-            "type": "function",
-            "function": {"name": t["name"], "description": t["description"], "parameters": t["inputSchema"]},
-        }
-        for t in tools
-    ]
+    functions = [for_api(tool, "openai") for tool in tools]
     request: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1}
     return request | ({"tools": functions} if functions else {})
 

@@ -17,6 +17,9 @@ _TRIED_WEIGHTS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _WORTHWHILE_MRR = 0.02
 _ERRORS_SHOWN = 10
 
+Case = tuple[Question, list[Tool]]
+"""A query, and the tools that are right for it."""
+
 
 @dataclass(frozen=True)
 class Score:
@@ -49,7 +52,7 @@ class Report:
         return best if self.by_weight[best].mrr >= self.by_weight[self.weight].mrr + _WORTHWHILE_MRR else None
 
 
-def right_tools(view: View, questions: Sequence[Question], path: Path) -> list[tuple[Question, list[Tool]]]:
+def right_tools(view: View, questions: Sequence[Question], path: Path) -> list[Case]:
     """Leaves out the questions that no tool fits. A name that is not one tool's is an error: it would skew scores."""
     errors = []
     for question in questions:
@@ -66,9 +69,7 @@ def right_tools(view: View, questions: Sequence[Question], path: Path) -> list[t
     return answerable
 
 
-def evaluate(
-    index: SearchIndex, view: View, answerable: Sequence[tuple[Question, list[Tool]]], progress: Callable[[int], None]
-) -> Report:
+def evaluate(index: SearchIndex, view: View, answerable: Sequence[Case], progress: Callable[[int], None]) -> Report:
     ranks: dict[float, list[int | None]] = defaultdict(list)
     misses, in_use = [], 0.0
     for number, (question, expected) in enumerate(answerable):
