@@ -11,7 +11,7 @@ import pytest
 from support.helpers import ROOT
 from support.pages import PAGES, code_in, headings, inline, page, rows
 
-from toolsift import ToolIndex, limits
+from toolsift import Toolbox, ToolIndex, limits
 from toolsift.cli import main
 from toolsift.clients.known import CLIENTS
 from toolsift.config import settings
@@ -158,13 +158,14 @@ def test_the_table_of_clients_has_each_one():
     assert [name.strip("`") for name, *_ in rows("clients", "Where the files are")] == list(CLIENTS)
 
 
-def test_the_library_reference_has_every_method_and_parameter():
-    calls = [re.fullmatch(r"`(\w+)\((.*)\)`", call).groups() for call, _ in rows("library", "Library")]
+@pytest.mark.parametrize("kind", [Toolbox, ToolIndex])
+def test_the_library_reference_has_every_method_and_parameter(kind):
+    calls = [re.fullmatch(r"`(?:await )?(\w+)\((.*)\)`", call).groups() for call, _ in rows("library", kind.__name__)]
     documented = {name: re.findall(r"(?:^|, )(\w+)", parameters) for name, parameters in calls if name != "len"}
-    public = {name: member for name, member in vars(ToolIndex).items() if not name.startswith("_")}
+    public = {name: member for name, member in vars(kind).items() if not name.startswith("_")}
     assert documented == {
         name: list(inspect.signature(method).parameters)[1:]
-        for name, method in (public | {"ToolIndex": ToolIndex.__init__}).items()
+        for name, method in (public | {kind.__name__: kind.__init__}).items()
     }
 
 

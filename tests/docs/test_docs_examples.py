@@ -106,7 +106,7 @@ def test_both_forms_of_a_queries_file_say_the_same(tmp_path):
 
 
 def test_the_library_example_finds_its_tool(model_cache, capsys):
-    [code] = [code for name, code in blocks("python") if name != "scripts"]
+    [code] = [code for name, code in blocks("python") if name == "library"]
     exec(code, {})
     assert capsys.readouterr().out.startswith("github list_issues ")
 

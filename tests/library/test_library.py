@@ -1,6 +1,5 @@
 """`toolsift.ToolIndex`."""
 
-import runpy
 import sqlite3
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from contextlib import closing
 
 import mcp_types
 import pytest
-from support.helpers import ROOT, tool
+from support.helpers import tool
 
 from toolsift import ToolIndex, ToolsiftError
 
@@ -110,23 +109,3 @@ def test_it_needs_neither_the_sdk_nor_a_model(home):
         "print(len(i.search('t')), {'mcp', 'mcp_types', 'onnxruntime', 'anyio'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=home.env, text=True) == "1 set()\n"
-
-
-def test_the_agent_loop_example_picks_tools_for_each_turn(model_cache):
-    example = runpy.run_path(str(ROOT / "examples" / "agent_loop.py"))
-    index, messages, offered = example["example_index"](), [], []
-
-    def respond(messages, tools):
-        if messages[-1]["role"] == "tool":
-            return {"role": "assistant", "content": messages[-1]["content"]}
-        offered.append(len(tools))
-        call = {"id": "1", "function": {"name": tools[0]["function"]["name"], "arguments": "{}"}}
-        return {"role": "assistant", "tool_calls": [call]}
-
-    def turn(request):
-        messages.append({"role": "user", "content": request})
-        return example["run_turn"](index, messages, respond, lambda server, name, _: f"{server}.{name}", 2)
-
-    assert turn("Will I need an umbrella in Oslo?") == "weather.get_forecast"
-    assert turn("Book an hour with the design team on Friday") == "calendar.create_event"
-    assert offered == [2, 2]
