@@ -9,11 +9,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from toolsift.catalog.tool import as_list, as_object
+from toolsift.clients.formats import at
 from toolsift.clients.places import Place
 from toolsift.clients.translate import Entry, command_line, flattened
 from toolsift.clients.variables import variables_in
 from toolsift.config.address import Command
-from toolsift.config.environment import usual_folders
+from toolsift.config.environment import NOT_INHERITED, usual_folders
 from toolsift.config.load import Config, ServerEntry
 from toolsift.text import compact_json, quoted, some
 
@@ -23,6 +24,8 @@ _LOCATIONS = ("TOOLSIFT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HO
 _KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _NETWORK = (*_PROXIES, *map(str.lower, _PROXIES), "SSL_CERT_FILE", "SSL_CERT_DIR")
+# These are much the names that Gemini CLI keeps from a server whose entry does not ask for them.
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT|WEBHOOK|DATABASE_URL|DB_URI|CONNECTION", re.I)
 # Version 0.1.0 wrote these for Cursor and VS Code, which has no folder for an entry in the user's file.
 _OLD_ARGUMENTS = ("--workspace", "${workspaceFolder}")
 
@@ -73,7 +76,13 @@ def build(place: Place, config: Config, servers: Served, existing: object, timeo
             # Where an unset variable would arrive as its own name, it would hide the default.
             spelt = f"{name}:-" if optional and client.dialect.forward == "${NAME}" else name
             env[name] = client.dialect.forward.replace("NAME", spelt)
-    if env := env | as_object(kept.get(client.env_key)):
+    env |= as_object(kept.get(client.env_key))
+    if client.environment != "all" and any(server.settings.inherit_env for server, _ in servers):
+        # The client gave a secret only to the server that named it, and `inheritEnv` would give it to the rest.
+        secrets = {name for _, written in servers for name in variables_in(written) if _SECRET_NAME.search(name)}
+        if withheld := secrets | set(str(env.get(NOT_INHERITED, "")).split()):
+            env[NOT_INHERITED] = " ".join(sorted(withheld))
+    if env:
         entry[client.env_key] = env
 
     # The client's clock now runs for the call to toolsift, so it must allow for the slowest server.
@@ -98,8 +107,10 @@ def faults(place: Place, existing: object, wanted: Entry) -> list[str]:
             found.append(f'has {quoted(key)}, which loads every tool in the mode "direct"')
     names = [*as_list(wanted.get(client.forward_key)), *as_object(wanted.get(client.env_key))]
     passed = [*as_list(have.get(client.forward_key)), *as_object(have.get(client.env_key)), *_LOCATIONS, "PATH"]
-    if missing := [name for name in names if name not in passed]:
+    if missing := [name for name in names if name not in (*passed, NOT_INHERITED)]:
         found.append(f"does not pass on {some(missing, 4)}")
+    if (withheld := at(wanted, [client.env_key, NOT_INHERITED])) != at(have, [client.env_key, NOT_INHERITED]):
+        found.append(f"lets every server inherit {some(str(withheld).split(), 4)}")
     return list(dict.fromkeys(found))
 
 
