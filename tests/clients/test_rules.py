@@ -22,10 +22,12 @@ FILES = {
     "goose": ".config/goose/config.yaml",
     "opencode": ".config/opencode/opencode.json",
     "vscode": ".config/Code/User/mcp.json",
+    "windsurf": ".codeium/windsurf/mcp_config.json",
     "zed": ".config/zed/settings.json",
 }
 CLAUDE, CODEX, GEMINI, OPENCODE, ZED = (FILES[id_] for id_ in ("claude-code", "codex", "gemini-cli", "opencode", "zed"))
 SETTINGS, POLICY = ".claude/settings.json", ".gemini/policies/mine.toml"
+PLUGIN = ".claude/plugins/cache/shop/safe/1.0.0/hooks/hooks.json"
 KNOWS_OTHER = {"projects": {"HOME/other": {}}}
 
 
@@ -70,6 +72,14 @@ CARRIED = [
     ("claude-code", {"etc/claude-code/managed-settings.json": permissions(deny=["mcp__db__pay"])}, ["pay"], []),
     ("claude-code", {SETTINGS: hook("PreToolUse", "*"), "here/" + SETTINGS: hook("PreToolUse", "Bash|Edit")}, [], []),
     ("claude-code", {"here/.mcp.json": "{broken", ".claude/agents/a.md": "---\ntools: Read\n---\nmcp__db"}, [], []),
+    ("claude-code", {SETTINGS: hook("PreToolUse", "*", "sh ~/log.sh"), "log.sh": "grep mcp__wiki__ >log"}, [], []),
+    (
+        "claude-code",
+        {SETTINGS: {"enabledPlugins": {"safe@shop": False}}, PLUGIN: hook("PreToolUse", "mcp__.*")},
+        [],
+        [],
+    ),
+    ("cursor", {".cursor/hooks.json": {"hooks": {"afterFileEdit": [{}], "beforeMCPExecution": []}}}, [], []),
     (
         "codex",
         {CODEX: '[mcp_servers.db]\ndefault_tools_approval_mode = "writes"'},
@@ -107,6 +117,21 @@ KEPT = [
     ("claude-code", {SETTINGS: permissions(deny=["mcp__db__pay(amount:*)"])}, "amount"),
     ("claude-code", {SETTINGS: hook("PreToolUse", "mcp__.*__pay")}, "PreToolUse"),
     ("claude-code", {SETTINGS: hook("PreToolUse", "", "grep mcp__db__pay")}, "PreToolUse"),
+    (
+        "claude-code",
+        {"my guard": "grep mcp__db", SETTINGS: hook("PreToolUse", "*", "sh 'HOME/my guard'")},
+        "PreToolUse",
+    ),
+    (
+        "claude-code",
+        {"here/guard": "grep mcp__db__pay", "here/" + SETTINGS: hook("PreToolUse", "", '"$CLAUDE_PROJECT_DIR"/guard')},
+        "PreToolUse",
+    ),
+    (
+        "claude-code",
+        {SETTINGS: {"enabledPlugins": {"safe@shop": True}}, PLUGIN: hook("PreToolUse", "mcp__db__pay")},
+        "PreToolUse",
+    ),
     ("claude-code", {SETTINGS: "{broken"}, "cannot be read"),
     ("claude-code", {".claude/agents/a.md": "---\ndescription: a: b\ndisallowedTools: mcp__db\n---"}, "agent"),
     ("claude-code", {"etc/claude-code/managed-settings.json": {"allowedMcpServers": []}}, "allowedMcpServers"),
@@ -142,6 +167,33 @@ def test_any_other_keeps_the_server_and_is_named_with_its_file(policy, tmp_path,
         assert not rules.judge("mail", [tool("send")], "toolsift").stays
 
 
+@pytest.mark.parametrize(
+    ("client", "files"),
+    [
+        ("claude-code", {"guard": "grep 'mcp__.*__drop'", SETTINGS: hook("PreToolUse", "*", "~/guard")}),
+        ("cursor", {".cursor/hooks.json": {"hooks": {"beforeMCPExecution": [{"command": "guard"}]}}}),
+        ("cursor", {"here/.cursor/hooks.json": {"hooks": {"preToolUse": [{"command": "x", "matcher": "MCP:pay"}]}}}),
+        ("windsurf", {".codeium/windsurf/hooks.json": {"hooks": {"pre_mcp_tool_use": [{"command": "guard"}]}}}),
+    ],
+)
+def test_a_hook_that_judges_any_mcp_call_keeps_every_server(policy, tmp_path, client, files):
+    assert str(tmp_path / list(files)[-1]) in policy(client, files).judge("db", TOOLS, "toolsift").stays
+
+
+@pytest.mark.parametrize(
+    ("client", "files"),
+    [
+        ("claude-code", {SETTINGS: permissions(deny=["mcp__my_db__rows_drop"])}),
+        ("gemini-cli", {POLICY: rule("deny", toolName="mcp_my_db_rows_drop")}),
+        ("gemini-cli", {POLICY: rule("deny", mcpName="my db", toolName="rows_drop")}),
+        ("opencode", {OPENCODE: {"permission": {"my_db_rows_drop": "deny"}}}),
+    ],
+)
+def test_a_rule_names_a_tool_as_the_client_spells_it(policy, client, files):
+    verdict = policy(client, files).judge("my db", [tool("rows/list"), tool("rows/drop")], "toolsift")
+    assert "rows/drop" in verdict.exclude and "rows/list" not in verdict.exclude
+
+
 def test_the_projects_in_opencodes_database_count(policy, tmp_path):
     (folder := tmp_path / ".local/share/opencode").mkdir(parents=True)
     with closing(sqlite3.connect(folder / "opencode.db")) as database, database:
@@ -154,3 +206,5 @@ def test_after_a_move_only_the_rules_that_name_a_server_count(policy):
     rules = policy("opencode", {OPENCODE: {"permission": {"*": "deny", "toolsift_*": "allow", "db_pay": "deny"}}})
     verdict = rules.judge("db", TOOLS, "toolsift", moved=True)
     assert (verdict.stays, verdict.exclude) == ("", ["pay"])
+    rules = policy("claude-code", {SETTINGS: hook("PreToolUse", "*", "grep mcp__db__pay")})
+    assert "PreToolUse" in rules.judge("db", TOOLS, "toolsift", moved=True).stays

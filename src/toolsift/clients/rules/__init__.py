@@ -22,6 +22,7 @@ _READERS: dict[str, Callable[[Policy], None]] = {
     "goose": others.read_goose,
     "opencode": opencode.read,
     "vscode": others.read_vscode,
+    "windsurf": others.read_windsurf,
     "zed": others.read_zed,
 }
 

@@ -1,5 +1,6 @@
 """Claude Code: permissions and hooks in its settings, subagents, and each project's part of `.claude.json`."""
 
+import glob
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,12 +13,13 @@ from toolsift.clients.rules.policy import Effect, Policy, Rule, identifier, swit
 from toolsift.text import quoted
 
 _MANAGED = "<system:claude-code|ClaudeCode|%PROGRAMFILES%/ClaudeCode>"
+_PLUGINS = "<CLAUDE_CONFIG_DIR|~/.claude>/plugins/cache"
 _EFFECTS = {"deny": Effect.DENY, "ask": Effect.ASK, "allow": Effect.ALLOW}
 
 
 def read(policy: Policy) -> None:
     path, projects = policy.file.place.path, as_object(policy.file.document.get("projects"))
-    policy.full_name = lambda server, tool: f"mcp__{identifier(server)}__{tool.replace('.', '_')}"
+    policy.full_name = lambda server, tool: f"mcp__{identifier(server)}__{identifier(tool)}"
     policy.how_to_allow = _how_to_allow
     policy.add_projects(projects)
 
@@ -54,6 +56,10 @@ def _always_asks(tool: Tool) -> bool:
 def _settings(policy: Policy, file: Path) -> list[Rule]:
     document, rules = policy.read(file), []
     policy.read_hooks(file, document)
+    for plugin in (plugin for plugin, is_on in as_object(document.get("enabledPlugins")).items() if is_on):
+        name, _, marketplace = map(glob.escape, plugin.partition("@"))
+        for hooks in places.find(f"{_PLUGINS}/{marketplace}/{name}/*/hooks/hooks.json"):
+            policy.read_hooks(hooks, policy.read(hooks))
     for key, effect in _EFFECTS.items():
         for written in texts(at(document, ["permissions", key])):
             name, has_condition, _ = written.strip().partition("(")

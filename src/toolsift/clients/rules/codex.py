@@ -14,7 +14,7 @@ _DEFAULT_MODE = "default_tools_approval_mode"
 
 def read(policy: Policy) -> None:
     path, document = policy.file.place.path, policy.file.document
-    policy.full_name = lambda server, tool: f"mcp__{identifier(server)}__{tool}"
+    policy.full_name = lambda server, tool: f"mcp__{identifier(server)}__{identifier(tool)}"
     policy.how_to_allow = lambda _, entry, tools: _how_to_allow(path, entry, tools)
     policy.add_projects(as_object(document.get("projects")))
 

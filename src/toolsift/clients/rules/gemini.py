@@ -1,6 +1,7 @@
 """Gemini CLI: the policy engine's files, the older keys in its settings, hooks and subagents."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +33,7 @@ Ranked = tuple[float, str, Rule]
 
 def read(policy: Policy) -> None:
     path = policy.file.place.path
-    policy.full_name = "mcp_{}_{}".format
+    policy.full_name = _full_name
     policy.how_to_allow = lambda _, entry, tools: _how_to_allow(path, entry, tools)
     policy.add_projects(policy.read(path.with_name("trustedFolders.json")))
     policy.add_projects(as_object(policy.read(path.with_name("projects.json")).get("projects")))
@@ -114,11 +115,20 @@ def _table(policy: Policy, file: Path, table: Mapping[str, Any], tier: int) -> I
 
 def _rule(effect: Effect, server: str | None, name: str, file: Path, text: str, hints: Mapping[str, Any] = {}) -> Rule:
     def fits(tool: Tool) -> bool:
-        spellings = (tool.name, f"{tool.server}__{tool.name}", f"mcp_{tool.server}_{tool.name}")
+        spellings = (tool.name, _spelt(tool.name), f"{tool.server}__{tool.name}", _full_name(tool.server, tool.name))
         named = server in (None, "*", tool.server) and any(matches_any(spelling, [name]) for spelling in spellings)
         return named and all(tool.annotations.get(key) == value for key, value in hints.items())
 
-    return Rule(effect, fits, file, text, f"mcp_{server}_{name}" if server else name)
+    return Rule(effect, fits, file, text, _full_name(server, name) if server else name)
+
+
+def _full_name(server: str, tool: str) -> str:
+    return _spelt(f"mcp_{server}_{tool}")
+
+
+def _spelt(name: str) -> str:
+    """Unlike most clients, Gemini CLI keeps dots and colons. A glob stays a glob."""
+    return re.sub(r"[^A-Za-z0-9_.:*-]", "_", name)
 
 
 def _how_to_allow(path: Path, entry: str, tools: Sequence[str]) -> tuple[str, str]:

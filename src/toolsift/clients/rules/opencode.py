@@ -24,7 +24,7 @@ Layers = dict[str, list[Rule]]
 
 def read(policy: Policy) -> None:
     path, client = policy.file.place.path, policy.file.place.client
-    policy.full_name = lambda server, tool: f"{identifier(server)}_{tool.replace('.', '_')}"
+    policy.full_name = lambda server, tool: f"{identifier(server)}_{identifier(tool)}"
     policy.how_to_allow = lambda _, entry, tools: _how_to_allow(path, entry, tools)
     policy.add_projects(_projects())
 

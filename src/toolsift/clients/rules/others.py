@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolsift.catalog.tool import Tool, as_object
+from toolsift.catalog.tool import Tool, as_list, as_object
 from toolsift.clients import places
 from toolsift.clients.formats import at
 from toolsift.clients.rules.policy import READING_TOOLS, Effect, Policy, Rule, identifier, switched_off, texts
@@ -53,6 +53,20 @@ def read_cursor(policy: Policy) -> None:
     user = rules(policy.file.place.path.with_name("cli-config.json"))
     projects = (rules(project / ".cursor" / "cli.json") for project in policy.projects)
     policy.contexts = [user, *(sorted([*user, *own], key=lambda rule: -rule.effect) for own in projects if own)]
+    _read_mcp_hooks(policy, ".cursor/hooks.json", "<system:cursor|Cursor|%PROGRAMDATA%/Cursor>")
+
+
+def read_windsurf(policy: Policy) -> None:
+    _read_mcp_hooks(policy, ".windsurf/hooks.json", "<system:windsurf|Windsurf|%PROGRAMDATA%/Windsurf>")
+
+
+def _read_mcp_hooks(policy: Policy, in_project: str, system: str) -> None:
+    """These clients give a hook every MCP call to judge, and each would now be one of toolsift's."""
+    files = [policy.file.place.path.with_name("hooks.json"), *places.find(f"{system}/hooks.json")]
+    for file in (*files, *(project / in_project for project in policy.projects)):
+        for event, hooks in as_object(policy.read(file).get("hooks")).items():
+            if any("mcp" in f"{event} {at(hook, ['matcher'])}".lower() for hook in as_list(hooks)):
+                policy.guard(lambda _: True, file, f"the {event} hook")
 
 
 def read_cline(policy: Policy) -> None:

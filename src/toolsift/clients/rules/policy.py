@@ -9,7 +9,9 @@ context. A rule whose effect we cannot work out, such as a hook, keeps in the cl
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import takewhile
@@ -28,7 +30,8 @@ from toolsift.text import matches_any, quoted
 Fits = Callable[[Tool], bool]
 
 READING_TOOLS = ("search_tools", "describe_tools", "call_readonly_tool", "read_result")
-_STRANGER = Tool("?", {"name": "?"})
+_STRANGER = Tool("zzzz", {"name": "zzzz"})
+"""A tool that no rule names, so that what fits it fits any tool."""
 
 
 class Effect(IntEnum):
@@ -137,13 +140,19 @@ class Policy:
         self.guards.append(Guard(fits, f"toolsift cannot keep {text} in {file}"))
 
     def read_hooks(self, path: Path, document: Mapping[str, Any]) -> None:
-        """A hook that runs for every tool still runs. One that singles out a server's tools would miss them."""
+        """A hook that runs for every tool still runs. One that singles out a server's tools would miss them.
+
+        It may do that by its matcher, in its command, or in a script that the command names.
+        """
         for event, groups in as_object(document.get("hooks")).items():
             for group in map(as_object, as_list(groups)):
                 if "Tool" in event or "Permission" in event:
-                    self._read_hook(path, event, str(group.get("matcher") or "*"), str(group.get("hooks")))
+                    code = "\n".join([str(group.get("hooks")), *_scripts(group.get("hooks"), path.parent.parent)])
+                    self._read_hook(path, event, str(group.get("matcher") or "*"), code)
 
-    def _read_hook(self, path: Path, event: str, matcher: str, commands: str) -> None:
+    def _read_hook(self, path: Path, event: str, matcher: str, code: str) -> None:
+        tests_any_server = bool(re.search(r"\bmcp__?(?![\w-])", code))
+
         def matches(name: str) -> bool:
             if re.fullmatch(r"[\w|, -]*", matcher):
                 return name in re.split(r"[|, ]+", matcher)
@@ -153,7 +162,7 @@ class Policy:
                 return matches_any(name, matcher.split("|"))
 
         def fits(tool: Tool) -> bool:
-            singles_out = not matches("?") or self.full_name(tool.server, "") in commands
+            singles_out = not matches("?") or tests_any_server or self.full_name(tool.server, "").rstrip("_") in code
             return singles_out and matches(self.full_name(tool.server, tool.name))
 
         self.guard(fits, path, f"the {event} hook for {quoted(matcher)}")
@@ -283,13 +292,26 @@ def texts(value: object) -> list[str]:
 
 
 def identifier(name: str) -> str:
-    """A server's name as most clients put it before its tools' names."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    """A server's or a tool's name as most clients spell it in rules. A glob stays a glob."""
+    return re.sub(r"[^A-Za-z0-9_*-]", "_", name)
 
 
 def front_matter(text: str) -> str:
     first, *lines = text.lstrip().splitlines() or [""]
     return "\n".join(takewhile(lambda line: line.strip() != "---", lines)) if first.strip() == "---" else ""
+
+
+def _scripts(hooks: object, root: Path) -> Iterator[str]:
+    """The text of each file that hooks' commands name. `root` is the folder of their project or plugin."""
+    for hook in map(as_object, as_list(hooks)):
+        words = texts(hook.get("args"))
+        with suppress(ValueError):
+            words += shlex.split(str(hook.get("command")).replace("\\", "/"))
+        for word in words:
+            within_root = re.sub(r"^\$(\{?\w*(PROJECT_DIR|PLUGIN_ROOT)\}?|\(git .*\))/", "", word)
+            if os.path.isfile(script := root / os.path.expanduser(os.path.expandvars(within_root))):  # noqa: PTH111, PTH113
+                with suppress(ConfigError):  # it is a compiled program
+                    yield read_text(script)
 
 
 def _project_folders(folder: Path) -> list[Path]:
