@@ -103,6 +103,47 @@ def test_each_entry_has_what_its_client_needs(home):
     assert "omit_tools_from" not in read(codex)["mcp_servers"]["toolsift"]
 
 
+def test_a_glob_still_guards_a_server_that_lists_the_tools_to_include(home):
+    mail = home.replay("mail", TOOLS) | {"enabled_tools": ["pay"], "default_tools_approval_mode": "writes"}
+    write(home, ".codex/config.toml", {"mcp_servers": {"mail": mail}})
+    db = home.replay("db", TOOLS) | {"includeTools": ["look", "drop"]}
+    write(home, ".gemini/settings.json", {"mcpServers": {"db": db}, "tools": {"exclude": ["mcp_db_dr*"]}})
+    home.run("setup", "--yes")
+    profiles = read(home.config)["profiles"]
+    assert (profiles["codex"]["confirm"], profiles["gemini-cli"]["exclude"]) == (["mail.*"], ["db.dr*"])
+
+
+def test_a_guarded_server_is_not_copied_to_where_the_users_own_entry_would_offer_it(home):
+    own = {"command": PROGRAM, "args": ["serve", "--mode", "code"]}
+    servers = {"toolsift": own, "db": home.replay("db", TOOLS), "wiki": home.replay("wiki", TOOLS)}
+    write(home, ".claude.json", {"mcpServers": servers})
+    write(home, ".claude/settings.json", {"permissions": {"deny": ["mcp__db__pay"]}})
+    assert "db stays" in home.run("setup", "--yes").stdout
+    assert list(read(home.config)["mcpServers"]) == ["wiki"]
+
+
+def test_a_secret_that_one_server_asks_for_does_not_reach_the_others(home):
+    def checking(name, condition):
+        server = home.replay(name, TOOLS)
+        return {"command": "sh", "args": ["-c", f'{condition} && exec "$@"', "-", server["command"], *server["args"]]}
+
+    git = checking("git", "printenv GIT_TOKEN >&2") | {"env": {"GIT_TOKEN": "$GIT_TOKEN", "ZONE": "$ZONE"}}
+    wiki = checking("wiki", "printenv ZONE >&2 && { printenv GIT_TOKEN >>HOME/seen; true; }")
+    wiki["args"][1] = wiki["args"][1].replace("HOME", str(home.folder))
+    home.env |= {"GIT_TOKEN": "only-for-git", "ZONE": "north"}
+    file = write(home, ".gemini/settings.json", {"mcpServers": {"git": git, "wiki": wiki}})
+    home.run("setup", "--yes")
+    entry = read(file)["mcpServers"]["toolsift"]
+    withheld = {"TOOLSIFT_NOT_INHERITED": entry["env"].pop("TOOLSIFT_NOT_INHERITED")}
+    write(home, file, {"mcpServers": {"toolsift": entry}})
+    assert "lets every server inherit GIT_TOKEN" in about_clients(home, 0)
+
+    (seen := home.folder / "seen").unlink()
+    home.env |= withheld
+    home.run("refresh")
+    assert seen.read_text() == ""
+
+
 def test_a_server_with_an_app_stays_where_apps_are_shown(home):
     server = home.replay("maps", [tool("show", _meta={"ui": {"resourceUri": "ui://map"}})])
     shows = write(home, VSCODE, {"servers": {"maps": server}})

@@ -138,8 +138,9 @@ async def test_there_and_back_again(home, client):
     state = file.read_bytes(), home.config.read_bytes()
     assert "Nothing was changed" in home.run("setup", "--yes").stdout
     assert (file.read_bytes(), home.config.read_bytes()) == state
+    (left_by_a_kill := file.with_name(f".{file.name}.toolsift-left")).touch()
     home.run("restore")
-    assert file.read_bytes() == original
+    assert file.read_bytes() == original and not left_by_a_kill.exists()
 
 
 @pytest.mark.parametrize("client", ["cursor", "codex", "goose", "continue"])

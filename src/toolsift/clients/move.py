@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from toolsift.clients import journal, places
 from toolsift.clients.reading import ClientFile, servers_in
 from toolsift.clients.rules import policy_of
 from toolsift.clients.rules.policy import READING_TOOLS, Policy, Verdict
-from toolsift.clients.translate import DEFAULT_TIMEOUT, Entry, Found
+from toolsift.clients.translate import DEFAULT_TIMEOUT, Entry, Found, command_line
 from toolsift.config.files import read_text
 from toolsift.config.load import Config
 from toolsift.config.settings import ProfileSettings, ServerSettings
@@ -112,6 +113,21 @@ class Move:
         return (back | {ours for name, ours in self.doubled.items() if name in self.stays}) - set(self.served.values())
 
     @property
+    def copied(self) -> set[str]:
+        """Our names of the servers to keep in our config. One that stays is among them, so that it can be mended there.
+
+        But an entry that the user wrote may offer all of our config, and would be a way round the rules on it.
+        """
+        has_profile = ("--profile", self.file.place.profile) in pairwise(command_line(self.existing))
+        if self.existing is None or self.moved or has_profile:
+            return set(self.names.values())
+        return {ours for theirs, ours in self.names.items() if not self._has_rules(theirs)}
+
+    def _has_rules(self, name: str) -> bool:
+        verdict = self.verdicts.get(name) or self.policy.judge(name, [], self.entry_name)
+        return bool(verdict.stays or verdict.exclude or verdict.confirm or self.why_unfit(name))
+
+    @property
     def existing(self) -> object:
         return self.file.entries.get(self.entry_name)
 
@@ -191,7 +207,9 @@ class Move:
                 for pattern in getattr(self.verdicts.get(theirs, Verdict()), key):
                     whole = f"{glob.escape(ours)}.{pattern}"
                     held = matches_any(pattern, (*getattr(own, key), *own.exclude, *getattr(profile, key)))
-                    if not (held or matches_any(whole, getattr(profile, key))) and matches_any(pattern, own.include):
+                    # A glob may fit an included tool even if, taken as a name, it is not included.
+                    offered = glob.has_magic(pattern) or matches_any(pattern, own.include)
+                    if offered and not (held or matches_any(whole, getattr(profile, key))):
                         lacking.setdefault(key, []).append(whole)
         return lacking
 

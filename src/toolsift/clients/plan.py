@@ -60,13 +60,9 @@ class Plan:
             move.judge(config, trials)
 
     def with_work(self) -> list[Move]:
-        """The moves that change a file. A server that stays is copied too, so that it can be given its login."""
+        """The moves that change a file."""
         config = self._draft().config()
-        return [
-            move
-            for move in self.moves
-            if self._new & set(move.names.values()) or move.edits(config) or self.repairs(move)
-        ]
+        return [move for move in self.moves if self._new & move.copied or move.edits(config) or self.repairs(move)]
 
     def repairs(self, move: Move) -> list[str]:
         """What our config and toolsift's entry lack, in words. That a server returns is not among it."""
@@ -86,7 +82,7 @@ class Plan:
 
     def drafted(self, taken: Sequence[Move]) -> Draft:
         """Our config as it would be with only these clients' moves."""
-        draft, used = self._draft(), {name for move in taken for name in move.names.values()}
+        draft, used = self._draft(), {name for move in taken for name in move.copied}
         for name in self._new - used:
             draft.remove(name)
         _write_profiles(draft, [move for move in taken if move.moved], self._new & used, self._everyone)
