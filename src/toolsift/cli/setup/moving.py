@@ -183,7 +183,10 @@ def _get_ready(config: Config, names: set[str]) -> None:
 
     with_workspace(config, run)
     output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
-    output.data("For a coding agent with a shell, `toolsift skill install` offers the same tools at almost no tokens.")
+    output.data(
+        "For a coding agent with a shell, `toolsift skill install` offers every server at almost no tokens, "
+        "but without the client's own rules on tools."
+    )
 
 
 def _by_hand() -> str:
