@@ -1,4 +1,4 @@
-"""Nudges to the collector and the allocator, around the steps that load a great deal at once."""
+"""Nudges to the interpreter and the allocator, around the steps that load a great deal at once."""
 
 import atexit
 import gc
@@ -18,6 +18,8 @@ def done_loading() -> None:
     """For a process that will run for a while."""
     gc.freeze()
     gc.set_threshold(2_000)
+    # The event loop waits this long after each of its system calls while a thread is computing. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
     _ask_glibc("mallopt", _M_ARENA_MAX, 1)  # a heap for each thread gains nothing under the GIL, and is never trimmed
 
 

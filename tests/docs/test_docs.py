@@ -45,6 +45,8 @@ LIMIT_ROWS = {
     "A spec's expanded schemas": "SCHEMA_PARTS SPEC_SCHEMA_PARTS",
     "A message from a server or client": "MESSAGE_BYTES",
     "Calls in flight to one server": "CALLS_PER_SERVER",
+    "Progress and log lines that a client has not read": "UNREAD_NOTICE_SECONDS UNREAD_NOTICE_BYTES",
+    "Replies that a client has not read": "UNREAD_REPLY_BYTES",
     "One token, on one replica": "CALLS_PER_TOKEN SESSIONS_PER_TOKEN",
     "A call that reports progress": "TIMEOUT_EXTENSION",
     "A token's own connection, with no `idleTimeout`": "OWN_CONNECTION_IDLE_SECONDS",

@@ -531,7 +531,7 @@ async def test_a_failed_start_says_why(host, monkeypatch):
         raise OSError(24, "Too many open files")
 
     monkeypatch.setattr("toolsift.sandbox.python.engine.AsyncMonty", exhausted)
-    assert "Too many open files" in (message := await host.error("1")) and "Reinstall" not in message
+    assert "ulimit -Hn" in (message := await host.error("1")) and "Reinstall" not in message
 
 
 async def test_cancelling_ends_a_library_function_that_runs_away(host):

@@ -45,6 +45,9 @@ class Window:
             self.process = subprocess.Popen(
                 [*command, "serve", *map(str, arguments)], cwd=folder or home.folder, env=env, **pipes, **popen
             )
+        self.reading = threading.Event()
+        """A test clears it to be a client that has stopped reading."""
+        self.reading.set()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         capabilities = {"elicitation": {}} | ({"roots": {"listChanged": True}} if roots else {})
@@ -69,6 +72,7 @@ class Window:
         return self
 
     def close(self):
+        self.reading.set()
         with suppress(OSError):
             self.process.stdin.close()
         code = self.process.wait(DEADLINE)
@@ -126,4 +130,5 @@ class Window:
     def _read(self):
         for line in self.process.stdout:
             self._lines.put(json.loads(line))
+            self.reading.wait()
         self._lines.put(None)

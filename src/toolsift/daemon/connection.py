@@ -63,15 +63,15 @@ class Connection:
     def send_json(self, kind: bytes, value: object) -> None:
         self.send(kind + json.dumps(value).encode() + b"\n")
 
+    def send_if_read(self, kind: bytes, value: object) -> None:
+        """For what a client that has stopped reading can do without."""
+        if self._writer.transport.get_write_buffer_size() < _UNREAD_WARNINGS_BYTES:
+            self.send_json(kind, value)
+
     def warn(self, text: str) -> None:
         """Print a line on the client's stderr. It may be called from any thread, and never waits."""
-
-        def send() -> None:
-            if self._writer.transport.get_write_buffer_size() < _UNREAD_WARNINGS_BYTES:
-                self.send_json(STDERR, text)
-
         with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(send)
+            self._loop.call_soon_threadsafe(self.send_if_read, STDERR, text)
 
     def abort(self) -> None:
         self._writer.transport.abort()

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import anyio
 
-from toolsift import limits, masking, memory
+from toolsift import limits, masking, memory, open_files
 from toolsift.catalog.tool import Json
 from toolsift.config import paths
 from toolsift.daemon import log
@@ -20,6 +20,7 @@ from toolsift.daemon.listener import Listener
 from toolsift.daemon.sessions import Sessions
 from toolsift.daemon.windows import Report, serve_window
 from toolsift.errors import ToolsiftError
+from toolsift.fairness import current_client
 from toolsift.gateway.gateway import Gateway
 from toolsift.relay.address import log_file
 from toolsift.relay.link import ACCEPTED, REFUSED
@@ -48,6 +49,7 @@ class Daemon:
             sessions = Sessions(gateway, tasks, self._reporting)
 
             async def accept() -> None:
+                open_files.make_room()
                 link, _ = await asyncio.get_running_loop().sock_accept(self._listener.socket)
                 tasks.start(self._serve, gateway, sessions, link)
 
@@ -64,8 +66,10 @@ class Daemon:
         connection = await Connection.over(link)
         log.current_connection.set(connection)
         masking.isolate()
+        current_client.set(object())
         try:
             hello = await connection.hello(self._listener)
+            open_files.for_servers.set(hello.get("openFiles", -1))
             if hello.get("kind") in ("status", "stop"):
                 connection.send_json(ACCEPTED, self._report())
                 if hello["kind"] == "stop":

@@ -14,6 +14,7 @@ from toolsift.config.load import Config
 from toolsift.daemon.connection import Connection
 from toolsift.daemon.windows import Reporting, config_for, report_on
 from toolsift.errors import ToolsiftError
+from toolsift.fairness import current_client
 from toolsift.gateway.client import Client
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.workspace import open_workspace
@@ -59,6 +60,7 @@ class Sessions:
         """One command. It is cancelled if its connection closes."""
         connection.level = logging.WARNING
         key = hello["config"], hello["session"], "" if hello["session"] else hello["folder"]
+        current_client.set(key)
         folder = self._open[key].folder if key in self._open else hello["folder"]
         variables = {name: value for name, value in hello["environment"].items() if name not in _SET_BY_SHELLS}
         config = await config_for(hello | {"folder": folder, "environment": variables})
@@ -114,7 +116,7 @@ class _RemoteTerminal:
 
     @contextmanager
     def progress(self) -> Iterator[Callable[[str], None]]:
-        yield lambda text: self._connection.send_json(b"", {"progress": masked(text)})
+        yield lambda text: self._connection.send_if_read(b"", {"progress": masked(text)})
 
     def message(self, text: str) -> None:
         self._connection.send_json(b"", {"message": masked(text)})

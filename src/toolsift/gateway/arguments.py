@@ -2,13 +2,12 @@
 
 from functools import lru_cache, partial
 
-import anyio
-
 from toolsift import limits
 from toolsift.catalog.arguments import Repaired, repair
 from toolsift.catalog.tool import Json, Tool
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError
+from toolsift.fairness import in_thread
 from toolsift.text import clip, did_you_mean, quoted, some
 from toolsift.view.rendering import detailed
 from toolsift.view.view import View
@@ -21,7 +20,7 @@ async def prepare(view: View, tool: Tool, arguments: Json, *, has_server: bool) 
     """Without a server, as for a workflow, nobody else would check the arguments, so any problem is a refusal."""
     attempt = partial(repair, arguments, _checker(tool), lambda name: tool in view.names.matches(name))
     if not (repaired := attempt(tool.fixed_arguments, quickly=True)).checked:
-        repaired = await anyio.to_thread.run_sync(attempt, tool.fixed_arguments, abandon_on_cancel=True)
+        repaired = await in_thread(attempt, tool.fixed_arguments, abandon_on_cancel=True)
     # A model that has not seen the schema guesses, and a lax server could take a missing filter to mean everything.
     if (repaired.missing and not tool.read_only) or (repaired.problems and not has_server):
         problems = "; ".join(repaired.problems) or f"missing {some(list(map(quoted, repaired.missing)))}"

@@ -11,6 +11,7 @@ from toolsift.catalog.results import needs_input, size_of, well_formed, with_not
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.errors import RequestError, RpcError, ToolsiftError, UpstreamError
+from toolsift.fairness import by_size
 from toolsift.gateway.arguments import note_on, prepare
 from toolsift.gateway.client import Request
 from toolsift.gateway.failures import in_words
@@ -60,8 +61,9 @@ async def call(request: Request, name: str, arguments: Json, *, read_only: bool 
         if needs_input(result):
             record.outcome = ""
             return result
-        result = _shape(request, tool, result, repaired)
-        record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
+        result = await by_size(result, _shape, request, tool, result, repaired)
+        request.client.remember_links(tool.server, result["content"])
+        record.outcome, record.size = "error" if result.get("isError") else "ok", await by_size(result, size_of, result)
         return result if by_app else await _fit(request, tool, result)
 
 
@@ -72,7 +74,7 @@ def _check_rules(tool: Tool, read_only: bool) -> None:
 
 async def _confirm(request: Request, tool: Tool, arguments: Json) -> None:
     """Ask the user. Anything but a plain yes is a no."""
-    shown = revealed(json.dumps(masked_json(arguments), indent=2, ensure_ascii=False))
+    shown = await by_size(arguments, lambda: revealed(json.dumps(masked_json(arguments), indent=2, ensure_ascii=False)))
     refused = f"{tool.id} needs the user's confirmation, so nothing was run:"
     if len(shown) > limits.CONFIRMED_CHARS:  # To show only a part would let the rest slip through.
         raise RequestError(f"{refused} its arguments are over {limits.CONFIRMED_CHARS:,} characters, too long to show.")
@@ -115,7 +117,6 @@ def _shape(request: Request, tool: Tool, result: Json, repaired: Repaired) -> Js
     if result.get("isError"):  # "Invalid key: ..." is a common way to fail.
         content = [block if is_media(block) else masked_json(block) for block in result.pop("content")]
         result = {"content": content, **masked_json(result)}
-    request.client.remember_links(tool.server, result["content"])
     note = note_on(tool, repaired, failed=bool(result.get("isError")))
     return with_note(result, masked(note)) if note else result
 

@@ -95,9 +95,11 @@ class Embeddings:
         """A row for each item, or None while the model or any vector is missing."""
         import numpy as np
 
-        if self._model is None or self._missing:
+        if self._model is None:
             return None
         keys = list(map(self._key, items))
+        if any(key in self._missing for key in keys):  # The rest of the queue may be another window's.
+            return None
         try:
             vectors = self._store.vectors(keys) | self._unsaved
             return np.frombuffer(b"".join(vectors[key] for key in keys), np.float32).reshape(len(keys), -1)

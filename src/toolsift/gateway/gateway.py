@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from toolsift import memory, open_files
 from toolsift.errors import StoreError
 from toolsift.gateway.catalogs import Catalogs
 from toolsift.gateway.index import Indexes
@@ -35,6 +36,7 @@ class Gateway:
         self.recorder = Recorder(store.log, tasks)
         self.results = StoredResults(store.results, tasks)
         tasks.repeat(self._tidy_store)
+        tasks.repeat(self._tidy_process)
         self._engines: dict[str, ModuleType] = {}
 
     async def engine(self, language: str) -> ModuleType:
@@ -49,6 +51,11 @@ class Gateway:
         with suppress(StoreError):
             await anyio.to_thread.run_sync(self.store.tidy, abandon_on_cancel=True)
         await anyio.sleep(3_600)
+
+    async def _tidy_process(self) -> None:
+        await anyio.sleep(5)
+        open_files.make_room()
+        await anyio.to_thread.run_sync(memory.give_back)
 
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -41,6 +41,7 @@ class _Corpus:
     requests: Requests
     ranker: Ranker | None = None
     vectors: Vectors | None = None
+    building: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
     def items(self) -> list[Embeddable]:
@@ -60,7 +61,6 @@ class SearchIndex:
         self._digests: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
         self._latest: _Corpus | None = None
         """It outlives its view, since the next view has most of the same tools, or all."""
-        self._building = threading.Lock()
 
     def rank(self, view: View, query: str, count: int, among: Collection[Tool] | None = None) -> Ranking:
         ranker, cosines = self.compare(view, query)
@@ -105,7 +105,7 @@ class SearchIndex:
         from toolsift.search.ranking import Ranker
         from toolsift.search.vectors import Vectors
 
-        with self._building:
+        with corpus.building:
             embeddings = self.embeddings if corpus.tools and not corpus.vectors else None
             if embeddings:
                 embeddings.prepare(corpus.items, load=True)

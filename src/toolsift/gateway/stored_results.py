@@ -3,17 +3,18 @@
 import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import anyio
 
-from toolsift import limits
+from toolsift import limits, open_files
 from toolsift.catalog.results import text_block
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, StoreError
+from toolsift.fairness import Turns, by_size, current_client, in_thread
 from toolsift.results import document, preview, querying, reading
 from toolsift.results.reading import Part
 from toolsift.store.results import Results
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _DEFAULT_PAGE_TOKENS = 8_000
-_OPEN_SECONDS = 60
+_OPEN_SECONDS = 20
 _QUERY_BYTES = 256 * 2**20
 
 
@@ -36,28 +37,28 @@ class StoredResults:
     def __init__(self, results: Results, tasks: Tasks) -> None:
         self._results = results
         self._tasks = tasks
-        self._open: dict[tuple[str, str], str] = {}
-        """The text that is being paged through, by id and path, so that it is not loaded again for every page."""
+        self._open: dict[Hashable, tuple[tuple[str, str], str]] = {}
+        """The id, path and text that each client is paging through, so that it is not loaded for every page."""
         self._opening: WeakValueDictionary[tuple[str, str], anyio.Lock] = WeakValueDictionary()
-        self._loads = anyio.Semaphore(2)
-        self._queries = anyio.Semaphore(2)
+        self._loads = Turns(each=1, total=4)
+        self._queries = Turns(each=2, total=6)
 
     async def fit(self, result: Json, owner: str, budget: int, wording: Wording, *, scripts: bool = True) -> Json:
         """The result itself if it is within the budget, or if the budget is 0."""
-        if not budget or not document.exceeds(result, budget):
+        if not budget or not await by_size(result, document.exceeds, result, budget):
             return result
         if result_id := await self.keep(result, owner):
-            return await anyio.to_thread.run_sync(
+            return await in_thread(
                 partial(preview.preview, result, result_id, budget, scripts=scripts, wording=wording)
             )
-        return await anyio.to_thread.run_sync(preview.beginning, result, budget)
+        return await in_thread(preview.beginning, result, budget)
 
     async def load(self, result_id: str, owner: str | None) -> Json:
         """With no owner, anyone's."""
         await self._check(result_id, owner)
         if (body := await _look_up(self._results.body, result_id)) is None:
             raise _gone(result_id)
-        return dict(await anyio.to_thread.run_sync(json.loads, body))
+        return dict(await in_thread(json.loads, body))
 
     async def read(self, result_id: str, owner: str | None, budget: int, part: Part) -> Json:
         text = await self._text(result_id, owner, part.path)
@@ -70,9 +71,7 @@ class StoredResults:
     async def keep(self, result: Json, owner: str) -> str | None:
         """Its id, or None if it could not be stored."""
         try:
-            return await anyio.to_thread.run_sync(
-                lambda: self._results.put(owner, compact_json(result).encode(errors="replace"))
-            )
+            return await in_thread(lambda: self._results.put(owner, compact_json(result).encode(errors="replace")))
         except StoreError as error:
             logger.warning("A large result was not stored. %s", error)
             return None
@@ -88,39 +87,43 @@ class StoredResults:
         """Parallel reads of one result wait for the first, and share its copy."""
         await self._check(result_id, owner)
         async with self._opening.setdefault(key := (result_id, path), anyio.Lock()):
-            if (text := self._open.get(key)) is None:
-                async with self._loads:
+            if (text := dict(self._open.values()).get(key)) is None:
+                async with self._loads.taken():
                     result = await self.load(result_id, owner)
-                    whole = partial(anyio.to_thread.run_sync, document.whole_text, result)
-                    text = await (self._select(result, path) if path else whole())
-                self._open = {key: text}
-                self._tasks.start(self._close_later, key)
+                    text = await (self._select(result, path) if path else in_thread(document.whole_text, result))
+                self._open[client := current_client.get()] = key, text
+                self._tasks.start(self._close_later, client, key)
         return text
 
     async def _select(self, result: Json, path: str) -> str:
-        if not (readings := await anyio.to_thread.run_sync(document.readings_of, result)):
+        if not (readings := await in_thread(document.readings_of, result)):
             raise RequestError('This result is text, not JSON. Use "grep" or "offset" instead of "path".')
         path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"
         query = ["path", path, limits.MESSAGE_BYTES]
         return await self._query(query, lambda: "\n".join(map(json.dumps, readings)).encode(), 40)
 
     async def _grep(self, text: str, part: Part, room: int) -> tuple[str, str]:
-        pattern = await anyio.to_thread.run_sync(reading.pattern_for, part.grep)
+        pattern = await in_thread(reading.pattern_for, part.grep)
         start, most = part.start_in(text), limits.COUNTED_MATCHES + 1
         if pattern.is_plain:
-            spans, total = await anyio.to_thread.run_sync(querying.matches, pattern.source, text, start, most)
+            spans, total = await in_thread(querying.matches, pattern.source, text, start, most)
         else:
             query = ["pattern", pattern.source, start, most]
             spans, total = json.loads(await self._query(query, lambda: text.encode(errors="surrogatepass"), 8))
-        return await anyio.to_thread.run_sync(reading.shown_matches, text, part, pattern, spans, total, room)
+        return await in_thread(reading.shown_matches, text, part, pattern, spans, total, room)
 
     async def _query(self, query: list[object], make_input: Callable[[], bytes], growth: int) -> str:
         """`growth` is how many times larger than its input the process may get."""
-        async with self._queries:
-            data = await anyio.to_thread.run_sync(make_input)
+        async with self._queries.taken():
+            data = await in_thread(make_input)
             job = json.dumps([limits.READ_SECONDS, _QUERY_BYTES + growth * len(data), *query])
             with anyio.move_on_after(limits.READ_SECONDS):
-                done = await anyio.run_process([sys.executable, "-P", querying.__file__, job], input=data, check=False)
+                command = [sys.executable, "-P", querying.__file__, job]
+                try:
+                    done = await anyio.run_process(command, input=data, check=False)
+                except OSError as error:
+                    reason = open_files.shortage(error) or error.strerror
+                    raise StoreError(f'That {query[0]} could not be run: {reason}. Use "offset".') from None
                 complaint = done.stderr.decode(errors="replace")
                 if done.returncode == 0:
                     return done.stdout.decode()
@@ -133,14 +136,15 @@ class StoredResults:
             f"That {query[0]} took over {limits.READ_SECONDS} s or too much memory, which is the limit. Simplify it."
         )
 
-    async def _close_later(self, key: tuple[str, str]) -> None:
+    async def _close_later(self, client: Hashable, key: tuple[str, str]) -> None:
         await anyio.sleep(_OPEN_SECONDS)
-        self._open.pop(key, None)
+        if client in self._open and self._open[client][0] == key:
+            del self._open[client]
 
 
 async def _look_up(read: Callable[[str], T], result_id: str) -> T:
     try:
-        return await anyio.to_thread.run_sync(read, result_id)
+        return await in_thread(read, result_id)
     except StoreError as error:  # where the store is, is not for a client to know
         logger.warning("%s", error)
         raise StoreError("Stored results cannot be read just now. Try again.") from None

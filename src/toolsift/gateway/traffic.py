@@ -8,6 +8,7 @@ import anyio
 from toolsift import limits
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, UpstreamError
+from toolsift.fairness import current_client
 
 
 class Traffic:
@@ -25,8 +26,11 @@ class Traffic:
         if owner and len(own) >= limits.CALLS_PER_TOKEN:
             raise RequestError(
                 f"This token has {limits.CALLS_PER_TOKEN} calls in flight, which is the limit, so nothing was run. "
-                "Wait for some to finish, or answer those that wait for a confirmation."
+                "Wait for some to finish, or answer those that wait for a confirmation. "
+                "A call whose client has gone without cancelling it counts until it ends or times out."
             )
+        if owner:
+            current_client.set(owner)  # Every request has a task of its own.
         with anyio.CancelScope() as scope:
             own.add(scope)
             try:

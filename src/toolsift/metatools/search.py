@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import anyio
-
 from toolsift import limits
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Tool, as_text
 from toolsift.errors import RequestError
+from toolsift.fairness import Turns
 from toolsift.gateway.client import Client, Request
 from toolsift.gateway.index import SearchIndex
 from toolsift.gateway.log import Record
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
 NOT_READY = "By keywords alone: search by meaning is not ready yet."
 _DEFAULT_HITS = 5
 _NEAR_MISS = "Check that a hit does what you need."
+_SEARCHES = Turns(each=2)
 
 
 async def search(request: Request, asked: Search) -> Answer:
@@ -61,9 +61,9 @@ async def answer_to(client: Client, asked: Search) -> Answer:
     if asked.server and not servers[0].listed:
         return Answer("\n".join(notes))
     if asked.query in ("", "*"):
-        answer = await anyio.to_thread.run_sync(browse, servers, asked, client.wording)
+        answer = await _SEARCHES.in_thread(browse, servers, asked, client.wording)
     else:
-        answer = await anyio.to_thread.run_sync(_ranked, client.workspace.index, view, servers, asked, client.wording)
+        answer = await _SEARCHES.in_thread(_ranked, client.workspace.index, view, servers, asked, client.wording)
     return replace(answer, text="\n".join([answer.text, *notes]))
 
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from toolsift import limits
+from toolsift import limits, open_files
 from toolsift.config import paths
 from toolsift.relay.address import Address, daemon_environment, own_address
 from toolsift.version import __version__
@@ -59,7 +59,8 @@ class Link:
 
     def ask(self, hello: dict[str, Any]) -> Any:
         """Say what this connection is for. Returns what the daemon accepted it with."""
-        self.send(json.dumps({**hello, "version": __version__, "pid": os.getpid()}).encode() + b"\n")
+        own = {"version": __version__, "pid": os.getpid(), "openFiles": open_files.for_servers.get()}
+        self.send(json.dumps(hello | own).encode() + b"\n")
         while (line := self.lines.readline()).startswith(STDERR):
             show(line)
         if not line.endswith(b"\n"):

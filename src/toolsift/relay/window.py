@@ -17,7 +17,7 @@ _OPTIONS = ("--config", "--workspace", "--profile", "--mode")
 _MODES = (None, "search", "direct", "auto", "code")
 _SHORT_LIFE_SECONDS, _MOST_SHORT_LIVES = 2, 5
 """After that many daemons in a row have died that soon, the window gets a process of its own."""
-_GOODBYE_SECONDS = 10
+_GOODBYE_SECONDS, _STUCK_SECONDS = 10, 0.5
 _BUFFER_BYTES = 2**16
 
 
@@ -111,20 +111,28 @@ class Relay:
         self._ending = False
         self._ended = threading.Event()
         self._short_lives = 0
+        self._writing = False
 
     def run(self, link: Link) -> None:
         for name in ("SIGTERM", "SIGHUP"):
             if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
         self._use(link)
-        with suppress(KeyboardInterrupt, OSError), os.fdopen(os.dup(0), "rb", _BUFFER_BYTES) as source:
-            while line := source.readline(limits.MESSAGE_BYTES):
-                self._forward(line)
+        signalled = False
+        try:
+            with suppress(OSError), os.fdopen(os.dup(0), "rb", _BUFFER_BYTES) as source:
+                while line := source.readline(limits.MESSAGE_BYTES):
+                    self._forward(line)
+        except KeyboardInterrupt:
+            signalled = True
         self._ending = True
         with suppress(KeyboardInterrupt):
             if ending := self._link:
                 ending.end_input()
-                self._ended.wait(_GOODBYE_SECONDS)  # The daemon answers what it can, and stops this window's servers.
+                # The daemon answers what it can, and stops this window's servers. A client that has signalled and does
+                # not read would never let its goodbye through.
+                if not (signalled and not self._ended.wait(_STUCK_SECONDS) and self._writing):
+                    self._ended.wait(_GOODBYE_SECONDS)
         os._exit(0)  # The other thread may be blocked on a client that has stopped reading.
 
     def _forward(self, line: bytes) -> None:
@@ -188,7 +196,9 @@ class Relay:
 
     def _write(self, data: bytes) -> None:
         try:
+            self._writing = True
             self._output.write(data)
             self._output.flush()
+            self._writing = False
         except OSError:
             os._exit(0)  # The client has gone. Its servers end when the daemon sees the link close.

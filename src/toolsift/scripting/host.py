@@ -12,6 +12,7 @@ from toolsift import limits
 from toolsift.catalog.results import apart_from_notes, size_of, text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ScriptError, ToolsiftError, UpstreamError
+from toolsift.fairness import in_thread
 from toolsift.gateway import calls
 from toolsift.gateway.client import Request
 from toolsift.masking import masked
@@ -120,9 +121,9 @@ class ScriptHost:
     async def load_result(self, result_id: str) -> object:
         client = self._outer.client
         stored = await self._outer.gateway.results.load(str(result_id), client.may_read)
-        value = await anyio.to_thread.run_sync(value_for_script, stored)
+        value = await in_thread(value_for_script, stored)
         if result_id not in self._loaded and len(self._loaded) < _REPORTED_CALLS:
-            self._loaded[result_id] = await anyio.to_thread.run_sync(_outline, value)
+            self._loaded[result_id] = await in_thread(_outline, value)
         return value
 
     def note(self, text: str) -> None:
@@ -201,10 +202,10 @@ class ScriptHost:
             raise UpstreamError(f"{step.name} failed: {clip(text_of(result), 4_000)}{signature}")
         self.notes += [note for note in notes if note not in self.notes][: max(_NOTES - len(self.notes), 0)]
         is_large = size_of(result) > _QUICK_CHARS
-        value = await anyio.to_thread.run_sync(value_for_script, result) if is_large else value_for_script(result)
+        value = await in_thread(value_for_script, result) if is_large else value_for_script(result)
         if len(self._steps) <= _REPORTED_CALLS or name not in self._outlined:
             self._outlined.add(name)
-            step.gave = f" -> {await anyio.to_thread.run_sync(_outline, value) if is_large else _outline(value)}"
+            step.gave = f" -> {await in_thread(_outline, value) if is_large else _outline(value)}"
         await self.progress(f"{name} done")
         return value
 

@@ -5,12 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from functools import reduce
 
-import anyio
-
 from toolsift import limits
 from toolsift.catalog.results import size_of, text_block, with_note
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError, ScriptError
+from toolsift.fairness import in_thread
 from toolsift.gateway.client import Request
 from toolsift.gateway.log import Record
 from toolsift.masking import masked
@@ -107,9 +106,7 @@ async def _result(request: Request, value: object, printed: str) -> Json:
     """Prints and value are fitted one by one, so that a stored value is still JSON to select from."""
     parts = [[text_block(printed)]] if printed else []
     if value is not None or not printed:
-        parts.append(
-            await anyio.to_thread.run_sync(_blocks, value) if isinstance(value, list | dict) else _blocks(value)
-        )
+        parts.append(await in_thread(_blocks, value) if isinstance(value, list | dict) else _blocks(value))
     budget, owner = -(-request.budget // len(parts)), request.client.results_owner
     fitted = [
         await request.gateway.results.fit({"content": blocks}, owner, budget, request.client.wording)

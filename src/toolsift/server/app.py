@@ -15,6 +15,7 @@ from mcp.shared.exceptions import MCPError
 from toolsift.catalog.results import error_result, needs_input
 from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.errors import RequestError, RpcError, ToolsiftError
+from toolsift.fairness import by_size
 from toolsift.gateway import resources
 from toolsift.gateway.client import Client, Request
 from toolsift.gateway.sending import URL_REQUIRED
@@ -131,7 +132,8 @@ class App(Server[Any]):
                 return error_result(masked(str(error)))
 
         hello = context.session.client_params
-        return quirks.result_for(hello.client_info.name if hello else "", await self._run(context, work))
+        result = await self._run(context, work)
+        return await by_size(result, quirks.result_for, hello.client_info.name if hello else "", result)
 
     async def _forward(self, context: Context, _: object) -> Json:
         forward, params = _FORWARDED[context.method][1], dict(context.params or {})
@@ -151,7 +153,7 @@ class App(Server[Any]):
             result = question or await self.parked_calls.run(context, work, rounds)
         if needs_input(result):
             return eras.without_server_info(result)
-        return eras.result_for(context.protocol_version, context.method, result)
+        return await by_size(result, eras.result_for, context.protocol_version, context.method, result)
 
     async def _subscribe(self, context: Context, params: types.SubscribeRequestParams) -> Json:
         await self._notifier.subscribe(self._notifier.join(context), params.uri)

@@ -16,7 +16,7 @@ import mcp_types as types
 from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.shared.message import SessionMessage
 
-from toolsift import memory
+from toolsift import limits, memory
 from toolsift.gateway.client import Client
 from toolsift.server.app import App
 from toolsift.upstream.transports.framing import Refused
@@ -24,6 +24,10 @@ from toolsift.upstream.transports.pipes import MessageReader, MessageWriter
 
 _CHUNK_BYTES = 2**18
 _LAST_REPLIES_SECONDS = 1.5
+_EXPENDABLE = ("notifications/message", "notifications/resources/updated")
+"""A server may send these without end, outside any call."""
+_TASK_BYTES = 5_000
+"""What a message costs besides its text, while its task waits for it to be read."""
 
 
 async def serve_stdio(client: Client) -> None:
@@ -97,11 +101,35 @@ class _Pipe:
 
 
 class _Replies(MessageWriter):
+    """Knows which requests are still to be answered, and how far behind the client is with its reading."""
+
     def __init__(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        super().__init__(write)
+        super().__init__(self._counted)
         self.owed: set[object] = set()
+        self._to_client = write
+        self._given = self._taken = self._waiting_for_room = 0
+
+    async def room(self) -> None:
+        """If the client is far behind, wait until it has caught up."""
+        if self._given - self._taken > limits.UNREAD_REPLY_BYTES:
+            self._waiting_for_room += 1
+            try:
+                with suppress(OSError):
+                    await self._counted(b"")
+            finally:
+                self._waiting_for_room -= 1
+
+    async def _counted(self, data: bytes) -> None:
+        """A write that is cancelled leaves its bytes queued, so they count until a later one is through."""
+        end = self._given = self._given + len(data) + _TASK_BYTES
+        await self._to_client(data)
+        self._taken = max(self._taken, end)
 
     async def send(self, item: SessionMessage) -> None:
+        if getattr(item.message, "method", "") in _EXPENDABLE:
+            if self._waiting_for_room:
+                return
+            await self.room()
         await super().send(item)
         if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
             self.owed.discard(item.message.id)
@@ -113,6 +141,7 @@ class _Requests(MessageReader):
         self._replies = replies
 
     async def receive(self) -> SessionMessage:
+        await self._replies.room()
         try:
             item = await super().receive()
         except anyio.EndOfStream:  # requests that were piped in deserve their replies

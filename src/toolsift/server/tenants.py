@@ -10,7 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
-from toolsift import limits
+from toolsift import limits, open_files
 from toolsift.gateway.client import Client
 from toolsift.server.app import App
 from toolsift.server.auth import RefusedError
@@ -21,6 +21,12 @@ _NO_SESSION = (
     "Session not found. It has ended, or is on another replica: start a new one. A load balancer has to send all the "
     "requests of a session to one replica."
 )
+_NO_ROOM = (
+    f"{limits.SESSIONS_PER_TOKEN:,} MCP sessions are open with this token and profile, which is the limit. "
+    "End each session with DELETE when it is done; an idle one ends after 30 minutes."
+)
+_EXPLAINED = {404: _NO_SESSION, 503: _NO_ROOM}
+"""In place of the SDK's bare words, to a request within a session and to one that would open one."""
 
 
 class Tenant:
@@ -45,11 +51,13 @@ class Tenant:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = finished = False
+        open_files.make_room()
 
         async def watched(message: Message) -> None:
             nonlocal started, finished
-            if message.get("status") == 404 and "mcp-session-id" in Headers(scope=scope):
-                await RefusedError(404, _NO_SESSION).response(scope, receive, send)
+            status = message.get("status", 0)
+            if status in _EXPLAINED and (status == 404) == ("mcp-session-id" in Headers(scope=scope)):
+                await RefusedError(status, _EXPLAINED[status]).response(scope, receive, send)
                 started = finished = True
             elif not finished:
                 await send(message)

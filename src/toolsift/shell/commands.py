@@ -8,6 +8,7 @@ from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, Tool
 from toolsift.clients import skill
 from toolsift.errors import ToolsiftError
+from toolsift.fairness import by_size
 from toolsift.gateway.calls import call
 from toolsift.gateway.client import Client
 from toolsift.masking import masked, masked_json
@@ -66,24 +67,29 @@ async def _describe(request: TerminalRequest, command: Json) -> Json:
 async def _call(request: TerminalRequest, command: Json) -> Json:
     given, name = command["arguments"], command["tool"]
     arguments = from_envelope({"arguments": given}) if isinstance(given, str) else given
-    return _masked(await showing(request.terminal, lambda: f"Calling {name}", call(request, name, arguments)))
+    return await _masked(await showing(request.terminal, lambda: f"Calling {name}", call(request, name, arguments)))
 
 
 async def _run(request: TerminalRequest, command: Json) -> Json:
     running = execute(request, command["language"], Script(command["code"], command["timeout"]))
-    return _masked(await showing(request.terminal, lambda: f"Running {command['file']}", running))
+    return await _masked(await showing(request.terminal, lambda: f"Running {command['file']}", running))
 
 
 async def _result(request: TerminalRequest, command: Json) -> Json:
     if command["part"] or ":" in command["id"]:  # Only a resource's URI has a colon.
-        return {"part": _masked(await dispatch(request, "read_result", {"id": command["id"], **command["part"]}))}
+        return {"part": await _masked(await dispatch(request, "read_result", {"id": command["id"], **command["part"]}))}
     stored = await request.gateway.results.load(command["id"], None)
-    if (shown := masked(text := whole_text(stored))) != text:
+    text = await by_size(stored, whole_text, stored)
+    if (shown := await by_size(text, masked, text)) != text:
         request.terminal.message("Warning: this result holds a secret of your config, which is written as ***.")
-    return {"whole": _masked(stored), "text": shown}
+    return {"whole": await _masked(stored), "text": shown}
 
 
-def _masked(result: Json) -> Json:
+async def _masked(result: Json) -> Json:
+    return await by_size(result, _without_secrets, result)
+
+
+def _without_secrets(result: Json) -> Json:
     """A short secret may stand in an image's base64 by chance, and masking it would break the image."""
     content = [block if is_media(block) else masked_json(block) for block in result["content"]]
     return {key: content if key == "content" else masked_json(value) for key, value in result.items()}

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
+from toolsift import limits
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import NoAnswerError, RequestError, UpstreamError
@@ -148,6 +149,18 @@ class Upstream(ABC):
     async def notified(self, method: str, params: Json) -> None:
         for observer in list(self.observers):
             await observer.notified(method, params)
+
+    def check_room(self, caller: Caller, in_flight: Collection[Caller]) -> None:
+        """Where clients share it, none may take more than half of its calls."""
+        most, who = limits.CALLS_PER_SERVER, caller.owner or caller.client_id
+        is_shared = caller.owner or len(self.observers) > 1
+        if len(in_flight) >= most:
+            reason = f"it has {most} calls in flight"
+        elif is_shared and sum((one.owner or one.client_id) == who for one in in_flight) >= most // 2:
+            reason = f"this {'token' if caller.owner else 'client'} has half of its calls in flight"
+        else:
+            return
+        raise NoAnswerError(f"{reason}, which is the limit. Wait for some to finish", may_have_run=False)
 
     async def roots(self) -> Json:
         return await self.observers[0].roots()

@@ -10,6 +10,7 @@ each event.
 import fcntl
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -228,6 +229,25 @@ class Server:
 
     def do_large(self, request, size):
         request.say("x" * size)
+
+    def do_rows(self, request, count, error=False):
+        rows = b",".join(b'{"id":%d,"name":"abc","price":1.5}' % number for number in range(count))
+        result = b'{"content":[],"isError":%s,"structuredContent":{"rows":[%s]}}' % (json.dumps(error).encode(), rows)
+        request.wire.send_bytes(b'{"jsonrpc":"2.0","id":%s,"result":%s}' % (json.dumps(request.id).encode(), result))
+
+    def do_ignore(self, request, value):
+        request.say("ignored")
+
+    def do_flood_progress(self, request, count):
+        token = request.params["_meta"]["progressToken"]
+        for done in range(count):
+            params = {"progressToken": token, "progress": done, "message": "x" * 1_000}
+            request.wire.send({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+        self.record("flooded")
+        self.do_echo(request)
+
+    def do_open_files(self, request):
+        request.say(str(resource.getrlimit(resource.RLIMIT_NOFILE)[0]))
 
     def do_flood_stderr(self, request, line):
         complain(line * (2**18 // len(line)))

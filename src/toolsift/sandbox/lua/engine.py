@@ -17,9 +17,11 @@ from anyio.abc import Process, TaskGroup
 from anyio.lowlevel import checkpoint
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from toolsift import open_files
 from toolsift.catalog.printed import printed_text
 from toolsift.catalog.tool import Json
 from toolsift.errors import ScriptError, ToolsiftError
+from toolsift.fairness import in_thread
 from toolsift.limits import NESTING, SCRIPT_CALLS, SCRIPT_MEMORY_BYTES, SCRIPT_VALUE_BYTES
 from toolsift.sandbox.backlog import Backlog
 from toolsift.sandbox.host import Host, LimitError, Script
@@ -37,7 +39,7 @@ _SLOW_TO_WALK_BYTES = 100_000
 
 
 async def run(script: Script, host: Host) -> object:
-    job = _job(script, await anyio.to_thread.run_sync(Source, script.code), host)
+    job = _job(script, await in_thread(Source, script.code), host)
     with anyio.CancelScope(shield=True):
         worker = await _start_worker(script.seconds)
     try:
@@ -86,7 +88,7 @@ async def _start_worker(seconds: float) -> Process:
             start_new_session=True,  # Ctrl-C is for the gateway, which then cancels the script
         )
     except OSError as error:
-        raise ScriptError(f"Lua could not start: {error.strerror}.") from error
+        raise ScriptError(f"Lua could not start: {open_files.shortage(error) or error.strerror}.") from error
 
 
 @dataclass
@@ -178,7 +180,7 @@ class _Conversation:
         settle = partial(with_empty_tables_settled, arguments, self._host.input_schema(name))
         if size < _SLOW_TO_WALK_BYTES:
             return await self._host.call(name, settle())
-        return await self._host.call(name, await anyio.to_thread.run_sync(settle, abandon_on_cancel=True))
+        return await self._host.call(name, await in_thread(settle, abandon_on_cancel=True))
 
     async def _refuse(self, server: str, function: str) -> object:
         raise ScriptError(self._host.unknown_tool(server, function))

@@ -9,6 +9,7 @@ import anyio
 
 from toolsift.catalog.printed import printed_text
 from toolsift.errors import ToolsiftError
+from toolsift.fairness import in_thread
 from toolsift.limits import SCRIPT_CALLS
 from toolsift.sandbox.backlog import Backlog
 from toolsift.sandbox.host import Host, LimitError
@@ -110,7 +111,7 @@ class Bridge:
         await self._expect(number, len(self._backlog) + 1)
         given = [name, arguments]
         await self._backlog.join(number).wait()
-        tool, plain = await asyncio.to_thread(to_json, given) if _is_nested(arguments) else to_json(given)
+        tool, plain = await in_thread(to_json, given) if _is_nested(arguments) else to_json(given)
         return self._answer(number, await self._host.call(str(tool), plain))
 
     async def _load_result(self, number: int, result_id: object) -> _Answer:

@@ -1,6 +1,5 @@
 """Runs a script in a worker process of its own, so that its memory goes back to the system and nothing outlasts it."""
 
-import asyncio
 import math
 import re
 from contextlib import AsyncExitStack, suppress
@@ -16,7 +15,9 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
+from toolsift import open_files
 from toolsift.errors import ScriptError
+from toolsift.fairness import in_thread
 from toolsift.limits import SCRIPT_MEMORY_BYTES
 from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.bridge import Bridge
@@ -34,7 +35,7 @@ _CARRIED_ERROR = re.compile(r"BaseException: (.*) #\d+", re.DOTALL)
 
 
 async def run(script: Script, host: Host) -> object:
-    steps = await asyncio.to_thread(prepare, script, host)
+    steps = await in_thread(prepare, script, host, abandon_on_cancel=True)
     library = Library(script.seconds)
     bridge, stack, value = Bridge(host, library), AsyncExitStack(), None
     stack.push_async_callback(library.close)
@@ -50,7 +51,7 @@ async def run(script: Script, host: Host) -> object:
             await stack.aclose()
     if bridge.failure:
         raise bridge.failure
-    return await asyncio.to_thread(to_json, value)
+    return await in_thread(to_json, value, abandon_on_cancel=True)
 
 
 async def _start_worker(script: Script, stack: AsyncExitStack) -> AsyncMontySession:
@@ -64,6 +65,8 @@ async def _start_worker(script: Script, stack: AsyncExitStack) -> AsyncMontySess
         checkout = pool.checkout(limits=limits, os_policy={"sleep_system_max": math.inf})
         session = await stack.enter_async_context(checkout)
     except (OSError, RuntimeError, MontyError) as error:
+        if shortage := open_files.shortage(error):
+            raise ScriptError(f"The Python sandbox could not start: {shortage}.") from error
         advice = "Reinstall pydantic-monty" if isinstance(error, FileNotFoundError) else "Try again"
         raise ScriptError(f"The Python sandbox could not start: {error}. {advice}, or use Lua.") from error
     stack.enter_context(ending_with_gateway(session.worker_pid))

@@ -36,6 +36,7 @@ class Connection:
 
     on_request: Callable[[str, Json], Awaitable[Json]]
     on_notification: Callable[[str, Json], Awaitable[None]]
+    room_to_read: Callable[[], Awaitable[None]]
     on_forgotten: Callable[[], None]
     """For when the server turns out to have forgotten the session. Calls in flight may still be answered."""
 
@@ -51,7 +52,7 @@ class Connection:
         self.closed = anyio.Event()
         self.takes_meta = True
         self.stray_errors = StrayErrors()
-        incoming = Incoming(streams[0], self.stray_errors.received, self.closed.set)
+        incoming = Incoming(streams[0], self.stray_errors.received, self.closed.set, lambda: self.room_to_read())
         self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(incoming, streams[1])
 
     @property

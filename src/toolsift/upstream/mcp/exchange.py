@@ -2,8 +2,9 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 import anyio
 import mcp_types as types
@@ -15,6 +16,7 @@ from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 from toolsift.masking import masked
 from toolsift.text import compact_json, one_line
 from toolsift.upstream.interface import Caller, Upstream
+from toolsift.upstream.mcp.backlog import Backlog
 from toolsift.upstream.mcp.connection import Connection
 from toolsift.upstream.mcp.deadline import Deadline
 from toolsift.upstream.mcp.offers import offer_for
@@ -41,8 +43,9 @@ async def own_answer(upstream: Upstream, method: object) -> Json:
 class Exchange:
     """Times one request, and relays its progress, logs and questions."""
 
-    def __init__(self, caller: Caller, upstream: Upstream) -> None:
+    def __init__(self, caller: Caller, upstream: Upstream, backlog: Backlog) -> None:
         self.caller = caller
+        self._backlog = backlog
         self.cancelled_question = False
         self.task_token: str | None = None
         """The progress token of a call that runs as a task, and so outlasts its request."""
@@ -82,12 +85,17 @@ class Exchange:
 
     async def progress(self, progress: float, total: float | None, message: str | None) -> None:
         self._extend()
-        async with self._in_order:
-            await self.caller.progress(progress, total, message)
+        await self._pass_on(len(message or ""), partial(self.caller.progress, progress, total, message))
 
     async def log(self, params: Json) -> None:
-        async with self._in_order:
-            await self.caller.log(params)
+        await self._pass_on(len(compact_json(params)), partial(self.caller.log, params))
+
+    async def _pass_on(self, size: int, send: Callable[[], Awaitable[None]]) -> None:
+        async def in_order() -> None:
+            async with self._in_order:
+                await send()
+
+        await self._backlog.deliver(self.caller.connection, size, in_order)
 
     async def answers(self, requests: Mapping[str, Json]) -> dict[str, Json]:
         """Put a server's questions to the caller. What the caller cannot answer is turned down at once."""

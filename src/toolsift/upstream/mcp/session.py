@@ -17,6 +17,7 @@ from toolsift.catalog.tool import Json, Tool, as_object, as_text
 from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 from toolsift.masking import masked_json
 from toolsift.upstream.interface import LOG_LEVELS, Caller, Upstream
+from toolsift.upstream.mcp.backlog import Backlog
 from toolsift.upstream.mcp.connection import Connection
 from toolsift.upstream.mcp.exchange import RELATED_TASK, Exchange, own_answer
 from toolsift.upstream.mcp.offers import handshake_offer_for, offer_for
@@ -45,6 +46,7 @@ class Session:
         """Set if the server has turned out to work only in the handshake era."""
         self._upstream = upstream
         self._exchanges: list[Exchange] = []
+        self._backlog = Backlog(upstream.name, lambda: len({one.caller.connection for one in self._exchanges}) == 1)
         self._used = False
         self._timeouts = 0
         self._abandoned: dict[object, float] = {}
@@ -57,6 +59,7 @@ class Session:
         self._offer = connection.offered = self._offer_now()
         connection.offered_for_lists = offer_for(None, sampling=upstream.settings.sampling)
         connection.on_request, connection.on_notification = self._on_request, self._on_notification
+        connection.room_to_read = self._backlog.room
         connection.on_forgotten = partial(self.end, after_calls=True)
 
     @property
@@ -99,17 +102,10 @@ class Session:
     async def request(self, method: str, params: Json, caller: Caller, tool: Tool | None) -> Json:
         if self.over:
             raise NoAnswerError("it had just stopped", may_have_run=False, transient=True)
-        if len(self._exchanges) >= limits.CALLS_PER_SERVER:
-            reason = f"it has {limits.CALLS_PER_SERVER} calls in flight, which is the limit. Wait for some to finish"
-            raise NoAnswerError(reason, may_have_run=False)
-        if (
-            caller.owner
-            and sum(e.caller.owner == caller.owner for e in self._exchanges) >= limits.CALLS_PER_SERVER // 2
-        ):
-            reason = "this token has half of its calls in flight, which is the limit. Wait for some to finish"
-            raise NoAnswerError(reason, may_have_run=False)
-        exchange = Exchange(caller, self._upstream)
+        self._upstream.check_room(caller, [exchange.caller for exchange in self._exchanges])
+        exchange = Exchange(caller, self._upstream, self._backlog)
         self._exchanges.append(exchange)
+        self._backlog.callers_changed()
         self._used = True
         self.reset_idle_timer()
         token = _current.set(weakref.ref(exchange))

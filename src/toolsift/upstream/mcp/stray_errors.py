@@ -1,6 +1,6 @@
 """Errors with a null id, which name no request. The SDK drops them, and their request would wait until its time-out."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import Context
 from typing import Any
 
@@ -63,7 +63,14 @@ class StrayErrors:
 class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
     """A transport's messages on their way to the dispatcher."""
 
-    def __init__(self, stream: Any, on_stray_error: Callable[[ErrorData], None], on_close: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        stream: Any,
+        on_stray_error: Callable[[ErrorData], None],
+        on_close: Callable[[], None],
+        room: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._room = room
         self._stream, self._on_stray_error, self._on_close = stream, on_stray_error, on_close
 
     @property
@@ -71,6 +78,7 @@ class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
         return getattr(self._stream, "last_context", None)
 
     async def receive(self) -> SessionMessage | Exception:
+        await self._room()
         item: SessionMessage | Exception = await self._stream.receive()
         if isinstance(message := getattr(item, "message", None), JSONRPCError) and message.id is None:
             self._on_stray_error(message.error)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from toolsift import limits
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.address import ApiAddress
 from toolsift.config.settings import ServerSettings
@@ -33,7 +32,7 @@ class ApiUpstream(Upstream):
         self._caller: ApiCaller | None = None
         self._session: Session | None = None
         self._starting, self._opening = anyio.Lock(), anyio.Lock()
-        self._in_flight: dict[anyio.CancelScope, str] = {}
+        self._in_flight: dict[anyio.CancelScope, Caller | None] = {}
         """Each call and listing, with the token that it is for."""
         self._ended = Signal()
 
@@ -56,13 +55,9 @@ class ApiUpstream(Upstream):
 
         if not (api := self._caller) or tool.name not in api.api.operations:
             raise NoAnswerError("its spec had just changed", may_have_run=False, transient=True)
-        owners = list(self._in_flight.values())
-        if len(owners) >= limits.CALLS_PER_SERVER or (
-            caller.owner and owners.count(caller.owner) >= limits.CALLS_PER_SERVER // 2
-        ):
-            raise NoAnswerError("it has as many calls in flight as it may. Wait for some to finish", may_have_run=False)
+        self.check_room(caller, [one for one in self._in_flight.values() if one])
         delivery, seconds = Delivery(), self.settings.timeout
-        with self._tracked(caller.owner), anyio.move_on_after(seconds) as deadline:
+        with self._tracked(caller), anyio.move_on_after(seconds) as deadline:
             session = await self._opened()
             return await api.call(session.client, api.api.operations[tool.name], arguments, delivery)
         late = f'it was cancelled at its time limit ({seconds:g} s). Raise the server\'s "timeout" if it needs longer'
@@ -88,7 +83,7 @@ class ApiUpstream(Upstream):
     async def _load(self, *, may_resume: bool) -> None:
         seconds, loaded = self.settings.start_timeout, None
         try:
-            with self._tracked(""), anyio.move_on_after(seconds) as deadline:
+            with self._tracked(None), anyio.move_on_after(seconds) as deadline:
                 session = await self._opened()
                 if may_resume and (caller := await session.resume(state := self._state)):
                     self._caller = caller if state is self._state else None
@@ -120,9 +115,9 @@ class ApiUpstream(Upstream):
         return self._session
 
     @contextmanager
-    def _tracked(self, owner: str) -> Iterator[None]:
+    def _tracked(self, caller: Caller | None) -> Iterator[None]:
         with anyio.CancelScope() as scope:
-            self._in_flight[scope] = owner
+            self._in_flight[scope] = caller
             try:
                 yield
             finally:

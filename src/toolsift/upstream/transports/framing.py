@@ -45,6 +45,11 @@ class Framer:
         self._line = bytearray()
         self._too_long = False
 
+    @property
+    def waiting(self) -> int:
+        """The bytes of the line that has not ended yet."""
+        return len(self._line)
+
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         *ends, rest = chunk.split(b"\n")
         for end in ends:

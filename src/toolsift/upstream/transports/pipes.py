@@ -12,9 +12,12 @@ from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, J
 from pydantic import ValidationError
 
 from toolsift.catalog.tool import Json, as_object
+from toolsift.fairness import in_thread
 from toolsift.text import quoted
 from toolsift.upstream.transports.framing import Frame, Framer, Noise, Refused
 from toolsift.upstream.transports.interface import delivery
+
+_LONG_LINE_BYTES = 2**20
 
 Refusal = Callable[[Refused], Awaitable[JSONRPCMessage | None]]
 """Deals with a message that is past a limit, and may give one to read in its place."""
@@ -43,7 +46,9 @@ class MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
         if self._ended:
             raise anyio.EndOfStream
         try:
-            self._frames += self._framer.feed(await self._read())
+            frames = self._framer.feed(chunk := await self._read())
+            ends_long_line = self._framer.waiting > _LONG_LINE_BYTES and b"\n" in chunk
+            self._frames += await in_thread(lambda: list(frames)) if ends_long_line else frames
         except (anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError, OSError):
             self._ended = True
             self._frames += self._framer.flush()

@@ -11,6 +11,7 @@ from typing import Any
 import anyio
 from anyio.abc import Process
 
+from toolsift import open_files
 from toolsift.config.address import Command
 from toolsift.errors import UpstreamError
 from toolsift.upstream.launch import find_program, windows_arguments
@@ -24,11 +25,13 @@ _POLL_SECONDS = 0.01
 @asynccontextmanager
 async def running(command: Command) -> AsyncIterator[Process]:
     program = find_program(command)
+    open_files.make_room()
     try:
         with anyio.CancelScope(shield=True):  # cancelled halfway, a spawn would leave a process that nobody owns
             process = await _spawn(program, command)
     except OSError as error:
-        raise UpstreamError(f"{program} could not be run: {error.strerror}. Try it in a terminal") from None
+        reason = open_files.shortage(error) or f"{error.strerror}. Try it in a terminal"
+        raise UpstreamError(f"{program} could not be run: {reason}") from None
     if sys.platform != "win32":
         reaper.watch(process.pid, command.environment["PATH"])
     try:
@@ -51,7 +54,7 @@ async def _spawn(program: str, command: Command) -> Process:
         )
         return process
     return await anyio.open_process(
-        [program, *command.args],
+        [*open_files.launcher(command.environment), program, *command.args],
         stderr=subprocess.PIPE,
         cwd=command.cwd,
         env=command.environment,
