@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from mcp.client import advertise
 from support.core import answer, client_of, gateway_in
-from support.helpers import hit_ids, tool
+from support.helpers import ask, hit_ids, tool
 
 from toolsift.catalog.results import text_of, text_result
 from toolsift.errors import RequestError
@@ -88,3 +89,13 @@ async def test_an_app_works_when_its_tool_is_listed(home, settings):
             with pytest.raises(RequestError, match="no tool"):
                 await dispatch(request, name, given)
     assert [call["name"] for call in home.events("shop", "call")] == ["cart", "cart", "refresh", "buy"]
+
+
+@pytest.mark.parametrize("era", ["legacy", "auto"])
+async def test_a_client_says_that_it_shows_apps_in_either_era(home, era):
+    tools = [tool("cart", _meta={"ui": {"resourceUri": PAGE}}), tool("buy", _meta=APP_ONLY)]
+    home.configure({"shop": home.replay("shop", tools) | {"pin": ["cart"]}}, **KEYWORDS)
+    async with home.client(mode=era, extensions=[advertise(*next(iter(SHOWS_APPS["extensions"].items())))]) as client:
+        await ask(client, "shop.cart")
+        assert [entry.name for entry in (await client.list_tools()).tools][6:] == ["shop__cart", "buy", "cart"]
+        await ask(client, "buy")

@@ -94,3 +94,13 @@ async def test_instructions_are_passed_on_or_pointed_to(home):
         assert (
             client.workspace.view(None, "direct").tool_list.instructions == "# The server notes\nAmounts are in cents."
         )
+
+
+async def test_a_large_picture_is_not_repeated_in_structured_content(home):
+    blocks = [text_block("A kite."), {"type": "image", "data": "aGk=" * 20_000, "mimeType": "image/png"}]
+    sent = {"content": blocks, "structuredContent": {"result": blocks}}
+    home.configure({"s": home.replay("s", [tool("draw")], results={"draw": sent})}, **KEYWORDS)
+    async with gateway_in(home) as gateway, client_of(gateway, home) as client:
+        got = await dispatch(Request(client), "s.draw", {})
+        assert got["content"] == blocks and got["structuredContent"]["result"][1]["data"] == "[in the content]"
+        assert await dispatch(Request(client, max_tokens=0), "s.draw", {}) == sent

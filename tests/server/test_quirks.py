@@ -32,3 +32,10 @@ def test_halves_that_differ_are_joined_in_the_one_that_is_shown():
     for client in TEXT_ONLY:
         assert text_of(result_for(client, result("Two rows."))) == 'Two rows.\n{"rows":[1,2]}'
         assert result_for(client, sent) == sent
+
+
+@pytest.mark.parametrize("client", [*TEXT_ONLY, "another"])
+def test_a_picture_is_not_given_as_text(client):
+    picture = [{"type": "image", "data": "aGk=", "mimeType": "image/png"}]
+    sent = {"content": picture, "structuredContent": {"content": picture}}
+    assert result_for(client, sent) == sent

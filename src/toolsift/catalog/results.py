@@ -1,5 +1,7 @@
 """Tool results, as the plain dicts that go over the wire."""
 
+import json
+
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.text import compact_json
 
@@ -70,6 +72,18 @@ def _block(block: object) -> Json:
         return fields
     value = fields["text"] if fields.keys() - {"type"} == {"text"} else block
     return text_block(value if isinstance(value, str) else compact_json(value))
+
+
+def without_media_copies(result: Json, chars: int) -> Json:
+    """Media over that size leaves the structured content, where a client would hand it to the model as base64 text."""
+    blocks = (as_object(block.get("resource")) or block for block in result["content"])
+    large = {data for block in blocks if len(data := as_text(block.get("data") or block.get("blob"))) > chars}
+    if not large or result.get("structuredContent") is None:
+        return result
+    text = compact_json(result["structuredContent"])
+    for data in large:
+        text = text.replace(compact_json(data), '"[in the content]"')
+    return {**result, "structuredContent": json.loads(text)}
 
 
 def size_of(result: Json) -> int:

@@ -31,6 +31,8 @@ _steps_left: ContextVar[list[int]] = ContextVar("steps_left")
 _root: ContextVar[Json] = ContextVar("root")
 _STANDARD = Draft202012Validator.VALIDATORS
 _LOOPS = ("items", "contains", "additionalProperties", "propertyNames", "unevaluatedItems")
+_PLAIN = frozenset({"type", "title", "description", "default"})
+_TYPE_NAMES: dict[type, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 Errors = Iterator[ValidationError]
 Keyword = Callable[[Validator, Any, Any, Json], Any]
@@ -150,6 +152,7 @@ def _lenient(dialect: type[Validator]) -> Any:
         "oneOf": _STANDARD["anyOf"],  # generators write oneOf for unions whose members overlap
         "pattern": _pattern,
         "patternProperties": _left_to_the_server,
+        "properties": _properties,
         "required": _required,
         "unevaluatedProperties": _left_to_the_server,
         "uniqueItems": _unique_items,
@@ -171,11 +174,27 @@ def _left_to_the_server(validator: Validator, rule: Any, value: Any, schema: Jso
     return iter(())
 
 
-def _required(validator: Validator, names: Any, value: Any, schema: Json) -> Errors:
-    if isinstance(value, dict) and any(name not in value for name in names):
-        shape = {**flatten(schema, _root.get()), "required": names}
-        if absent := [quoted(name) for name in needed(shape, _root.get()) if name not in value]:
-            yield ValidationError(f"missing {some(absent)}")
+def _required(validator: Validator, names: Any, value: Any, schema: Json) -> list[ValidationError]:
+    if not isinstance(value, dict) or value.keys() >= set(names):
+        return []
+    shape = {**flatten(schema, _root.get()), "required": names}
+    absent = [quoted(name) for name in needed(shape, _root.get()) if name not in value]
+    return [ValidationError(f"missing {some(absent)}")] if absent else []
+
+
+def _properties(validator: Validator, declared: Any, value: Any, schema: Json) -> Errors:
+    """Most properties have only a type, and seeing that it fits is far quicker than the library's descent."""
+    if isinstance(value, dict):
+        spend(len(value) // 8)
+        for name, item in value.items():
+            if name in declared and not _plainly_fits(item, declared[name]):
+                yield from validator.descend(item, declared[name], path=name, schema_path=name)  # type: ignore[attr-defined]
+
+
+def _plainly_fits(value: object, schema: object) -> bool:
+    return (
+        isinstance(schema, dict) and schema.keys() <= _PLAIN and schema.get("type") == _TYPE_NAMES.get(type(value), "")
+    )
 
 
 def _additional_properties(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:

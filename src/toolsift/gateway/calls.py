@@ -7,7 +7,7 @@ from dataclasses import astuple
 from toolsift import limits
 from toolsift.catalog.apps import resource_of, shows_apps
 from toolsift.catalog.arguments import Repaired
-from toolsift.catalog.results import needs_input, size_of, well_formed, with_note
+from toolsift.catalog.results import needs_input, size_of, well_formed, with_note, without_media_copies
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.errors import RequestError, RpcError, ToolsiftError, UpstreamError
@@ -130,6 +130,7 @@ async def within_limit(request: Request, result: Json) -> Json:
 
 async def _fit(request: Request, tool: Tool, result: Json) -> Json:
     fitted = await within_limit(request, result)
+    fitted = without_media_copies(fitted, request.budget) if request.budget else fitted
     if (
         (page := resource_of(tool))
         and shows_apps(request.capabilities)

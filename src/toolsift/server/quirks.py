@@ -4,7 +4,7 @@ Most clients show the model only one half of a result, its text or its structure
 lacks of the other.
 """
 
-from toolsift.catalog.results import apart_from_notes, needs_input, text_block, text_of
+from toolsift.catalog.results import apart_from_notes, needs_input, text_block
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.results.document import whole_text
 from toolsift.results.notation import parsed
@@ -24,7 +24,7 @@ def result_for(client_name: str, result: Json) -> Json:
     # The notes are toolsift's own, so they go into both halves for every client.
     added = {"[toolsift]": "\n".join(note.partition(" ")[2] for note in notes)} if notes else {}
     content, structured = own["content"], own["structuredContent"]
-    if client_name in _SHOW_ONLY_TEXT or not text_of(own).strip():
+    if client_name in _SHOW_ONLY_TEXT or not any(block.get("text", True) for block in content):
         content = [*content, *map(text_block, filter(None, [_only_in_structured(own)]))]
     elif client_name in _SHOW_ONLY_STRUCTURED and (text := _only_in_text(own)):
         added = {"[text]": text, **added}
@@ -48,6 +48,8 @@ def _only_in_text(result: Json) -> str:
 
 def _beyond_text(result: Json) -> str:
     """Nothing, if the two halves are copies of each other."""
+    if result["content"] and result["content"] in as_object(result["structuredContent"]).values():
+        return ""
     return whole_text(result).removeprefix(whole_text({"content": result["content"]})).strip()
 
 
