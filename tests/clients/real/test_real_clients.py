@@ -94,3 +94,17 @@ def test_a_run_that_could_only_read_can_still_only_read(client, tmp_path):
                 model.attempt("toolsift.call_tool", name="notes.erase")
                 model.attempt("toolsift.execute_code", code="await notes.erase()")
         assert calls(machine, "notes") == ["look"]
+
+
+def test_codex_with_full_access_does_not_confirm_for_the_user(tmp_path):
+    with Machine(tmp_path, CLIENTS["codex"]) as machine:
+        tools = [tool("look"), tool("erase"), tool("pay", _meta={"anthropic/requiresUserInteraction": True})]
+        machine.add_replay("notes", tools)
+        set_up(machine)
+        machine.merge(machine.config, {"mcpServers": {"notes": {"confirm": ["erase"]}}})
+        with machine.conversation("--dangerously-bypass-approvals-and-sandbox") as model:
+            model.call("notes.look")
+            assert "could not be asked" in model.call("notes.erase")
+            assert "could not be asked" in model.call("notes.pay")
+            assert "could not be asked" in model.call("toolsift.execute_code", code="await notes.erase()")
+        assert calls(machine, "notes") == ["look"]

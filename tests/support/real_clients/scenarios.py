@@ -122,6 +122,20 @@ class Script(Scenario):
         assert str(sum(range(5000))) in model.call("toolsift.execute_code", code=code)
 
 
+class BothHalves(Scenario):
+    """Each client shows its model only the text or only the structured content. Codex's script chooses for itself."""
+
+    clients = ("claude-code", "gemini-cli", "opencode")
+
+    def arrange(self, machine):
+        page = answer("This is the first page.") | {"structuredContent": {"total": 4242}}
+        machine.add_replay("halves", [tool("page", "", {"size": {"type": "integer"}})], {"results": {"page": page}})
+
+    def after(self, machine, model):
+        seen = model.call("halves.page", colour="red")
+        assert "first page" in seen and "4242" in seen and "is not a parameter" in seen
+
+
 class Environment(Scenario):
     """Codex passes on only the variables that an entry names. The others pass on the shell's."""
 
