@@ -1,10 +1,13 @@
 """The tools that may fit a user's message, as text to append to it, so that a model need not search."""
 
+from itertools import chain, zip_longest
+
 import anyio
 
 from toolsift import limits
 from toolsift.catalog.tool import Tool
 from toolsift.gateway.client import Client
+from toolsift.gateway.index import SearchIndex
 from toolsift.metatools.pages import fit
 from toolsift.search.small_talk import is_small_talk
 from toolsift.view import rendering
@@ -16,19 +19,26 @@ _HEADING = "\n\n[toolsift] Tools that may fit. Call one with {}, or use search_t
 
 async def suggest(client: Client, message: str) -> str:
     """Empty if no tool is on the subject. Unlike a search, it leaves no trace in the log: the words are a user's."""
-    view, query = client.view, _both_ends(message.strip())
-    if view.exposure.mode == "direct" or is_small_talk(query):
+    if (view := client.view).exposure.mode == "direct":
         return ""
-    ranking = await anyio.to_thread.run_sync(client.workspace.index.rank, view, query, _HITS)
-    return "" if ranking.unrelated or not ranking.tools else _worded(view, ranking.tools)
+    tools = await anyio.to_thread.run_sync(_fitting, client.workspace.index, view, message.strip())
+    return _worded(view, tools) if tools else ""
 
 
-def _both_ends(message: str) -> str:
-    """In a long message the request comes before what was pasted, or after it, and embeddings read little."""
+def _fitting(index: SearchIndex, view: View, message: str) -> list[Tool]:
+    """Scores do not compare between queries, so the parts of a long message take turns."""
+    rankings = [index.rank(view, part, _HITS) for part in _parts(message) if not is_small_talk(part)]
+    in_turn = chain.from_iterable(zip_longest(*(ranking.tools for ranking in rankings if not ranking.unrelated)))
+    return list(dict.fromkeys(filter(None, in_turn)))[:_HITS]
+
+
+def _parts(message: str) -> list[str]:
+    """In a long message the request comes before what was pasted or after it, and would be drowned by it."""
     if len(message) <= limits.SUGGESTED_FROM_CHARS:
-        return message
+        return [message]
     half = limits.SUGGESTED_FROM_CHARS // 2
-    return f"{message[:half]} {message[-half:]}"
+    start, end = message[:half], message[-half:]
+    return [start.splitlines()[0], end.splitlines()[-1], f"{start} {end}"]
 
 
 def _worded(view: View, tools: list[Tool]) -> str:
