@@ -113,7 +113,7 @@ def test_the_index_is_pydantic_ais_search_strategy(semantic_home):
 
 
 FRAMEWORKS_TOOLS = '''
-import agents, langchain_core.tools, pydantic_ai
+import agents, langchain_core.tools, pydantic_ai, sqlite3
 from toolsift import ToolIndex
 
 def find(postcode: str) -> str:
@@ -127,9 +127,15 @@ for own in (near, with_context, with_context.tool_def, langchain_core.tools.tool
     index = ToolIndex(semantic=False)
     index.add("maps", [own])
     print(*(hit.name for hit in index.search("postcode") if hit.definition is own))
+
+def ask(database: sqlite3.Connection) -> str:
+    """Query the warehouse."""
+
+index.add("data", [langchain_core.tools.tool(ask)])
+print(index.search("warehouse")[0].name)
 '''
 
 
 def test_an_index_reads_the_parameters_of_each_frameworks_tools(home):
     needs_the_frameworks()
-    assert run(home, says, "-c", FRAMEWORKS_TOOLS)[0].split() == ["near", "near", "near", "find", "find"]
+    assert run(home, says, "-c", FRAMEWORKS_TOOLS)[0].split() == ["near", "near", "near", "find", "find", "ask"]

@@ -154,10 +154,12 @@ def test_accuracy_comes_before_tokens(rights, counted, best):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_a_real_llama_server_takes_the_requests_and_reports_an_overflow(home):
     wordy = tool("pay_invoice", "Pay an invoice. " + "It is paid at once. " * 600, NUMBER, ["number"])
     prepare(home, ["Pay invoice 7"], [wordy])
-    with llama_server("--predict", "24", context=2048) as url:
+    # The bias ends each answer at once. Left alone, this model writes until its window is full.
+    with llama_server("--logit-bias", "2+100", context=2048) as url:
         report = home.json("eval", "q.jsonl", "--endpoint", url, "--model", MODEL)
 
     assert [setup["status"] for setup in report["setups"]] == ["overflow", "scored", "scored", "scored"]

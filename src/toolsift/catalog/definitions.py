@@ -40,8 +40,7 @@ def _fields_of(definition: Any) -> object:
     tool = getattr(definition, "tool_def", definition)  # pydantic-ai's Tool holds a ToolDefinition
     for attribute in _SCHEMA_ATTRIBUTES:
         if (schema := getattr(tool, attribute, None)) is not None:
-            schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
-            return {"name": tool.name, "description": tool.description, "inputSchema": schema}
+            return {"name": tool.name, "description": tool.description, "inputSchema": _as_json_schema(schema)}
     if hasattr(definition, "model_dump"):
         return definition.model_dump(by_alias=True, exclude_none=True)
     if callable(definition):
@@ -49,6 +48,18 @@ def _fields_of(definition: Any) -> object:
 
         return Function(definition, lenient=True).definition
     return definition
+
+
+def _as_json_schema(schema: Any) -> object:
+    """LangChain's may be a pydantic class. If JSON cannot express that, the tool is still found by its words."""
+    if not hasattr(schema, "model_json_schema"):
+        return schema
+    from pydantic import PydanticUserError
+
+    try:
+        return schema.model_json_schema()
+    except PydanticUserError:
+        return {}
 
 
 def _plain(definition: Json, schema_key: str) -> Json:
