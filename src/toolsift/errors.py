@@ -18,16 +18,17 @@ from toolsift.wording import FOR_MODEL, NextStep, Wording
 class ToolsiftError(Exception):
     """The base of toolsift's errors. A fix that depends on who reads it is in `step`, and not in the message."""
 
-    def __init__(self, *args: object, step: NextStep | None = None, details: str = "") -> None:
+    def __init__(self, *args: object, step: NextStep | None = None, details: str = "", summary: str = "") -> None:
         super().__init__(*args)
         self.message = super().__str__()
         self.step = step
         self.details = details
         """Lines that follow, such as the end of a server's stderr."""
+        self.summary = summary
+        """For the log, in place of a message that quotes a call's arguments or its server's answer."""
 
     def worded(self, wording: Wording) -> str:
-        step = wording[self.step.action].format(self.step.subject) if self.step else ""
-        return self.message + step + self.details
+        return self.message + (self.step.worded(wording) if self.step else "") + self.details
 
     def __str__(self) -> str:
         return self.worded(FOR_MODEL)
@@ -59,7 +60,7 @@ class UpstreamError(ToolsiftError):
 
 class RpcError(UpstreamError):
     def __init__(self, code: int, message: str, data: object = None) -> None:
-        super().__init__(message)
+        super().__init__(message, summary=f"The server answered with error {code}.")
         self.code = code
         self.data = data
 

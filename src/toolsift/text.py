@@ -36,6 +36,11 @@ def clip(text: str, limit: int) -> str:
     return (cut[:space] if space > limit * 0.7 else cut).rstrip(" ,;:") + "…"
 
 
+def storable(text: str) -> str:
+    """Without lone surrogates, which JSON can hold and a database cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(text.split()), limit)
 

@@ -1,7 +1,7 @@
 """What to do next, as data, and how each face says it."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Action = Literal["search", "browse", "read", "call_tool", "arguments_json", "confirm", "login", "run"]
 Name = Literal["search_tools", "describe_tools", "read_result", "execute_code", "argument", "offset"]
@@ -13,6 +13,19 @@ class NextStep(NamedTuple):
     action: Action
     subject: str = ""
     """What the wording fills in: a command line, or a server's name in quotes."""
+
+    def worded(self, wording: Wording) -> str:
+        return wording[self.action].format(self.subject)
+
+    @property
+    def packed(self) -> str:
+        """For the store."""
+        return f"{self.action} {self.subject}"
+
+    @classmethod
+    def unpacked(cls, text: str) -> "NextStep | None":
+        action, _, subject = text.partition(" ")
+        return next((cls(known, subject) for known in get_args(Action) if known == action), None)
 
 
 FOR_MODEL: Wording = {

@@ -1,6 +1,7 @@
 """`toolsift log`."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -14,9 +15,15 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 def servers(home):
-    failing = {"content": [{"type": "text", "text": "no"}], "isError": True}
+    failing = {"content": [{"type": "text", "text": "no row for jo, key hunter2-hunter2"}], "isError": True}
+    tools = [
+        tool("echo"),
+        tool("fail"),
+        tool("rpc", properties={"age": {"type": "integer"}, "id": {}}, required=["id"]),
+    ]
     return {
-        "s": home.replay("s", [tool("echo"), tool("fail")], results={"fail": failing}),
+        "s": home.replay("s", tools, results={"fail": failing, "rpc": {"code": -32602, "message": "not jo"}})
+        | {"env": {"API_KEY": "hunter2-hunter2"}},
         "gone": {"command": "nonesuch"},
     }
 
@@ -47,6 +54,30 @@ async def test_each_search_and_call_is_logged_and_can_be_filtered(home, servers)
     assert home.json("log", "--client", "cli") == home.json("log", "-n", "1", "--since", "1h") == entries[-1:]
     assert home.json("log", "--server", "s", "--tool", "f*", "--kind", "call") == entries[3:4]
     assert "editor\\u001b[2J" in home.run("log").stdout
+
+
+@pytest.mark.parametrize("arguments", [False, True])
+async def test_a_reason_quotes_arguments_and_a_tools_words_only_if_arguments_are_logged(home, servers, arguments):
+    home.configure(servers, log={"arguments": arguments})
+    async with home.client() as client:
+        await refusal(client, "s.fail")
+        await refusal(client, "s.rpc", age="jo")
+        await refusal(client, "s.rpc", age="jo", id=1)
+        await refusal(client, "execute_code", code="raise ValueError('j' + 'o')")
+        await refusal(client, "gone.t")
+        await ask(client, "s.echo")
+    *reasons, unstarted = [entry["reason"] for entry in home.json("log", "--errors")]
+    assert [bool(re.search(r"\bjo\b", reason)) for reason in reasons] == [arguments] * 4
+    assert reasons[0] == "The tool reported an error." + " no row for jo, key ***" * arguments
+    assert '"age" should be' in reasons[1] and 'missing "id"' in reasons[1] and "-32602" in reasons[2]
+    assert "nonesuch" in unstarted
+
+    page = home.run("log", "--errors", "--limit", "2", "--offset", "2")
+    assert [line.endswith(reason) for line, reason in zip(page.stdout.splitlines(), reasons[1:3], strict=True)] == [
+        True
+    ] * 2
+    assert "--offset 4" in page.stderr
+    assert [entry["tool"] for entry in home.json("log", "--grep", "NONESUCH")] == ["gone.t"]
 
 
 async def test_following_with_arguments_and_retention(home, servers):

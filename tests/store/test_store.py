@@ -9,6 +9,7 @@ from toolsift import limits
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
 from toolsift.store.access_tokens import Token
+from toolsift.store.health import Condition
 from toolsift.store.log import Entry
 from toolsift.store.migrations import MIGRATIONS
 from toolsift.store.store import Store
@@ -26,11 +27,11 @@ def place(home):
 
 def test_everything_comes_back_as_it_was_stored(place):
     now, whose, definition = time.time(), ("default", ODD), {"name": ODD, "description": "a\0b"}
-    entry = Entry(now, "default", "owner", ODD, "call", "s", "s.t", "", "ok", 1.5, 2**40)
+    entry = Entry(now, "default", "owner", ODD, "call", "s", "s.t", "", "ok", 1.5, 2**40, ODD, "run x", "s.t")
     with Store(place) as store:
         store.check()
         store.save_catalog("key", Catalog([definition]), now)
-        store.save_failure("key", f"{ODD}\0")
+        store.conditions.update(whose, lambda _: Condition("hash", now, "call failed", f"{ODD}\0"))
         store.save_vectors({"v": bytes(range(256))})
         store.approvals.take_baseline(whose, [definition])
         store.approvals.take_baseline(whose, [{"name": "late"}])
@@ -39,7 +40,7 @@ def test_everything_comes_back_as_it_was_stored(place):
         result = store.results.put(ODD, b"\0\xff")
     with Store(place) as store:
         assert store.catalog("key").catalog == Catalog([definition]) and store.catalog("key", now) is None
-        assert store.failure("key").startswith(ODD)
+        assert store.conditions.get(whose).message.startswith(ODD)
         assert store.vectors([*map(str, range(600)), "v"]) == {"v": bytes(range(256))}
         assert store.approvals.versions(whose, ODD) == [definition] and len(store.approvals.digests(whose)) == 1
         assert [found for _, found in store.log.newest_first()] == store.log.since("default", 0) == [entry]

@@ -34,7 +34,7 @@ def test_a_file_that_is_lost_while_in_use_is_noticed_and_not_made_again(tmp_path
             file.unlink()
         if fault == "replaced":
             with Store(folder) as successor:
-                successor.save_failure("key", "kept")
+                successor.save_vectors({"key": b"kept"})
         if fault == "damaged":
             (folder / "toolsift.db").write_bytes(b"")
         for use in (store.revision, store.tokens.all, lambda: store.results.put("", b"result")):
@@ -44,7 +44,7 @@ def test_a_file_that_is_lost_while_in_use_is_noticed_and_not_made_again(tmp_path
     assert (folder / "toolsift.db").exists() == (fault != "removed")
     if fault == "replaced":
         with Store(folder) as successor:
-            assert successor.failure("key") == "kept"
+            assert successor.vectors(["key"]) == {"key": b"kept"}
 
 
 def test_tokens_that_vanish_are_not_taken_for_none(tmp_path):

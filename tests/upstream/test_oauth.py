@@ -1,5 +1,6 @@
 """Logging in to servers, and staying logged in."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -182,6 +183,8 @@ async def test_a_missing_scope_is_named_in_the_command_and_spares_other_calls(ho
 
 def test_a_login_is_private_and_belongs_to_one_name_and_url(home, origin):
     home.run("login", "vault")
+    # Logins made by a release are found under this name.
+    assert (logins(home) / hashlib.sha256(f'["vault","{origin}/mcp"]'.encode()).hexdigest()[:32]).is_dir()
     if os.name == "posix":
         assert {path.stat().st_mode & 0o777 for path in logins(home).rglob("*")} == {0o700, 0o600}
 

@@ -2,19 +2,23 @@
 
 import json
 import re
-import shutil
+import shlex
 import subprocess
+import sys
+import threading
 from contextlib import asynccontextmanager, contextmanager
 
 import httpx2
+import mcp_types as types
 import psutil
 import pytest
 import toktok
-from playwright.async_api import async_playwright, expect
-from support.helpers import DEADLINE, ask, eventually, hit_ids, refusal, require, tool
+from playwright.async_api import expect
+from support.browser import chromium
+from support.helpers import SERVERS, ask, eventually, free_port, hit_ids, listening, refusal, tool
+from support.servers.oauth_issuer import Issuer
 
 pytestmark = pytest.mark.anyio
-expect.set_options(timeout=DEADLINE * 1_000)
 
 HTML = '</pre><img src=x onerror="window.hit=1"><script>window.hit=1</script>{{ 7*7 }}'
 TOOLS = [
@@ -39,19 +43,38 @@ def dashboard(home):
 
 @asynccontextmanager
 async def browsing(home, **options):
-    require(shutil.which("chromium"), "Chromium")
     with dashboard(home) as address:
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            base = address.partition("/ui")[0]
-            page, complaints = await browser.new_page(base_url=base, **options), []
+        base, complaints = address.partition("/ui")[0], []
+        async with chromium(base_url=base, **options) as page:
             page.on("console", lambda message: "status of 4" in message.text or complaints.append(message.text))
             page.on("pageerror", complaints.append)
             page.on("request", lambda request: request.url.startswith(base) or complaints.append(request.url))
             await page.goto(address)
             yield page
             assert complaints == []
-            await browser.close()
+
+
+@contextmanager
+def vault(home):
+    """Gives the entry of a server behind OAuth, and its issuer."""
+    browser = [sys.executable, "-S", str(SERVERS / "oauth_browser.py"), str(home.folder / "browser.journal")]
+    home.env["BROWSER"], port = f"{shlex.join(browser)} %s", free_port()
+    with Issuer() as issuer:
+        threading.Thread(target=issuer.serve_forever, daemon=True).start()
+        with listening([sys.executable, SERVERS / "oauth_server.py", str(port), issuer.url], port):
+            yield {"url": f"http://127.0.0.1:{port}/mcp"}, issuer
+        issuer.shutdown()
+
+
+async def state_becomes(page, server, state):
+    """A gateway writes a moment after it has answered."""
+
+    async def shown():
+        await page.goto("/ui")
+        row = page.locator("#servers tr", has=page.get_by_text(server, exact=True))
+        return await row.locator(".state").get_attribute("class") == f"state {state}"
+
+    await eventually(shown)
 
 
 async def listed(client):
@@ -114,7 +137,6 @@ async def test_only_the_version_on_the_page_is_approved(home):
         await expect(page.get_by_role("alert")).to_contain_text("nothing was approved")
         await refusal(client, "call_tool", name="mail.send")
 
-        await page.reload()
         await expect(page.locator("ins")).to_contain_text(["bcc:"])
         await page.get_by_role("button", name="Approve mail.send").click()
         await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
@@ -180,13 +202,127 @@ async def test_overview_and_activity_without_script(home):
         await expect(page.locator(".treemap a")).to_have_count(3)
 
         async with home.client() as client:
-            for query in ("order pizza", "list inbox", "send email"):
+            for query in ("list inbox", "send email"):
                 await ask(client, "search_tools", query=query)
             await refusal(client, "call_tool", name="mail.send_mail")
-            await ask(client, "call_tool", name="mail.list_mail")
-        await page.goto("/ui/activity")
-        await expect(page.locator("#fruitless td:first-child")).to_have_text(["order pizza"])
-        assert [await page.text_content(figure) for figure in ("#calls", "#errors")] == ["2", "1"]
+            await ask(client, "search_tools", query="order pizza")
+            await ask(client, "call_tool", name="mail.list_mail")  # which is no answer to that
+            await ask(client, "search_tools", query="send a parcel to the moon by rocket")
+            await refusal(client, "call_tool", name="mail.send_mail")
+        await page.goto("/ui/activity?profile=safe")
+        await page.get_by_role("link", name="Hour").click()
+        assert "profile=safe" in page.url
+        await expect(page.locator("#fruitless td:first-child")).to_contain_text(["send a parcel", "order pizza"])
+        assert [await page.text_content(figure) for figure in ("#calls", "#errors")] == ["3", "2"]
+
+
+async def test_a_user_finds_why_calls_failed_and_sees_servers_recover(home):
+    program = home.folder / "late-program"
+    late = home.replay("late", TOOLS)
+    with vault(home) as (entry, issuer):
+        servers = {
+            "mail": home.replay("mail", TOOLS, delays={"purge": 30}) | {"timeout": 2},
+            "frail": home.replay("frail", TOOLS, crashes=["purge"]),
+            "vault": entry,
+            "late": {"command": "sh", "args": [str(program), late["command"], *late["args"]]},
+        }
+        home.configure(servers)
+        home.run("login", "vault")
+        editor = types.Implementation(name="editor", version="1")
+        async with home.client(client_info=editor) as client, browsing(home) as page:
+            await ask(client, "vault.echo", text="hello")
+            await state_becomes(page, "vault", "ready")
+            issuer.revoke_all()
+            for number in range(15):
+                await refusal(client, "call_tool", name=f"vault.nothing{number}")
+            for name in ("mail.send_mail", "mail.purge", "frail.purge", "vault.erase"):
+                await refusal(client, "call_tool", name=name, arguments={})
+            home.run("call", "late.purge", code=1)
+
+            await page.get_by_role("link", name="Activity").click()
+            reasons = page.locator(".reason")
+            await expect(reasons).to_contain_text(
+                [
+                    "could not start",
+                    "expired or was revoked. Run `toolsift login vault` in a terminal",
+                    "exited",
+                    'time limit (2 s). Raise the server\'s "timeout"',
+                    'missing "to"',
+                ]
+            )
+            await page.locator("#log").get_by_role("link", name="Next").click()
+            await expect(reasons).to_have_count(5)
+            await page.get_by_label("Client").select_option("cli")
+            await expect(reasons).to_have_text([re.compile("late could not start")])
+            await page.get_by_label("Client").select_option("editor")
+            await page.get_by_label("Filter").fill("TIME LIMIT")
+            await expect(page.locator("#log li")).to_have_text([re.compile(r"mail.purge\s+failed\s+editor")])
+
+            for server in servers:
+                await state_becomes(page, server, "error")
+            await expect(page.get_by_text("Failed at")).to_have_count(4)
+            await expect(page.locator(".problem", has_text="revoked")).to_contain_text("Run `toolsift login vault`")
+
+            retry = page.get_by_role("button", name="Try again: late")
+            await retry.click()
+            await expect(retry).to_be_enabled()
+            program.write_text('exec "$@"')
+            await retry.click()
+            await expect(retry).to_have_count(0)
+            await state_becomes(page, "late", "ready")
+
+            # A listing shows less than a call does.
+            await page.get_by_role("button", name="Try again: frail").click()
+            await expect(page.get_by_text("It has listed its tools since")).to_be_visible()
+            home.run("login", "vault")
+            await ask(client, "vault.echo", text="hello")
+            await ask(client, "frail.list_mail")
+            home.run("call", "mail.list_mail")  # from another process than the one that saw it fail
+            for server in servers:
+                await state_becomes(page, server, "ready")
+
+
+async def test_switches_stay_in_place_and_pages_tell_the_truth_about_a_tool(home):
+    mail = home.replay("mail", TOOLS) | {"env": {"KEY": "${ONLY_IN_CLIENT}"}}
+    home.configure({"mail": mail}, profiles={"coder": {"mode": "code"}, "none": {"servers": []}})
+    home.env["ONLY_IN_CLIENT"] = "1"
+    home.run("call", "mail.purge")
+    home.replay("mail", [*TOOLS[:2], tool("purge", "Empty the bin", {"all": {"type": "boolean"}})])
+    home.run("refresh")
+    del home.env["ONLY_IN_CLIENT"]
+    async with browsing(home, viewport={"width": 380, "height": 700}) as page:
+        await state_becomes(page, "mail", "ready")
+        await expect(page.locator("#servers")).to_contain_text("2 of 3")
+        await page.locator(".treemap a").click()
+        await expect(page.locator(".treemap").get_by_text("send_mail", exact=True)).to_be_visible()
+
+        await page.goto("/ui/tools?query=mail")
+        order = await page.locator(".rows .id").all_inner_texts()
+        hide, config = page.get_by_role("switch", name=f"Hide {order[1]}"), json.loads(home.config.read_text())
+        await hide.scroll_into_view_if_needed()
+        box = await hide.bounding_box()
+        for checked in (True, False):
+            await page.mouse.click(box["x"] + 9, box["y"] + 9)
+            await expect(hide).to_be_checked(checked=checked)
+            await expect(page.locator(".rows .id")).to_have_text(order)
+        assert json.loads(home.config.read_text()) == config
+
+        await page.get_by_label("Server").select_option("mail")
+        await page.get_by_label("Profile").select_option("none")
+        await expect(page.locator("#choose-server option")).to_have_text(["All servers"])
+        await expect(page.get_by_role("alert")).to_be_empty()
+
+        await page.goto("/ui/tool?server=mail&name=list_mail&profile=coder")
+        await expect(page.get_by_text("a pin has no effect here")).to_be_visible()
+        await page.goto("/ui/tool?server=mail&name=purge")
+        await expect(page.get_by_role("link", name="Review the change")).to_be_visible()
+        await page.get_by_role("switch", name="Pin").click()
+        await expect(page.get_by_role("switch", name="Pin")).to_be_checked()
+        await page.get_by_role("switch", name="Hide").click()
+        await expect(page.locator(".warning")).to_contain_text("changed this tool, so it is held")
+        await expect(page.locator(".warning")).to_contain_text("once it is no longer hidden")
+        await expect(page.get_by_role("switch", name="Pin")).not_to_be_checked()
+        await expect(page.get_by_text("Hidden: the model")).to_be_visible()
 
 
 def test_only_the_secret_opens_it_and_only_its_own_pages_change_anything(home):
@@ -196,7 +332,8 @@ def test_only_the_secret_opens_it_and_only_its_own_pages_change_anything(home):
     with home.serving_http() as url, httpx2.Client(base_url=url.removesuffix("/mcp")) as browser:
         assert browser.get("/health").status_code == 200
         secret = re.search(r"/ui\?secret=(\S+)", home.log)[1]
-        for path in ("/", "/ui", "/ui/review", "/ui/static/style.css", f"/ui?secret={token}", "/ui?secret=é"):
+        assert browser.get("/").headers["location"] == "/ui"
+        for path in ("/ui", "/ui/review", "/ui/static/style.css", f"/ui?secret={token}", "/ui?secret=é"):
             assert browser.get(path, headers={"authorization": f"Bearer {token}"}).status_code == 401
         assert browser.post("/mcp", headers={"authorization": f"Bearer {secret}"}).status_code == 401
         assert browser.get(f"/ui?secret={secret}", headers={"host": "evil.example"}).status_code == 421

@@ -25,6 +25,7 @@ from toolsift.text import clip, did_you_mean, quoted, some
 
 STEPS = 20_000
 """What a check of a small value may spend. A step is one keyword applied to one value."""
+_BEFORE_VALUE = ", not "
 _PATTERN_SECONDS = 0.05
 _MOST_PROBLEMS = 5
 _steps_left: ContextVar[list[int]] = ContextVar("steps_left")
@@ -250,4 +251,10 @@ def _explain(error: ValidationError) -> str:
             wanted = "of a shape that its schema allows"
         case keyword:
             wanted = f"within {keyword} {quoted(rule, 160)}" if keyword else "left out"
-    return clip(f"{quoted(path) if path else 'the arguments'} should be {wanted}, not {quoted(value, 60)}", 600)
+    return clip(
+        f"{quoted(path) if path else 'the arguments'} should be {wanted}{_BEFORE_VALUE}{quoted(value, 60)}", 600
+    )
+
+
+def without_value(problem: str) -> str:
+    return problem.partition(_BEFORE_VALUE)[0]

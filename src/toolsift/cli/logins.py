@@ -14,6 +14,7 @@ from toolsift.cli import output
 from toolsift.cli.common import config_option, has_browser, load_config, open_store
 from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, StoreError, UpstreamError
+from toolsift.wording import NextStep
 
 if TYPE_CHECKING:
     from toolsift.config.address import Endpoint
@@ -61,13 +62,16 @@ def logout(name: str) -> None:
     """Revoke and delete the login to a server."""
     import anyio
 
+    from toolsift.gateway import health
     from toolsift.upstream.oauth import Login, command
 
     endpoint = _endpoint(config := load_config(), name)
     revoked = anyio.run(Login(name, endpoint).forget)
     if revoked is not None:
+        failure = UpstreamError("You have logged out.", step=NextStep("run", command("login", name, endpoint)))
+        condition = health.event(health.settings_hash(config.server(name)), "start failed", failure)
         with suppress(StoreError), open_store(config) as store:
-            store.save_failure(endpoint.key, f"You have logged out. Run `{command('login', name, endpoint)}`.")
+            store.conditions.update((config.id, name), lambda _: condition)
     if revoked is None:
         output.message(f"You are not logged in to {name}.")
     elif revoked:

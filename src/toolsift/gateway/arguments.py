@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from toolsift import limits
 from toolsift.catalog.arguments import Repaired, repair
 from toolsift.catalog.tool import Json, Tool
-from toolsift.catalog.validation import Checker
+from toolsift.catalog.validation import Checker, without_value
 from toolsift.errors import RequestError
 from toolsift.fairness import in_thread
 from toolsift.text import clip, did_you_mean, quoted, some
@@ -28,6 +28,7 @@ async def prepare(view: View, tool: Tool, arguments: Json, *, has_server: bool) 
             " ".join([f"Invalid arguments, so nothing was run: {problems}.", *_unknown(tool, repaired)])
             + f"\n{detailed(tool)}",
             step=None if arguments else NextStep("arguments_json"),
+            summary=f"Nothing was run.{for_log(repaired)}",
         )
     return repaired
 
@@ -47,6 +48,13 @@ def note_on(tool: Tool, repaired: Repaired, *, failed: bool) -> str:
         )
     note = clip(" ".join(findings), _FINDINGS_CHARS)
     return f"{note}\n{detailed(tool)}" if is_suspect else note
+
+
+def for_log(repaired: Repaired) -> str:
+    """A further sentence on what is wrong with the arguments, if anything is. It has none of their values."""
+    problems = list(map(without_value, repaired.problems)) or [f"missing {quoted(name)}" for name in repaired.missing]
+    problems += [f"unknown {quoted(name)}" for name in repaired.unknown]
+    return f" Invalid arguments: {'; '.join(problems)}." if problems else ""
 
 
 def _unknown(tool: Tool, repaired: Repaired) -> list[str]:

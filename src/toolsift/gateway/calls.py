@@ -12,7 +12,7 @@ from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.errors import RequestError, RpcError, ToolsiftError, UpstreamError
 from toolsift.fairness import by_size
-from toolsift.gateway.arguments import note_on, prepare
+from toolsift.gateway.arguments import for_log, note_on, prepare
 from toolsift.gateway.client import Request
 from toolsift.gateway.failures import in_words
 from toolsift.gateway.log import Record
@@ -55,6 +55,7 @@ async def call(request: Request, name: str, arguments: Json, *, read_only: bool 
         try:
             result = await _send(request, tool, lambda: find(request.view, spelling), arguments)
         except RpcError as error:
+            error.summary += for_log(repaired)
             if error.code in _FOR_THE_CLIENT or request.rounds:
                 raise
             raise _explained(error, tool, repaired) from error
@@ -63,7 +64,9 @@ async def call(request: Request, name: str, arguments: Json, *, read_only: bool 
             return result
         result = await by_size(result, _shape, request, tool, result, repaired)
         request.client.remember_links(tool.server, result["content"])
-        record.outcome, record.size = "error" if result.get("isError") else "ok", await by_size(result, size_of, result)
+        record.size = await by_size(result, size_of, result)
+        if result.get("isError"):
+            record.erred(result, f"The tool reported an error.{for_log(repaired)}")
         return result if by_app else await _fit(request, tool, result)
 
 
@@ -109,7 +112,7 @@ def _explained(error: RpcError, tool: Tool, repaired: Repaired) -> UpstreamError
     note = note_on(tool, repaired, failed=True)
     advice = note or (detailed(tool) if error.code == _INVALID_PARAMS else "")
     step = NextStep("arguments_json") if repaired.missing and not repaired.arguments else None
-    return UpstreamError(f"{in_words(tool.server, error)}\n{masked(advice)}".rstrip(), step=step)
+    return UpstreamError(f"{in_words(tool.server, error)}\n{masked(advice)}".rstrip(), step=step, summary=error.summary)
 
 
 def _shape(request: Request, tool: Tool, result: Json, repaired: Repaired) -> Json:

@@ -10,6 +10,7 @@ import anyio
 from toolsift import memory, open_files
 from toolsift.errors import StoreError
 from toolsift.gateway.catalogs import Catalogs
+from toolsift.gateway.health import Health
 from toolsift.gateway.index import Indexes
 from toolsift.gateway.log import Recorder
 from toolsift.gateway.pool import Pool, UpstreamFactory
@@ -34,6 +35,7 @@ class Gateway:
         self.pool = Pool(upstream_for, tasks)
         self.indexes = Indexes(store, self.sync.changes)
         self.recorder = Recorder(store.log, tasks)
+        self.health = Health(store.conditions, tasks)
         self.results = StoredResults(store.results, tasks)
         tasks.repeat(self._tidy_store)
         tasks.repeat(self._tidy_process)
@@ -60,3 +62,4 @@ class Gateway:
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):
             await self.recorder.flush()
+            await self.health.flush()

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,18 +11,24 @@ from typing import NamedTuple
 import anyio
 
 from toolsift import limits
+from toolsift.catalog.results import apart_from_notes, text_of
+from toolsift.catalog.tool import Json
 from toolsift.config.load import Config
-from toolsift.errors import RequestError, StoreError
+from toolsift.errors import RequestError, StoreError, ToolsiftError
 from toolsift.masking import masked, masked_json
 from toolsift.store.log import Entry, Log
 from toolsift.tasks import Tasks
-from toolsift.text import clip, compact_json
+from toolsift.text import clip, compact_json, one_line, storable
+from toolsift.wording import FOR_MODEL, NextStep
 
 logger = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.1
 _RETRY_SECONDS = 2
 _MOST_UNWRITTEN = 10_000
+_LOGGED_HITS = 10
+_MASKED_CHARS = 100_000
+"""Of an error's text. It is far more than is kept, so that a secret is still whole when it is masked."""
 
 
 class Author(NamedTuple):
@@ -45,6 +51,30 @@ class Record:
     """Empty for a round of a call that will be repeated, which is recorded when it ends."""
     size: int = 0
     arguments: object = None
+    hits: Sequence[str] = ()
+    reason: str = ""
+    """Why it went wrong, in words that quote neither its arguments nor the server."""
+    full_reason: str = ""
+    """The same with what they leave out, for a log that keeps arguments."""
+    step: NextStep | None = None
+
+    def erred(self, result: Json, reason: str) -> None:
+        own_words = text_of(apart_from_notes(result)[0])[:_MASKED_CHARS]
+        self.outcome, self.reason, self.full_reason = "error", reason, f"{reason} {own_words}"
+
+    def failed_with(self, error: BaseException) -> None:
+        self.outcome = "refused" if isinstance(error, RequestError) else "failed"
+        if isinstance(error, anyio.get_cancelled_exc_class()):
+            self.outcome = "cancelled"
+        elif not isinstance(error, ToolsiftError):
+            self.reason = f"An unexpected {type(error).__name__} in toolsift."
+        else:
+            # The further lines hold a signature or suggestions, and the other steps are for the caller too.
+            message = error.message.partition("\n")[0]
+            message += error.step.worded(FOR_MODEL) if error.step and error.step.action == "confirm" else ""
+            message = message.removesuffix(" Did you mean:")
+            self.step = error.step if error.step and error.step.action in ("login", "run") else None
+            self.reason, self.full_reason = error.summary or message, message + error.details
 
 
 class Recorder:
@@ -67,8 +97,7 @@ class Recorder:
         try:
             yield record
         except BaseException as error:
-            cancelled = isinstance(error, anyio.get_cancelled_exc_class())
-            record.outcome = "cancelled" if cancelled else "refused" if isinstance(error, RequestError) else "failed"
+            record.failed_with(error)
             raise
         finally:
             if record.outcome and (author.config.settings.log.days or self.observers):
@@ -102,7 +131,10 @@ class Recorder:
             arguments = clip(compact_json(masked_json(record.arguments)), limits.LOGGED_ARGUMENT_CHARS)
         client, tool, query = (_storable(text) for text in (author.name, record.tool, record.query))
         who, what = (author.config.id, author.owner, client), (record.kind, record.server, tool, query)
-        entry = Entry(started, *who, *what, record.outcome, round(milliseconds, 1), record.size, arguments)
+        reason = (settings.arguments and record.full_reason) or record.reason
+        why = _short(reason) if reason else "", record.step.packed if record.step else ""
+        hits = "\n".join(map(_storable, record.hits[:_LOGGED_HITS]))
+        entry = Entry(started, *who, *what, record.outcome, round(milliseconds, 1), record.size, *why, hits, arguments)
         for observe in self.observers:
             observe(entry)
         if settings.days:
@@ -111,4 +143,9 @@ class Recorder:
 
 
 def _storable(text: str) -> str:
-    return clip(masked(text), 300).encode(errors="replace").decode()
+    return storable(clip(masked(text), 300))
+
+
+def _short(reason: str) -> str:
+    """It is masked before it is cut, or half of a secret could be left."""
+    return storable(one_line(masked(reason)[: 4 * limits.LOGGED_REASON_CHARS], limits.LOGGED_REASON_CHARS))

@@ -23,11 +23,12 @@ async def send(
         if not (server.entry.settings.shared and (upstream := server.upstream()).running):
             upstream = await server.start(request.owner)
         try:
-            return await attempt(upstream)
+            result = await attempt(upstream)
         except RpcError as error:
+            server.note("working")
             if error.code != URL_REQUIRED or request.takes_url_errors:
                 raise
-            raise UpstreamError(_with_urls(server_name, error)) from error
+            raise UpstreamError(_with_urls(server_name, error), summary=error.summary) from error
         except (LoginRequiredError, NoAnswerError) as error:
             missing = "result" if isinstance(error, HttpStatusError) else "answer"
             message = f"The server {server_name} gave no {missing}: {error.message}."
@@ -36,7 +37,14 @@ async def send(
                     continue
                 outcome = "may have run, so check before repeating it" if error.may_have_run else "did not run"
                 message += f" The call {outcome}." if writes else ""
-            raise UpstreamError(message, step=error.step, details=error.details) from error
+            summary = (
+                f"The server {server_name} answered HTTP {error.status}." if isinstance(error, HttpStatusError) else ""
+            )
+            failure = UpstreamError(message, step=error.step, details=error.details, summary=summary)
+            server.note("call failed", failure if request.workspace.config.settings.log.arguments else _cut(failure))
+            raise failure from error
+        server.note("working")
+        return result
 
 
 def _with_urls(server: str, error: RpcError) -> str:
@@ -44,3 +52,9 @@ def _with_urls(server: str, error: RpcError) -> str:
     lines = [f"{clip(str(page.get('message', '')), 500)} {page.get('url', '')}".strip() for page in pages]
     opening = f"The server {server} needs the user to open a page first. Show them this, and call again afterwards."
     return clip("\n".join([opening, clip(error.message, 500), *lines]), 8_000)
+
+
+def _cut(failure: UpstreamError) -> UpstreamError:
+    """Without the server's own words, which may quote the call."""
+    more = ' To see what it said, set "log": {"arguments": true}.' if failure.summary or failure.details else ""
+    return UpstreamError((failure.summary or failure.message) + more, step=failure.step)

@@ -23,8 +23,10 @@ from toolsift.config.settings import ServerSettings
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway import approvals
 from toolsift.gateway.catalogs import Catalogs, Listing, SharedCatalog
+from toolsift.gateway.health import Health, event, settings_hash
 from toolsift.gateway.pool import Pool, launch_of
 from toolsift.masking import masked
+from toolsift.store.health import State
 from toolsift.store.store import Store
 from toolsift.tasks import Signal, Tasks
 from toolsift.text import compact_json
@@ -59,9 +61,11 @@ class ServerContext:
     store: Store
     catalogs: Catalogs
     pool: Pool
+    health: Health
     tasks: Tasks
     check_store: Callable[[], None]
     stop_after_listing: bool
+    """For a workspace that only looks at its servers, as the dashboard's does."""
     changes: Signal = field(default_factory=Signal)
     listeners: list[Listener] = field(default_factory=list)
 
@@ -104,6 +108,7 @@ class Server:
         self._store = context.store
         self._whose = (context.config_id, entry.name)
         self._key = entry.address.key if entry.address else ""
+        self._settings_hash = settings_hash(entry)
         self._shared: SharedCatalog | None = None
         self._roots: Json | None = None
         """Under `"perWindow": false`, those of all who share its upstream."""
@@ -145,12 +150,18 @@ class Server:
 
     async def start(self, owner: str = "") -> Upstream:
         """When it returns, `review` is about what that upstream has listed."""
+        if not self.usable:
+            self.note("start failed", self.failure)
         if not (self.entry.per_window or self._roots_are_current) and self.upstream(owner) is self._upstream:
             await self._join_other_windows()
         await (upstream := self.upstream(owner)).start()
         if own := self._own.get(owner):
             await own.merge_tools()
         return upstream
+
+    def note(self, state: State, error: UpstreamError | None = None) -> None:
+        """Let every process know how it is."""
+        self._context.health.note(self._whose, event(self._settings_hash, state, error))
 
     def stop(self) -> None:
         for upstream in (self._upstream, *(own.upstream for own in self._own.values())):
@@ -174,7 +185,7 @@ class Server:
         new, old = ((launch_of(one), one.settings.shared, one.per_window) for one in (entry, self.entry))
         if new != old:
             return False
-        policy, self.entry = self.entry.approval, entry
+        policy, self.entry, self._settings_hash = self.entry.approval, entry, settings_hash(entry)
         if self._shared and entry.approval != policy:
             self._publish(self._shared, self._judge(self._shared))
         if self._upstream:
@@ -213,9 +224,12 @@ class Server:
     def read_update(self, listing_times: Mapping[str, float]) -> Update:
         """Read what other processes have stored: a newer listing, or approvals. This blocks, and changes nothing."""
         entry, known, listed_at = self.entry, self._shared, self.listed_at
-        running, stored_at = bool(self._upstream and self._upstream.running), listing_times.get(self._key, 0)
+        key = self._key
+        if not self.usable and self._context.stop_after_listing:  # A client may have the missing variables.
+            key = self._store.approvals.last_listing(self._whose) or ""
+        running, stored_at = bool(self._upstream and self._upstream.running), listing_times.get(key, 0)
         seen_at = max(listed_at, self._stored_at) if running else listed_at
-        newer = self._context.catalogs.stored(self._key, stored_at) if stored_at > seen_at else None
+        newer = self._context.catalogs.stored(key, stored_at) if stored_at > seen_at else None
         usable = newer is not None and not running and self._may_start_from(newer.catalog)
         shared = newer if usable else known
         review = self._context.catalogs.review(shared, self._whose, entry.approval) if shared else None
@@ -229,11 +243,11 @@ class Server:
         entry, shared, listed_at = update.based_on
         if self.entry is not entry or self._shared is not shared or self.listed_at != listed_at:
             return False
-        if (newer := update.newer) and self.upstream().running:
+        if (newer := update.newer) and self.usable and self.upstream().running:
             self._stored_at = update.stored_at
             if newer.catalog != self.catalog:
                 self.upstream().catalog_stored(newer.catalog)
-        elif newer and update.usable:
+        elif newer and update.usable and self.usable:
             self.upstream().catalog_stored(newer.catalog)
         if newer and update.usable:
             shared, self.listed_at = newer, update.stored_at
@@ -255,18 +269,17 @@ class Server:
         # If a server never lists the same twice, two processes would otherwise set each other off for ever.
         if not already_stored:
             writes = {"catalog": partial(self._store.save_catalog, self._key, catalog, listed_at), **writes}
-        self._unsaved.pop("failure", None)
         await self._save(writes)
         self._publish(shared, review)
         self.failure = None
+        self.note("listed again")
 
     async def failed(self, error: UpstreamError) -> None:
         failure = UpstreamError(masked(error.message), step=error.step, details=masked(error.details))
-        message = failure.worded(FOR_TERMINAL)  # Only people read the log and the store.
         if str(failure) != str(self.failure):
-            logger.info("%s", message)
+            logger.info("%s", failure.worded(FOR_TERMINAL))
         self.failure = failure
-        await self._save({"failure": partial(self._store.save_failure, self._key, message)})
+        self.note("start failed", failure)
 
     async def notified(self, method: str, params: Json) -> None:
         # A stray log line of a shared process may be about any window's business.

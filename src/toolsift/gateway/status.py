@@ -1,5 +1,6 @@
 """The state of the servers and of search, found without starting anything."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from toolsift.catalog.pinning import Pending
@@ -13,10 +14,32 @@ from toolsift.text import count, timestamp
 from toolsift.upstream.launch import find_program
 from toolsift.view.advice import effect_advice, fixed_argument_advice
 from toolsift.view.view import View
+from toolsift.wording import FOR_TERMINAL, NextStep
 
 
-def of_servers(workspace: Workspace, view: View | None = None) -> list[Json]:
-    view = view or workspace.view()
+@dataclass(frozen=True)
+class ServerStatus:
+    entry: ServerEntry
+    state: str
+    tools: int | None
+    """How many are offered."""
+    listed_at: float | None
+    failure: UpstreamError | None
+    """Of its latest start or call. One that is "ready" has listed its tools since."""
+    failed_at: float | None
+    notes: list[str]
+    waiting: list[Pending]
+
+    @property
+    def held(self) -> int:
+        return sum(item.held for item in self.waiting)
+
+
+def of_servers(workspace: Workspace) -> list[Json]:
+    return [_as_json(workspace.config, status) for status in in_view(workspace, workspace.view())]
+
+
+def in_view(workspace: Workspace, view: View) -> list[ServerStatus]:
     entries = view.config.servers.items()
     return [
         _of_server(workspace, view, entry) for name, entry in entries if name in view.servers or name in view.disabled
@@ -49,31 +72,57 @@ def waiting_note(config: Config, waiting: list[Pending]) -> str:
     return f"Waiting for your approval: {what}. Run `{config.command('pending')}`."
 
 
-def _of_server(workspace: Workspace, view: View, entry: ServerEntry) -> Json:
-    server, error = workspace.servers.get(entry.name), _error(workspace, entry)
+def _of_server(workspace: Workspace, view: View, entry: ServerEntry) -> ServerStatus:
+    server = workspace.servers.get(entry.name)
     catalog, waiting = server and server.catalog, server.pending() if server else []
-    held = sum(item.held for item in waiting)
+    condition = workspace.gateway.health.of((view.config.id, entry.name), entry) if server else None
+    failure = UpstreamError(problem) if (problem := _problem_here(entry)) else None
     notes = []
+    if failure and not entry.address and catalog and condition:  # The catalog is from a window that has its variables.
+        notes.append(f"These are its tools in your clients. It cannot be started from here: {problem}")
+        failure = None
     if catalog:
         notes += [*catalog.warnings, *effect_advice(entry, catalog, view.config.settings.profiles)]
         notes += fixed_argument_advice(entry, catalog)
-    notes += [waiting_note(workspace.config, waiting)] if waiting else []
+    if failure:
+        condition = condition if condition and condition.state == "start failed" else None
+    elif condition and condition.message:
+        failure = UpstreamError(condition.message, step=NextStep.unpacked(condition.step), details=condition.details)
+    elif entry.address and not condition and (message := workspace.gateway.store.failure(entry.address.key)):
+        failure = UpstreamError(message)
+    failing = failure and not (condition and condition.state == "listed again")
+    return ServerStatus(
+        entry,
+        state="disabled" if not server else "error" if failing else "ready" if catalog else "not listed",
+        tools=len(view.servers[entry.name].tools) if catalog and entry.name in view.servers else None,
+        listed_at=server.listed_at if server and catalog else None,
+        failure=failure,
+        failed_at=condition.since if condition and failure else None,
+        notes=notes,
+        waiting=waiting,
+    )
+
+
+def _as_json(config: Config, status: ServerStatus) -> Json:
+    failure = status.failure if status.state != "ready" else None
     return {
-        "name": entry.name,
-        "state": "disabled" if not server else "error" if error else "ready" if catalog else "not listed",
-        "description": entry.settings.description,
-        "tools": len(view.servers[entry.name].tools) if catalog and entry.name in view.servers else None,
-        "held": held,
-        "listedAt": timestamp(server.listed_at) if server and catalog else None,
-        "error": error or None,
-        "warnings": notes,
+        "name": status.entry.name,
+        "state": status.state,
+        "description": status.entry.settings.description,
+        "tools": status.tools,
+        "held": status.held,
+        "listedAt": timestamp(status.listed_at) if status.listed_at else None,
+        "error": failure.worded(FOR_TERMINAL) if failure else None,
+        "failedAt": timestamp(status.failed_at) if failure and status.failed_at else None,
+        "warnings": status.notes + ([waiting_note(config, status.waiting)] if status.waiting else []),
     }
 
 
-def _error(workspace: Workspace, entry: ServerEntry) -> str:
+def _problem_here(entry: ServerEntry) -> str:
+    """What would keep this process from starting it."""
     if isinstance(entry.address, Command):
         try:
             find_program(entry.address)
         except UpstreamError as error:
             return f"{error}."
-    return workspace.gateway.store.failure(entry.address.key) if entry.address else entry.problem
+    return entry.problem

@@ -40,6 +40,7 @@ class Workspace:
             gateway.store,
             gateway.catalogs,
             gateway.pool,
+            gateway.health,
             tasks,
             gateway.sync.check_if_local,
             stop_after_listing,

@@ -39,6 +39,7 @@ async def search(request: Request, asked: Search) -> Answer:
         record.size = len(answer.text)
         if answer.ranking:
             record.outcome = "empty" if not answer.tools else "weak" if answer.ranking.weak else "ok"
+            record.hits = [tool.id for tool in answer.tools]
             record.server, record.tool = next(((tool.server, tool.id) for tool in answer.tools), ("", ""))
         return answer
 

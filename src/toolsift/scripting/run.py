@@ -30,7 +30,9 @@ async def execute(request: Request, language: str, script: Script) -> Json:
     record = Record("call", "execute_code", arguments={"code": script.code, "language": language})
     with request.gateway.recorder.recording(request.author, record):
         result = await run_script(request, language, script)
-        record.outcome, record.size = "error" if result.get("isError") else "ok", size_of(result)
+        record.size = size_of(result)
+        if result.get("isError"):
+            record.erred(result, "The script failed.")
         return result
 
 

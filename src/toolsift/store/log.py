@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from toolsift import limits
 from toolsift.store.database import Database
+from toolsift.wording import NextStep, Wording
 
 _PAGE = 1_000
 
@@ -25,7 +26,21 @@ class Entry(NamedTuple):
     milliseconds: float
     size: int
     """Of the answer, in characters."""
+    reason: str = ""
+    """Why it went wrong, if it did."""
+    step: str = ""
+    """What the user can do about that, as `NextStep.packed`."""
+    hits: str = ""
+    """The ids of a search's first hits, one a line."""
     arguments: str | None = None
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in ("error", "failed", "refused")
+
+    def why(self, wording: Wording) -> str:
+        step = NextStep.unpacked(self.step)
+        return self.reason + (step.worded(wording) if step else "")
 
 
 _COLUMNS = ", ".join(Entry._fields)

@@ -39,4 +39,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         requests TEXT NOT NULL, PRIMARY KEY (config, server, name))""",
     ),
     ("ALTER TABLE vectors ADD COLUMN used_at REAL",),
+    (
+        "ALTER TABLE log ADD COLUMN reason TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE log ADD COLUMN step TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE log ADD COLUMN hits TEXT NOT NULL DEFAULT ''",
+        """CREATE TABLE conditions (config TEXT NOT NULL, server TEXT NOT NULL, settings TEXT NOT NULL,
+        since REAL NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL, step TEXT NOT NULL, details TEXT NOT NULL,
+        PRIMARY KEY (config, server))""",
+    ),
 )

@@ -15,6 +15,7 @@ from toolsift.store.access_tokens import Tokens
 from toolsift.store.approvals import Approvals
 from toolsift.store.database import Database, announce
 from toolsift.store.examples import Examples
+from toolsift.store.health import Conditions
 from toolsift.store.log import Log
 from toolsift.store.results import Results
 from toolsift.store.sqlite import Sqlite
@@ -41,6 +42,7 @@ class Store:
         self.where = self._db.where
         self.is_remote = not isinstance(place, Path)
         self.approvals = Approvals(self._db)
+        self.conditions = Conditions(self._db)
         self.examples = Examples(self._db)
         self.log = Log(self._db)
         self.results = Results(self._db)
@@ -107,16 +109,8 @@ class Store:
                 announce(db)
 
     def failure(self, key: str) -> str:
-        """Why the server's last start failed, if it did."""
+        """Why a start failed before the store had `conditions`, unless the server has been listed since."""
         return next((row[0] for row in self._db.rows("SELECT message FROM failures WHERE key = ?", [key])), "")
-
-    def save_failure(self, key: str, message: str) -> None:
-        with self._db.transaction() as db:
-            db.execute(
-                "INSERT INTO failures (key, message) VALUES (?, ?) "
-                "ON CONFLICT (key) DO UPDATE SET message = excluded.message",
-                [key, message],
-            )
 
     def vectors(self, keys: Sequence[str]) -> dict[str, bytes]:
         return dict(self._vector_rows("SELECT key, vector FROM vectors", keys))

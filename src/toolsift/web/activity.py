@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -33,7 +33,7 @@ class Tally:
     def of(cls, calls: Sequence[Entry]) -> "Tally":
         times = sorted(call.milliseconds for call in calls if call.outcome not in ("refused", "cancelled")) or [0.0]
         median, slow = (times[math.ceil(len(times) * share) - 1] for share in (0.5, 0.95))
-        return cls(len(calls), sum(map(_went_wrong, calls)), median, slow)
+        return cls(len(calls), sum(call.went_wrong for call in calls), median, slow)
 
 
 async def page(context: PageContext) -> Json:
@@ -60,36 +60,54 @@ def _values(context: PageContext) -> Json:
         "busiest": [
             (own[0], Tally.of(own)) for own in _largest(_grouped(calls, lambda call: call.tool).values())[:_ROWS]
         ],
-        "failures": list(filter(_went_wrong, calls))[: -_ROWS - 1 : -1],
+        "chosen": context.part(_chosen(calls, context.asked), _ROWS, "calls"),
+        "servers": sorted({call.server for call in calls} - {""}),
+        "clients": sorted({call.client for call in calls} - {""}),
+        "tokens": {token.digest: token.name for token in context.workspace.gateway.sync.tokens.values()},
         "fruitless": context.part(_largest(fruitless), _ROWS),
         "fruitless_total": sum(map(len, fruitless)),
     }
 
 
+def _chosen(calls: Sequence[Entry], asked: Mapping[str, str]) -> list[Entry]:
+    """Newest first."""
+    outcome, text = asked.get("outcome"), asked.get("text", "").strip().casefold()
+    return [
+        call
+        for call in reversed(calls)
+        if (outcome in ("all", call.outcome) if outcome else call.went_wrong)
+        and asked.get("server", "") in ("", call.server)
+        and asked.get("client", "") in ("", call.client)
+        and (not text or text in f"{call.tool} {call.reason}".casefold())
+    ]
+
+
 def _led_to_no_call(entries: Sequence[Entry]) -> list[Entry]:
-    """A search bore fruit if its client's next step was a call, or if that client soon called its best hit."""
-    next_step: dict[tuple[str, str], Entry] = {}
-    next_call: dict[tuple[str, str, str], float] = {}
+    """A search bore fruit if its client soon called its best hit, or another hit before it searched again."""
+    next_search: dict[tuple[str, str], float] = {}
+    tried: dict[tuple[str, str, str], float] = {}
+    worked: dict[tuple[str, str, str], float] = {}
     found = []
     for entry in reversed(entries):
         who, deadline = (entry.owner, entry.client), entry.time + _FOLLOW_UP_SECONDS
-        following, next_step[who] = next_step.get(who), entry
         if entry.kind == "call":
-            next_call[*who, entry.tool] = entry.time
+            tried[*who, entry.tool] = entry.time
+            if entry.outcome == "ok":
+                worked[*who, entry.tool] = entry.time
         elif _is_search(entry):
-            called_next = following and following.kind == "call" and following.time <= deadline
-            if not called_next and next_call.get((*who, entry.tool), math.inf) > deadline:
+            # A model tries a weak hit for want of a better one, so that counts only if it works.
+            called = tried if entry.outcome == "ok" else worked
+            first = min(called.get((*who, hit), math.inf) for hit in entry.hits.split("\n"))
+            best, moved_on = called.get((*who, entry.tool), math.inf), next_search.get(who, math.inf)
+            if best > deadline and first > min(deadline, moved_on):
                 found.append(entry)
+            next_search[who] = entry.time
     return found[::-1]
 
 
 def _is_search(entry: Entry) -> bool:
     """Not browsing, and not refused: only then could keywords have helped."""
     return entry.query not in ("", "*") and entry.outcome != "refused"
-
-
-def _went_wrong(call: Entry) -> bool:
-    return call.outcome in ("error", "failed", "refused")
 
 
 def _grouped(entries: Iterable[Entry], key: Callable[[Entry], K]) -> dict[K, list[Entry]]:

@@ -23,7 +23,7 @@ from toolsift.wording import FOR_DASHBOARD
 _FORM_BYTES = 2**18
 
 Page = Callable[[PageContext], Awaitable[Json]]
-Change = Callable[[PageContext, dict[str, list[str]]], None]
+Change = Callable[[PageContext, dict[str, list[str]]], Awaitable[None]]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -52,10 +52,10 @@ def pages(client: Client, form_token: str) -> Starlette:
     def change(act: Change) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             form = await _form(request, form_token)
-            await anyio.to_thread.run_sync(act, PageContext(client, request.query_params, costs), form)
+            await act(PageContext(client, request.query_params, costs), form)
             await workspace.reload()
             back = request.query_params.get("back", "")
-            return RedirectResponse(back if back.startswith("/ui/") else "/ui", 303)
+            return RedirectResponse(back if back.startswith(("/ui/", "/ui?")) else "/ui", 303)
 
         return endpoint
 
@@ -72,11 +72,16 @@ def pages(client: Client, form_token: str) -> Starlette:
         Route("/ui/tool", page("tool", tools.one)),
         Route("/ui/review", page("review", review.page)),
         Route("/ui/activity", page("activity", activity.page)),
-        Route("/ui/switch", change(tools.switch), methods=["POST"]),
-        Route("/ui/approve", change(review.approve), methods=["POST"]),
+        Route("/ui/switch", change(_in_thread(tools.switch)), methods=["POST"]),
+        Route("/ui/approve", change(_in_thread(review.approve)), methods=["POST"]),
+        Route("/ui/retry", change(overview.try_again), methods=["POST"]),
         Mount("/ui/static", StaticFiles(packages=[("toolsift.web", "static")])),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: explain, ToolsiftError: explain})
+
+
+def _in_thread(act: Callable[[PageContext, dict[str, list[str]]], None]) -> Change:
+    return lambda context, form: anyio.to_thread.run_sync(act, context, form)
 
 
 async def _form(request: Request, token: str) -> dict[str, list[str]]:

@@ -74,6 +74,8 @@ class Dashboard:
             return self._log_in(request)
         if _same(offered, self._secret):
             return self._log_in(request)
+        if request.url.path == "/":  # The cookie is not sent this far up.
+            return RedirectResponse("/ui")
         if not _same(request.cookies.get(self._cookie, ""), self._session):
             return PlainTextResponse(_LOCKED, 401)
         if request.method not in ("GET", "HEAD") and not _is_from_our_page(request.headers):

@@ -38,6 +38,8 @@ class Part(Generic[T]):
     number: int
     last: int
     total: int
+    key: str
+    """The parameter that holds its number."""
 
 
 class PageContext:
@@ -54,10 +56,12 @@ class PageContext:
 
     def server(self) -> Server:
         if (name := self.asked.get("server", "")) not in self.servers:
+            if name in self.workspace.servers:
+                raise RequestError(f"The profile {quoted(self.profile)} leaves out the server {quoted(name)}.")
             raise RequestError(f"There is no server {quoted(name)} here. It may have been removed or disabled.")
         return self.servers[name]
 
-    def part(self, items: Sequence[T], size: int) -> Part[T]:
-        asked, last = self.asked.get("page", ""), max((len(items) - 1) // size + 1, 1)
+    def part(self, items: Sequence[T], size: int, key: str = "page") -> Part[T]:
+        asked, last = self.asked.get(key, ""), max((len(items) - 1) // size + 1, 1)
         number = min(max(int(asked), 1), last) if asked.isdecimal() and len(asked) < 9 else 1
-        return Part(items[(number - 1) * size : number * size], number, last, len(items))
+        return Part(items[(number - 1) * size : number * size], number, last, len(items), key)

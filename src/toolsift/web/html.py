@@ -1,6 +1,7 @@
 """Fill the templates. Every value is escaped, and has the config's secrets masked."""
 
 import json
+import re
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -11,6 +12,7 @@ from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json
 from toolsift.masking import masked, masked_json
 from toolsift.text import count, first_sentence, mebibytes
+from toolsift.wording import FOR_DASHBOARD
 
 
 def render(template: str, values: Json) -> str:
@@ -44,6 +46,7 @@ _templates = Environment(
 )
 _templates.globals["url"] = _url
 _templates.filters |= {
+    "breakable": lambda name: Markup("<wbr>").join(re.split(r"(?<=[_.-])", masked(name))),
     "counted": count,
     "duration": _duration,
     "json": lambda value: revealed(json.dumps(masked_json(value), indent=2, ensure_ascii=False)),
@@ -53,5 +56,7 @@ _templates.filters |= {
     "sentence": lambda text: revealed(first_sentence(masked(text), 140)),
     "size": mebibytes,
     "unescaped": Markup.unescape,
+    "worded": lambda error: error.worded(FOR_DASHBOARD),
+    "why": lambda entry: entry.why(FOR_DASHBOARD),
     "when": lambda seconds, form="%d %b %H:%M": datetime.fromtimestamp(seconds).strftime(form),
 }

@@ -1,5 +1,7 @@
 """The overview: where the tokens go, and how each server is."""
 
+from dataclasses import replace
+
 import anyio
 
 from toolsift.catalog import tokens
@@ -7,6 +9,7 @@ from toolsift.catalog.tool import Json
 from toolsift.clients.costs import DEFERRING, INSTEAD, compare_counted
 from toolsift.clients.known import CLIENTS
 from toolsift.gateway import status
+from toolsift.gateway.workspace import open_workspace
 from toolsift.relay.status import daemons
 from toolsift.web import treemap
 from toolsift.web.context import PageContext
@@ -14,6 +17,15 @@ from toolsift.web.context import PageContext
 
 async def page(context: PageContext) -> Json:
     return await anyio.to_thread.run_sync(_values, context)
+
+
+async def try_again(context: PageContext, _: object) -> None:
+    """As `toolsift refresh` does: on a new connection, which need not wait out earlier failures or disturb calls."""
+    entry = context.server().entry
+    alone = replace(context.workspace.config, servers={entry.name: entry})
+    async with open_workspace(context.workspace.gateway, alone) as workspace:
+        if (server := workspace.server(entry.name)).usable:
+            await server.list_soon().done.wait()
 
 
 def _values(context: PageContext) -> Json:
@@ -24,11 +36,7 @@ def _values(context: PageContext) -> Json:
         (region, treemap.cells(costs[region.name], region.width, region.height) if region.name else [])
         for region in treemap.cells({zoomed: totals[zoomed]} if zoomed else totals)
     ]
-    starting = {name for name, server in context.servers.items() if server.starting}
-    servers = [
-        report | {"tokens": totals.get(report["name"], 0), "starting": report["name"] in starting}
-        for report in status.of_servers(context.workspace, context.view)
-    ]
+    servers = status.in_view(context.workspace, context.view)
     listed = context.view.tool_list
     through = sum(tokens.exact(listed.texts))
     catalogs = {name: server.catalog for name, server in context.servers.items() if server.catalog}
@@ -53,5 +61,10 @@ def _values(context: PageContext) -> Json:
         "zoomed": zoomed,
         "regions": regions,
         "colours": {name: rank % 8 for rank, name in enumerate(sorted(totals, key=lambda name: -totals[name]))},
-        "servers": sorted(servers, key=lambda server: (not server["error"], -server["tokens"])),
+        "servers": sorted(
+            servers, key=lambda server: (server.state != "error", not server.failure, -totals.get(server.entry.name, 0))
+        ),
+        "starting": {name for name, server in context.servers.items() if server.starting},
+        "costs": costs,
+        "totals": totals,
     }

@@ -1,9 +1,11 @@
 """The tools: a search as the model would get it, a page for each tool, and the switches that pin or hide one."""
 
 import glob
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import anyio
+from pydantic import TypeAdapter, ValidationError
 
 from toolsift.catalog import tokens
 from toolsift.catalog.names import listed_names
@@ -23,6 +25,7 @@ from toolsift.web.context import PageContext
 
 _ROWS = 50
 _RULES = ("pin", "exclude")
+_KEPT = TypeAdapter(list[tuple[int, str, str]])
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,20 @@ class Row:
     held: bool
     pin: Switch
     hide: Switch
+    kept: str = ""
+    """For the page that follows a turn of its switches: the places of the rows that are to stay."""
 
 
 async def listing(context: PageContext) -> Json:
     query, server = (context.asked.get(key, "").strip() for key in ("query", "server"))
-    values: Json = {"servers": list(context.servers), "query": query, "answer": None}
+    if server in context.workspace.servers and server not in context.servers:
+        server = ""  # The profile has just been changed, to one that leaves it out.
+    values: Json = {"servers": list(context.servers), "query": query, "answer": None, "server": server}
+    values["mode"] = context.view.exposure.mode
     if not query:
-        return values | await anyio.to_thread.run_sync(_table, context)
+        return values | await anyio.to_thread.run_sync(_table, context, server)
     answer = await answer_to(context.client, Search(query, server))
+    context = PageContext(context.client, context.asked, context.costs)  # The search may have listed a server.
     cost = (await anyio.to_thread.run_sync(tokens.exact, [answer.text]))[0]
     embeddings = context.workspace.index.embeddings
     return values | {
@@ -72,23 +81,33 @@ def switch(context: PageContext, _: object) -> None:
 
 
 def _hits(context: PageContext, tools: list[Tool]) -> list[Row]:
-    """A hit that has just been hidden stays on the page, so that the switch can be turned back."""
-    found, hidden = [(tool.server, tool.name) for tool in tools], context.asked.get("hid", "")
-    for name, server in context.servers.items():
-        if hidden.startswith(f"{name}.") and (own := hidden.removeprefix(f"{name}.")) in context.costs.of(server):
-            found = list(dict.fromkeys([(name, own), *found]))
-    return [_row(context, *pair) for pair in found]
+    return _rows(context, [(tool.server, tool.name) for tool in tools])
 
 
-def _table(context: PageContext) -> Json:
-    servers = [context.server()] if context.asked.get("server") else context.servers.values()
+def _table(context: PageContext, server_name: str) -> Json:
     only = context.asked.get("only", "")
     found = []
-    for server in servers:
+    for server in [context.server()] if server_name else context.servers.values():
         costs = context.costs.of(server)
         found += [(-costs.get(name, 0), server.name, name) for name in _names(context, server, only)]
     part = context.part(sorted(found), _ROWS)
-    return {"part": part, "rows": [_row(context, server, name) for _, server, name in part.items]}
+    return {"part": part, "rows": _rows(context, [(server, name) for _, server, name in part.items])}
+
+
+def _rows(context: PageContext, found: list[tuple[str, str]]) -> list[Row]:
+    """A row whose switch has been turned stays in its place, so that a second click there turns it back."""
+    kept: dict[tuple[str, str], int] = {}
+    with suppress(ValidationError):
+        for place, server, name in _KEPT.validate_json(context.asked.get("kept", "[]")):
+            if server in context.servers and name in context.costs.of(context.servers[server]):
+                kept[server, name] = min(max(place, 0), _ROWS)
+    found = [pair for pair in found if pair not in kept]
+    for pair in sorted(kept, key=kept.__getitem__):
+        found.insert(kept[pair], pair)
+    return [
+        replace(_row(context, *pair), kept=compact_json([(at, *own) for own, at in (kept | {pair: place}).items()]))
+        for place, pair in enumerate(found)
+    ]
 
 
 def _names(context: PageContext, server: Server, only: str) -> set[str]:
@@ -104,6 +123,8 @@ def _page_of(context: PageContext) -> Json:
     schema, hit = row.tool.input_schema, rendering.detailed(row.tool)
     name = listed_names([(server.name, row.tool.name, row.tool.prefix)])[0]
     pinned = as_listed(context.view.config.settings, context.view.exposure, name, replace(row.tool, pinned=True))
+    waiting = server.pending()  # which leaves out what the server's own settings hide
+    changes = [*waiting, *(server.review.pending if server.review else ())]
     return {
         "row": row,
         "pin_cost": tokens.exact([compact_json(pinned)])[0],
@@ -113,7 +134,9 @@ def _page_of(context: PageContext) -> Json:
         ],
         "hit": hit,
         "hit_cost": tokens.exact([hit])[0],
-        "changed": any(item.name == row.tool.name for item in (server.review.pending if server.review else ())),
+        "mode": context.view.exposure.mode,
+        "change": next((item for item in changes if item.name == row.tool.name), None),
+        "in_review": any(item.name == row.tool.name for item in waiting),
     }
 
 
@@ -136,7 +159,8 @@ def _row(context: PageContext, server_name: str, name: str) -> Row:
     elif not (offered or held or matches_any(name, settings.exclude)):
         hidden_by = "the profile"
     hide = Switch(bool(hidden_by) or matches_any(name, settings.exclude), hidden_by)
-    return Row(tool, context.costs.of(server).get(name, 0), held, Switch(tool.pinned, pinned_by), hide)
+    pin = Switch(tool.pinned and not hide.on, pinned_by)
+    return Row(tool, context.costs.of(server).get(name, 0), held, pin, hide)
 
 
 def _wider_rule(tool: Tool, key: str, globs: tuple[str, ...]) -> str:

@@ -5,7 +5,7 @@
 The catalog may also hold "results", a fixed result by tool name, and "gate", a file to wait for before answering
 anything. With "live", the file is read again for each listing. A result with "code" is an error.
 "delays" has the seconds that a tool takes, by its name. "contents" has a resource's fields by its URI, and "prompts" a
-prompt's one block by its name.
+prompt's one block by its name. "crashes" names the tools that end the process.
 The journal gets a JSON line for the start and for each call.
 """
 
@@ -43,6 +43,8 @@ def answer(catalog, method, params):
         return {"messages": [{"role": "user", "content": catalog["prompts"][params["name"]]}]}
     if method == "tools/call":
         record(event="call", name=params["name"], arguments=params.get("arguments"))
+        if params["name"] in catalog.get("crashes", ()):
+            sys.exit("out of cheese")
         time.sleep(catalog.get("delays", {}).get(params["name"], 0))
         echo = {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]}
         return catalog.get("results", {}).get(params["name"], echo)

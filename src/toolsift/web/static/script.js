@@ -14,8 +14,13 @@ async function load(address, options, ids) {
     notice.textContent = response.ok ? "" : (page.getElementById("problem")?.textContent ?? text);
     if (!response.ok) return false;
     const focused = document.activeElement;
-    for (const id of ids) document.getElementById(id).replaceWith(page.getElementById(id));
-    if (!focused.isConnected) (document.getElementById(focused.id) ?? document.getElementById("main")).focus({ preventScroll: true });
+    const top = focused.getBoundingClientRect().top;
+    for (const id of ids) document.getElementById(id)?.replaceWith(page.getElementById(id) ?? "");
+    if (!focused.isConnected) {
+      const successor = document.getElementById(focused.id);
+      (successor ?? document.getElementById("main")).focus({ preventScroll: true });
+      if (successor) scrollBy(0, successor.getBoundingClientRect().top - top); // It stays under the pointer.
+    }
     return true;
   } catch (error) {
     if (error.name !== "AbortError") notice.textContent = "toolsift does not answer. Start it again, and open the new address.";
@@ -27,8 +32,19 @@ async function show(form) {
   clearTimeout(timer);
   pending?.abort();
   pending = new AbortController();
-  const address = `${form.action}?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
-  if (await load(address, { signal: pending.signal }, ["top", "results"])) history.replaceState(null, "", address);
+  const parts = (form.dataset.parts ?? "results").split(" ");
+  const address = `${new URL(form.action).pathname}?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
+  if (await load(address, { signal: pending.signal }, ["top", ...parts])) history.replaceState(null, "", address);
+}
+
+async function change(form, button) {
+  if (button?.dataset.busy) Object.assign(button, { textContent: button.dataset.busy, disabled: true });
+  if (await load(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) }, ["top", "main"])) return;
+  // It may have been refused because the page is out of date.
+  const notice = document.getElementById("notice");
+  const why = notice.textContent;
+  await load(location.href, {}, ["top", "main"]);
+  notice.textContent = why;
 }
 
 document.addEventListener("input", ({ target }) => {
@@ -41,7 +57,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   event.preventDefault();
   if (form.method === "get") show(form);
-  else load(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) }, ["top", "main"]);
+  else change(form, event.submitter);
 });
 
 // The second half of a double click would land on whatever has moved under the pointer, such as the next approval.
