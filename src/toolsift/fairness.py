@@ -9,13 +9,13 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from toolsift.large_json import is_large
+
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 current_client: ContextVar[Hashable] = ContextVar("client", default=None)
 """Stands for the window, shell session or token that this task works for. The tasks that it starts inherit it."""
-
-_SMALL_VALUES, _CHARS_PER_VALUE = 2_000, 50
 
 
 class Turns:
@@ -49,14 +49,3 @@ in_thread = Turns(each=2).in_thread
 async def by_size(value: object, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Run what takes time in proportion to `value`: in a thread if that is large, and else at once."""
     return await in_thread(function, *arguments) if is_large(value) else function(*arguments)
-
-
-def is_large(value: object) -> bool:
-    """For JSON. It looks at no more of it than a small value has."""
-    room, unseen = _SMALL_VALUES, [value]
-    while unseen and room >= 0:
-        if isinstance(item := unseen.pop(), str | bytes):
-            room -= len(item) // _CHARS_PER_VALUE
-        elif isinstance(item, dict | list) and (room := room - len(item)) >= 0:
-            unseen += item.values() if isinstance(item, dict) else item
-    return room < 0

@@ -6,6 +6,10 @@ import sys
 from contextlib import suppress
 
 _M_ARENA_MAX = -8
+_BURST_PAGES = 10_000
+
+_faults = {"seen": 0, "settled": 0}
+"""The process's count of page faults, which tells how much fresh memory it has touched."""
 
 
 def start_loading() -> None:
@@ -26,6 +30,23 @@ def done_loading() -> None:
 def give_back() -> None:
     """glibc keeps freed memory until it is asked, such as what loading the model took."""
     _ask_glibc("malloc_trim", 0)
+
+
+def settle() -> None:
+    """Call it every few seconds. Once a burst of allocation has died down, it gives back what that left behind.
+
+    Only a full collection empties the interpreter's free lists, and each object on them pins a megabyte around it.
+    """
+    if sys.platform != "win32":
+        import resource
+
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        in_all, lately = faults - _faults["settled"], faults - _faults["seen"]
+        _faults["seen"] = faults
+        if in_all > _BURST_PAGES and lately < in_all / 4:
+            _faults["settled"] = faults
+            gc.collect()
+    give_back()
 
 
 def _ask_glibc(function: str, *arguments: int) -> None:

@@ -6,13 +6,16 @@ import threading
 import anyio
 import httpx2
 import pytest
+from pydantic_core import from_json, to_json
 from support.core import answer, client_of, gateway_in
 from support.helpers import DEADLINE, HELLO, tool
 
-from toolsift import limits
-from toolsift.fairness import current_client, in_thread, is_large
+from toolsift import large_json, limits
+from toolsift.fairness import current_client, in_thread
+from toolsift.large_json import is_large
 from toolsift.server.app import App
 from toolsift.server.tenants import Tenant
+from toolsift.text import compact_json
 
 pytestmark = pytest.mark.anyio
 
@@ -41,6 +44,35 @@ async def test_a_clients_blocked_work_takes_two_threads_and_nobody_elses():
 def test_a_value_is_large_by_its_text_or_by_its_parts():
     assert not any(map(is_large, (None, "x" * 50_000, {"rows": [{"id": 1}] * 500})))
     assert all(map(is_large, ({"a": ["x" * 200_000]}, [0] * 3_000, {"rows": [{"id": 1}] * 1_500})))
+
+
+@pytest.mark.parametrize("encode", [compact_json, to_json])
+def test_json_written_in_pieces_is_the_same(encode):
+    rows, text = [{"id": n, "tags": ["é", None, 1.5]} for n in range(3_000)], 'a"\\\n😀' * 50_000
+    for value in (rows, text, [1, text, [], rows, {}], {"a": {"b": rows}, 7: text, 'q"': dict(enumerate(rows))}):
+        assert is_large(value) and large_json.dumps(value, encode) == encode(value)
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["1e2", '"\\ud83d\\ude00"', '"\\ud83d"', "NaN", "[" * 150 + "]" * 150, "[" * 250 + "]" * 250, "[" * 5_000, "{"],
+    ids=lambda last: f"{last[:8]}{len(last)}",
+)
+def test_json_read_in_turns_is_accepted_or_refused_as_usual(last):
+    def outcome(read):
+        try:
+            return read(data)
+        except ValueError as error:
+            return "recursion limit" in str(error)
+
+    data = ("[" + '{"id": 1, "name": "a name that is long enough for a megabyte"},' * 21_000 + last + "]").encode()
+    assert outcome(large_json.loads) == outcome(lambda data: from_json(data, allow_inf_nan=False))
+
+
+def test_the_beginning_of_a_value_is_written_as_the_whole_begins():
+    value = {"a": [{"id": n, "tags": ["x"]} for n in range(1_000)], "b": 1}
+    assert compact_json(large_json.beginning(value, 100))[:100] == compact_json(value)[:100]
+    assert len(compact_json(large_json.beginning(value, 100))) < 1_000 and large_json.beginning(value, 10**6) == value
 
 
 async def test_a_window_searches_while_anothers_index_is_being_built(home):

@@ -2,6 +2,7 @@
 
 import json
 
+from toolsift import large_json
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.text import compact_json
 
@@ -71,7 +72,7 @@ def _block(block: object) -> Json:
     if kind == "resource" and "uri" in resource and isinstance(resource.get("text", resource.get("blob")), str):
         return fields
     value = fields["text"] if fields.keys() - {"type"} == {"text"} else block
-    return text_block(value if isinstance(value, str) else compact_json(value))
+    return text_block(value if isinstance(value, str) else large_json.dumps(value, compact_json))
 
 
 def without_media_copies(result: Json, chars: int) -> Json:
@@ -92,7 +93,7 @@ def size_of(result: Json) -> int:
     size = sum(
         len(value) for block in blocks for key in ("text", "data", "blob") if isinstance(value := block.get(key), str)
     )
-    return size or len(compact_json(result.get("structuredContent", ""))) - 2
+    return size or len(large_json.dumps(result.get("structuredContent", ""), compact_json)) - 2
 
 
 def text_of(result: Json) -> str:

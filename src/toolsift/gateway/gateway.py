@@ -57,7 +57,7 @@ class Gateway:
     async def _tidy_process(self) -> None:
         await anyio.sleep(5)
         open_files.make_room()
-        await anyio.to_thread.run_sync(memory.give_back)
+        await anyio.to_thread.run_sync(memory.settle)
 
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import anyio
 
-from toolsift import limits
+from toolsift import large_json, limits
 from toolsift.catalog.results import apart_from_notes, text_of
 from toolsift.catalog.tool import Json
 from toolsift.config.load import Config
@@ -128,7 +128,8 @@ class Recorder:
     def _add(self, author: Author, record: Record, started: float, milliseconds: float) -> None:
         settings, arguments = author.config.settings.log, None
         if record.arguments is not None and settings.arguments:
-            arguments = clip(compact_json(masked_json(record.arguments)), limits.LOGGED_ARGUMENT_CHARS)
+            shown = large_json.beginning(record.arguments, limits.LOGGED_ARGUMENT_CHARS)
+            arguments = clip(compact_json(masked_json(shown)), limits.LOGGED_ARGUMENT_CHARS)
         client, tool, query = (_storable(text) for text in (author.name, record.tool, record.query))
         who, what = (author.config.id, author.owner, client), (record.kind, record.server, tool, query)
         reason = (settings.arguments and record.full_reason) or record.reason

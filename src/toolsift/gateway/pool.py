@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 import anyio
 
 from toolsift.config.load import ServerEntry
+from toolsift.fairness import Turns
 from toolsift.tasks import Tasks
 from toolsift.upstream.interface import Observer, Upstream
 
@@ -28,7 +29,7 @@ class Pool:
         self._tasks = tasks
         self._by_key: dict[Hashable, Upstream] = {}
         self._keys: dict[Upstream, Hashable] = {}
-        self._start_slots = anyio.Semaphore(_PARALLEL_STARTS)
+        self._start_slots = Turns(each=_PARALLEL_STARTS, total=_PARALLEL_STARTS)
 
     def acquire(self, entry: ServerEntry, scope: Hashable, observer: Observer) -> Upstream:
         """`scope` says who may share it, since a server may hold state such as a browser's page."""
@@ -49,16 +50,17 @@ class Pool:
 
     async def refresh(self, upstream: Upstream) -> None:
         """Hundreds of starts at once would swamp the machine, but a slow one must not hold up the rest."""
-        done = anyio.Event()
-        if not upstream.running:
-            await self._start_slots.acquire()
-            self._tasks.start(self._free_slot, done)
+        may_start, done = anyio.Event(), anyio.Event()
         try:
+            if not upstream.running:
+                self._tasks.start(self._hold_slot, may_start, done)
+                await may_start.wait()
             await upstream.refresh()
         finally:
             done.set()
 
-    async def _free_slot(self, done: anyio.Event) -> None:
-        with anyio.move_on_after(_START_SLOT_SECONDS):
-            await done.wait()
-        self._start_slots.release()
+    async def _hold_slot(self, may_start: anyio.Event, done: anyio.Event) -> None:
+        async with self._start_slots.taken():
+            may_start.set()
+            with anyio.move_on_after(_START_SLOT_SECONDS):
+                await done.wait()

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from toolsift import limits, open_files
+from toolsift import large_json, limits, open_files
 from toolsift.catalog.results import text_block
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, StoreError
@@ -58,7 +58,7 @@ class StoredResults:
         await self._check(result_id, owner)
         if (body := await _look_up(self._results.body, result_id)) is None:
             raise _gone(result_id)
-        return dict(await in_thread(json.loads, body))
+        return dict(await in_thread(partial(json.loads, body, object_hook=large_json.yielding)))
 
     async def read(self, result_id: str, owner: str | None, budget: int, part: Part) -> Json:
         text = await self._text(result_id, owner, part.path)
@@ -71,7 +71,7 @@ class StoredResults:
     async def keep(self, result: Json, owner: str) -> str | None:
         """Its id, or None if it could not be stored."""
         try:
-            return await in_thread(lambda: self._results.put(owner, compact_json(result).encode(errors="replace")))
+            return await in_thread(lambda: self._results.put(owner, large_json.dumps(result, _as_bytes)))
         except StoreError as error:
             logger.warning("A large result was not stored. %s", error)
             return None
@@ -100,7 +100,7 @@ class StoredResults:
             raise RequestError('This result is text, not JSON. Use "grep" or "offset" instead of "path".')
         path = path if path.startswith("$") else f"${path}" if path[0] in ".[" else f"$.{path}"
         query = ["path", path, limits.MESSAGE_BYTES]
-        return await self._query(query, lambda: "\n".join(map(json.dumps, readings)).encode(), 40)
+        return await self._query(query, lambda: b"\n".join(large_json.dumps(one, _as_bytes) for one in readings), 40)
 
     async def _grep(self, text: str, part: Part, room: int) -> tuple[str, str]:
         pattern = await in_thread(reading.pattern_for, part.grep)
@@ -148,6 +148,10 @@ async def _look_up(read: Callable[[str], T], result_id: str) -> T:
     except StoreError as error:  # where the store is, is not for a client to know
         logger.warning("%s", error)
         raise StoreError("Stored results cannot be read just now. Try again.") from None
+
+
+def _as_bytes(value: object) -> bytes:
+    return compact_json(value).encode(errors="replace")
 
 
 def _gone(result_id: str) -> RequestError:

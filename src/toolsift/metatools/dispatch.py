@@ -4,8 +4,6 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache, partial
 
-import anyio
-
 from toolsift import limits
 from toolsift.catalog.apps import shows_apps
 from toolsift.catalog.arguments import from_envelope, repair
@@ -14,6 +12,7 @@ from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, Tool, as_object
 from toolsift.catalog.validation import Checker
 from toolsift.errors import RequestError, StoreError, ToolsiftError
+from toolsift.fairness import in_thread
 from toolsift.gateway.calls import call, within_limit
 from toolsift.gateway.client import Request
 from toolsift.gateway.resources import read_as_result
@@ -108,7 +107,7 @@ async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
 
 async def _arguments_in(envelope: Json) -> Json:
     is_large = any(isinstance(value, str) and len(value) > _QUICK_CHARS for value in envelope.values())
-    return await anyio.to_thread.run_sync(from_envelope, envelope) if is_large else from_envelope(envelope)
+    return await in_thread(from_envelope, envelope) if is_large else from_envelope(envelope)
 
 
 async def _read_result(request: Request, arguments: Json) -> Json:

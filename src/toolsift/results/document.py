@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolsift import large_json
 from toolsift.catalog import tokens
 from toolsift.catalog.results import apart_from_notes
 from toolsift.catalog.tool import Json, as_object
@@ -26,7 +27,7 @@ def exceeds(result: Json, budget: int) -> bool:
         return True
     if (structured := result.get("structuredContent")) is None:
         return False
-    both = "\n".join([*texts, compact_json(structured)])
+    both = "\n".join([*texts, large_json.dumps(structured, compact_json)])
     return tokens.exceeds(both, budget) and tokens.exceeds(whole_text(result), budget)
 
 
@@ -58,7 +59,11 @@ def json_of(result: Json) -> Any:
     value, structured = value_of(result), result.get("structuredContent")
     texts = _texts({"content": [block for block in result["content"] if block["type"] != "resource_link"]})
     wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
-    is_summary = structured is not None and len(compact_json(structured)) * _SUMMARY_RATIO < sum(map(len, texts))
+    is_summary = (
+        texts
+        and structured is not None
+        and len(large_json.dumps(structured, compact_json)) * _SUMMARY_RATIO < sum(map(len, texts))
+    )
     if isinstance(wrapped, str) and (wrapped is value or structured is not None):
         texts = texts or [wrapped]
     elif not is_summary:
@@ -87,7 +92,7 @@ def whole_text(result: Json) -> str:
     is_copy = is_copy or (not isinstance(inner, dict | list) and texts == [compact_json(inner)])  # a number, say
     if is_copy:
         return "\n".join(texts)
-    rest = compact_json(structured)
+    rest = large_json.dumps(structured, compact_json)
     blocks = (as_object(block.get("resource")) or block for block in result["content"] if is_media(block))
     for part in (*texts, *(block.get("data") or block["blob"] for block in blocks)):
         if isinstance(part, str) and _WORTH_SAVING_CHARS < len(part) < len(rest):

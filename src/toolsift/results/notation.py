@@ -5,8 +5,7 @@ import json
 import re
 from typing import Any
 
-from pydantic_core import from_json
-
+from toolsift import large_json
 from toolsift.catalog.printed import PrintedDict, PrintedList
 
 _STRING = r"""'(?:[^'\\\n]|\\[\\'nrtxuU])*+'|"(?:[^"\\\n]|\\[\\nrtxuU])*+\""""
@@ -20,12 +19,12 @@ def parsed(text: str) -> Any:
     if text.lstrip()[:1] not in ("{", "["):
         return text
     try:
-        return from_json(text, allow_inf_nan=False)
+        return large_json.loads(text)
     except ValueError:
         pass
     # Python's own parser would need a hundred times the text's size.
     try:
-        value = from_json(_UNLIKE_JSON.sub(_as_json, text), allow_inf_nan=False)
+        value = large_json.loads(_UNLIKE_JSON.sub(_as_json, text))
     except (ValueError, SyntaxError):
         return text
     printed = PrintedList(value) if isinstance(value, list) else PrintedDict(value)

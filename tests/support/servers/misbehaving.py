@@ -230,10 +230,13 @@ class Server:
     def do_large(self, request, size):
         request.say("x" * size)
 
-    def do_rows(self, request, count, error=False):
+    def do_rows(self, request, count, error=False, as_text=False):
         rows = b",".join(b'{"id":%d,"name":"abc","price":1.5}' % number for number in range(count))
+        if as_text:
+            return request.say(f"[{rows.decode()}]")
         result = b'{"content":[],"isError":%s,"structuredContent":{"rows":[%s]}}' % (json.dumps(error).encode(), rows)
         request.wire.send_bytes(b'{"jsonrpc":"2.0","id":%s,"result":%s}' % (json.dumps(request.id).encode(), result))
+        return None
 
     def do_ignore(self, request, value):
         request.say("ignored")

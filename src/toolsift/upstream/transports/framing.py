@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from toolsift import limits
+from toolsift import large_json, limits
 
 _EDGE_BYTES = 256
 _MOST_GLUED_ATTEMPTS = 16
@@ -75,7 +75,7 @@ class Framer:
 
 def frames_in(line: bytes) -> Iterator[Frame]:
     try:
-        value = from_json(line, allow_inf_nan=False)
+        value = large_json.loads(line)
     except ValueError as error:
         yield from [_too_deep(line)] if "recursion limit" in str(error) else _salvage(line)
         return

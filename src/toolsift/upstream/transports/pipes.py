@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import anyio
@@ -10,7 +11,9 @@ from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, JSONRPCResponse, jsonrpc_message_adapter
 from pydantic import ValidationError
+from pydantic_core import to_json
 
+from toolsift import large_json
 from toolsift.catalog.tool import Json, as_object
 from toolsift.fairness import in_thread
 from toolsift.text import quoted
@@ -75,7 +78,7 @@ class MessageWriter(ObjectSendStream[SessionMessage]):
         is_cancellation = getattr(item.message, "method", "") == "notifications/cancelled"
         try:
             with anyio.move_on_after(0.05) if is_cancellation else nullcontext():
-                await self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                await self._write(await _line_for(item.message))
         except OSError as error:
             raise anyio.BrokenResourceError from error
         if outgoing := delivery.get():
@@ -83,6 +86,14 @@ class MessageWriter(ObjectSendStream[SessionMessage]):
 
     async def aclose(self) -> None:
         """The pipe belongs to whoever opened it."""
+
+
+async def _line_for(message: JSONRPCMessage) -> bytes:
+    if not large_json.is_large(getattr(message, "result" if isinstance(message, JSONRPCResponse) else "params", None)):
+        return message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+    fields = {name: value for name, value in message if name in message.model_fields_set}
+    encode = partial(to_json, inf_nan_mode="null")
+    return await in_thread(lambda: b"".join((large_json.dumps(fields, encode), b"\n")))
 
 
 def failure_for(message: Refused) -> JSONRPCError | None:
