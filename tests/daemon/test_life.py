@@ -131,6 +131,62 @@ def test_a_full_disk_is_named_and_the_window_works(home):
     assert f"No space left on device: {run}" in works(home, command=[*command, *TOOLSIFT])
 
 
+@posix
+def test_a_store_that_is_damaged_or_lost_costs_a_new_window_nothing_more(home):
+    store, log = home.config.with_name("toolsift.db"), home.config.with_name("daemon.log")
+    store.write_text("not a database" * 100)
+    with Window(home) as refused:
+        assert refused.process.wait(DEADLINE) == 1 and refused.stderr.startswith(f"Error: {store} is damaged")
+    assert log.read_text().count("has started") == 1 and "is damaged" in log.read_text()
+
+    store.unlink()
+    with Window(home) as old:
+        old.call("s.echo")
+        (pid,) = daemon_pids(home)
+        for file in store.parent.glob("toolsift.db*"):
+            file.unlink()
+        assert works(home) == "" and store.exists()
+        assert old.call("s.echo", n=1) == '{"n": 1}'
+    wait_until(lambda: is_gone(pid))
+
+
+@posix
+def test_pipes_that_a_wrapper_left_non_blocking_work(home):
+    assert works(home, command=with_code("import os; os.set_blocking(0, False); os.set_blocking(1, False)")) == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prctl")
+def test_a_sandbox_without_a_namespace_gets_a_daemon_of_its_own():
+    is_confined = "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
+    code = (
+        "import ctypes; from toolsift.relay.address import own_address\n"
+        "before = own_address(); assert ctypes.CDLL(None).prctl(38, 1, 0, 0, 0) == 0; print(before == own_address())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{is_confined}\n"
+
+
+@posix
+def test_the_log_is_bounded_and_stays_private(home):
+    code = (
+        "from toolsift import limits; from toolsift.daemon import log\n"
+        "limits.DAEMON_LOG_BYTES = 1_000; log.start([])\n"
+        "for _ in range(200): log.own_log.info('a line')"
+    )
+    subprocess.run([sys.executable, "-c", code], env=home.env, umask=0o022, check=True)
+    files = [file.stat() for file in home.config.parent.glob("daemon.log*")]
+    assert [(stat.S_IMODE(file.st_mode), file.st_size <= 1_000) for file in files] == [(0o600, True)] * 2
+
+
+def test_a_new_window_tries_the_model_again(home):
+    (empty := home.folder / "model").mkdir()
+    home.configure({"s": home.replay("s", [tool("echo")])}, search={"model": str(empty)})
+    with Window(home).open() as first:
+        wait_until(lambda: "keywords only" in first.stderr)
+        with Window(home).open() as second:
+            second.call("search_tools", query="echo")
+            wait_until(lambda: "keywords only" in second.stderr)
+
+
 def test_an_upgrade_is_served_by_new_code_and_the_old_daemon_keeps_its_windows(home):
     installed = home.folder / "installed"
     shutil.copytree(Path(toolsift.__file__).parent, installed / "toolsift")

@@ -1,6 +1,8 @@
 """The client never sees its server exit, and no call is sent twice."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
@@ -67,6 +69,39 @@ def test_where_no_other_daemon_can_be_had_the_window_gets_a_process_of_its_own(h
         assert window.call("s.echo", n=2) == '{"n": 2}'
         assert "runs without the daemon" in window.stderr and not daemon_pids(home)
     assert all(is_gone(start["pid"]) for start in home.events("s", "start"))
+
+
+def test_a_server_that_wants_a_login_costs_no_restart(home):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(401)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/mcp"
+        home.configure({"s": home.replay("s", [tool("echo")]), "web": {"url": url}}, **KEYWORDS)
+        with Window(home) as window:
+            window.call("s.echo")
+            before = daemon_pids(home)
+            assert "login" in window.text(window.start_call("web.pay"))
+            window.call("s.echo")
+            assert daemon_pids(home) == before and len(home.events("s", "start")) == 1
+        server.shutdown()
+
+
+def test_while_a_broken_config_prevents_a_restart_calls_say_so(home):
+    home.configure({"chat": home.chatty("chat")}, **KEYWORDS)
+    with Window(home) as window:
+        hanging = window.start("tools/call", name="chat.hang", arguments={}, _meta=None)
+        wait_until(lambda: home.events("chat", "hanging"))
+        good = home.config.read_text()
+        home.config.write_text("{")
+        kill_daemon(home)
+        assert "may have run" in window.text(hanging)
+        assert f"this was not run. {home.config}, line 1" in window.text(window.start_call("chat.count"))
+        home.config.write_text(good)
+        wait_until(lambda: not window.reply(window.start_call("chat.count"))["result"].get("isError"))
 
 
 @pytest.mark.anyio

@@ -143,3 +143,19 @@ def test_a_slow_keyring_or_a_broken_config_holds_up_no_other_window(home):
         waiting.call("slow.echo")
         assert home.events("slow", "start")[0]["env"]["KEY"] == "from-the-keyring"
         assert len(daemon_pids(home)) == 1
+
+
+def test_a_keyring_that_had_no_value_is_asked_again_for_the_next_window(home):
+    (home.folder / "late.py").write_text(
+        "import os, keyring.backend\n"
+        "class Keyring(keyring.backend.KeyringBackend):\n"
+        "    priority = 1\n"
+        "    def set_password(self, *_): pass\n"
+        "    def get_password(self, *_): return os.environ.get('UNLOCKED')\n"
+    )
+    home.env |= {"PYTHONPATH": str(home.folder), "PYTHON_KEYRING_BACKEND": "late.Keyring"}
+    home.config.with_name("secrets.json").write_text(json.dumps({"secrets": {"KEY": {"setAt": 1}}}))
+    home.configure({"s": home.replay("s", [tool("echo")]) | {"env": {"KEY": "${secret:KEY}"}}}, **KEYWORDS)
+    with Window(home).open() as early, Window(home, variables={"UNLOCKED": "a value"}) as later:
+        assert "the secret KEY is not set" in early.stderr
+        later.call("s.echo")

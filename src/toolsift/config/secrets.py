@@ -50,9 +50,9 @@ def get(name: str, environment: Mapping[str, str]) -> str | None:
         return None
     if "value" in entry:
         return str(entry["value"])
-    # Each look may ask the user to unlock the keyring, so a value is kept until it is set again.
+    # Each look may ask the user to unlock the keyring, so a value that was found is kept until it is set again.
     key = name, _service(), *(environment.get(variable) for variable in _CHOOSING_A_KEYRING)
-    if (known := _from_keyring.get(key)) is None or known[0] != entry.get("setAt"):
+    if (known := _from_keyring.get(key)) is None or known[0] != entry.get("setAt") or known[1] is None:
         known = _from_keyring[key] = entry.get("setAt"), _read_keyring(name, environment)
     return known[1]
 

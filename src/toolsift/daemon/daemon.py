@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import anyio
 
@@ -19,7 +20,7 @@ from toolsift.daemon.connection import Connection
 from toolsift.daemon.listener import Listener
 from toolsift.daemon.sessions import Sessions
 from toolsift.daemon.windows import Report, serve_window
-from toolsift.errors import ToolsiftError
+from toolsift.errors import StoreError, ToolsiftError
 from toolsift.fairness import current_client
 from toolsift.gateway.gateway import Gateway
 from toolsift.relay.address import log_file
@@ -55,12 +56,21 @@ class Daemon:
 
             async with background_tasks() as accepting:
                 accepting.repeat(accept)
-                accepting.repeat(self._stop_if_unwanted)
+                accepting.repeat(partial(self._stop_if_unwanted, gateway))
                 accepting.start(self._stop_on_signal)
                 await self._stopping.wait()
             self._listener.close()  # From here on a successor may start, while our servers are still stopping.
         for connection in self._waiting_for_end:
             await connection.close()
+
+    async def refuse_all(self, reason: str) -> None:
+        """Those who are waiting would otherwise start one daemon after another, each to fail alike."""
+        with suppress(BlockingIOError):
+            while True:
+                connection = await Connection.over(self._listener.socket.accept()[0])
+                await connection.hello(self._listener)
+                connection.send_json(REFUSED, reason)
+                await connection.close()
 
     async def _serve(self, gateway: Gateway, sessions: Sessions, link: socket.socket) -> None:
         connection = await Connection.over(link)
@@ -75,6 +85,8 @@ class Daemon:
                 if hello["kind"] == "stop":
                     self._waiting_for_end.append(connection)
                     self._stop("it was told to")
+            elif hello and (problem := _store_problem(gateway)):
+                connection.send_json(REFUSED, problem)  # A process of its own opens the store afresh.
             elif hello.get("kind") == "window":
                 with self._in_use(connection):
                     await serve_window(gateway, connection, hello, self._reporting)
@@ -114,11 +126,15 @@ class Daemon:
             "clients": [report() for report in self._reports],
         }
 
-    async def _stop_if_unwanted(self) -> None:
+    async def _stop_if_unwanted(self, gateway: Gateway) -> None:
         await anyio.sleep(_CHECK_SECONDS)
         if not self._listener.is_reachable:
             self._stop("its files have been deleted")
-        elif not (self.connections or self._reports) and time.monotonic() > self._used_at + limits.DAEMON_IDLE_SECONDS:
+        elif self.connections or self._reports:
+            return
+        elif _store_problem(gateway):
+            self._stop("it cannot use its store")
+        elif time.monotonic() > self._used_at + limits.DAEMON_IDLE_SECONDS:
             self._stop("it has no clients")
 
     async def _stop_on_signal(self) -> None:
@@ -131,6 +147,12 @@ class Daemon:
         self._stopping.set()
 
 
+def _store_problem(gateway: Gateway) -> str:
+    """A store that was damaged, moved or replaced stays lost to the process that had it open."""
+    gateway.sync.check()
+    return gateway.sync.problem
+
+
 def run(listener: Listener) -> None:
     log.start((daemon := Daemon(listener)).connections)
     log.own_log.info("The daemon of toolsift %s has started.", __version__)
@@ -138,6 +160,9 @@ def run(listener: Listener) -> None:
     try:
         with Store(paths.state_folder()) as store:
             anyio.run(daemon.run, store)
+    except StoreError as error:
+        log.own_log.error("The daemon cannot start. %s", error)
+        anyio.run(daemon.refuse_all, str(error))
     except Exception:
         log.own_log.exception("The daemon has failed.")
     finally:

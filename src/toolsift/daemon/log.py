@@ -3,9 +3,10 @@
 import logging
 import os
 from collections.abc import Collection
-from contextlib import suppress
 from contextvars import ContextVar
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 from toolsift import limits
 from toolsift.daemon.connection import Connection
@@ -39,11 +40,16 @@ class _ToWindows(logging.Handler):
                     connection.warn(self.format(record))
 
 
+class _PrivateFile(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        """Each rotation makes a new file."""
+        Path(self.baseFilename).touch(0o600)
+        return super()._open()
+
+
 def start(everyone: Collection[Connection]) -> None:
     logging.raiseExceptions = False  # A log that cannot be written is no reason to stop.
-    with suppress(OSError):
-        log_file().touch(0o600)
-    file = RotatingFileHandler(
+    file = _PrivateFile(
         log_file(), maxBytes=limits.DAEMON_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True, errors="replace"
     )
     file.setFormatter(_Formatter(f"%(asctime)s [{os.getpid()}] %(message)s"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import random
 import threading
 import time
@@ -44,7 +45,7 @@ class Embeddings:
         self._store = store
         self._model: model.Model | None = None
         self.downloading = False
-        self._failed_at = -float(_RETRY_SECONDS)
+        self._failed_at = -math.inf
         self._missing: dict[str, Embeddable] = {}
         self._unsaved: dict[str, bytes] = {}
         """Vectors that the store would not take."""
@@ -79,6 +80,10 @@ class Embeddings:
                 # A daemon, because a download cannot be interrupted and must not hold up the exit.
                 self._worker = threading.Thread(target=self._work, name="toolsift-embeddings", daemon=True)
                 self._worker.start()
+
+    def allow_retry(self) -> None:
+        """After a failure, the next use need not wait before it tries again."""
+        self._failed_at = -math.inf
 
     def lacking(self, items: Sequence[Embeddable]) -> set[Embeddable]:
         keys = self._lacking(self._keyed(items))

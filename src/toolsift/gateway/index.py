@@ -137,6 +137,7 @@ class Indexes:
             self._open[source] = SearchIndex(source, self._store, self._store_changes)
         if embeddings := self._open[source].embeddings:
             embeddings.network = network_variables(config.environment) or embeddings.network
+            embeddings.allow_retry()  # A new window may have what the last try lacked.
         return self._open[source]
 
     async def release(self, index: SearchIndex) -> None:

@@ -109,6 +109,11 @@ def _confinement() -> Iterator[object]:
     yield socket.gethostname()
     yield (mask := os.umask(0o077))
     os.umask(mask)
+    if sys.platform != "win32":  # A group may be what lets a server use Docker, say.
+        yield os.geteuid(), os.getegid(), sorted(os.getgroups())
+    with suppress(OSError):  # Landlock and seccomp confine a process without a namespace.
+        status = Path("/proc/self/status").read_bytes().splitlines()
+        yield [line for line in status if line.startswith((b"NoNewPrivs:", b"Seccomp:"))]
     for namespace in ("mnt", "net", "pid", "user"):
         with suppress(OSError):
             yield str(Path("/proc/self/ns", namespace).readlink())

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from toolsift.relay.address import all_addresses, own_address
-from toolsift.relay.link import link_to
+from toolsift.relay.link import RefusedError, link_to
 
 
 def reports() -> list[dict[str, Any]]:
@@ -24,7 +24,7 @@ def _ask_all(kind: str) -> list[dict[str, Any]]:
         current = {"current": address == own_address()}
         try:
             if link := link_to(address):
-                with suppress(ConnectionError):
+                with suppress(ConnectionError, RefusedError):  # It is leaving, or could not start.
                     answers.append(link.ask({"kind": kind}) | current)
                     link.lines.read()
                 link.close()

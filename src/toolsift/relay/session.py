@@ -81,14 +81,14 @@ class Session:
             return b""
         return line
 
-    def lose_daemon(self, *, everything: bool) -> bytes:
+    def lose_daemon(self, *, everything: bool, text: str = _LOST) -> bytes:
         """What to tell the client. A request that only sets up or lists is left for the next, unless `everything`."""
         lines = [_line({"method": _CANCELLED, "params": {"requestId": key}}) for key in self._questions]
         self._questions.clear()
         self._first_id += _IDS_PER_DAEMON
         for key, request in list(self._unanswered.items()):
             if everything or not (request["method"] in _HARMLESS or str(request["method"]).endswith("/list")):
-                lines.append(failure(self._unanswered.pop(key), _LOST))
+                lines.append(failure(self._unanswered.pop(key), text))
         return b"".join(lines)
 
     def resume(self) -> bytes:
@@ -106,7 +106,8 @@ def failure(request: Json, text: str) -> bytes:
     """A call fails with a result, which its model gets to read."""
     if request["method"] != "tools/call":
         return _line({"id": request["id"], "error": {"code": -32603, "message": text}})
-    is_modern = "io.modelcontextprotocol/protocolVersion" in (request.get("params") or {}).get("_meta", ())
+    meta = params.get("_meta") if isinstance(params := request.get("params"), dict) else None
+    is_modern = isinstance(meta, dict) and "io.modelcontextprotocol/protocolVersion" in meta
     result = {"content": [{"type": "text", "text": text}], "isError": True}
     return _line({"id": request["id"], "result": result | ({"resultType": "complete"} if is_modern else {})})
 

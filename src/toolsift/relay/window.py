@@ -19,6 +19,7 @@ _SHORT_LIFE_SECONDS, _MOST_SHORT_LIVES = 2, 5
 """After that many daemons in a row have died that soon, the window gets a process of its own."""
 _GOODBYE_SECONDS, _STUCK_SECONDS = 10, 0.5
 _BUFFER_BYTES = 2**16
+_NOT_RUN = "toolsift cannot start again, so this was not run."
 
 
 def relay_if_possible(arguments: list[str]) -> bool:
@@ -73,9 +74,10 @@ def _warn(error: Exception) -> None:
 class _OwnProcess:
     """In place of a daemon that has died and cannot be had again. It looks like a `Link`."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], refusal: str) -> None:
         import subprocess
 
+        self._refusal = refusal
         command, environment = (
             [sys.executable, "-P", "-m", "toolsift", *arguments],
             os.environ | {"TOOLSIFT_DAEMON": "0"},
@@ -97,6 +99,11 @@ class _OwnProcess:
         self.lines.close()
         self._process.wait()
 
+    @property
+    def refusal(self) -> str:
+        """Why the daemon would not serve this window, if this process has ended with an error too."""
+        return self._refusal if self._process.returncode == 1 else ""
+
 
 class Relay:
     """The main thread reads the client, and one more reads the daemon. Both block, which gives back-pressure."""
@@ -117,6 +124,9 @@ class Relay:
         for name in ("SIGTERM", "SIGHUP"):
             if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
+        if sys.platform != "win32":  # A wrapper may have left them otherwise, and no input would look like its end.
+            os.set_blocking(0, True)
+            os.set_blocking(1, True)
         self._use(link)
         signalled = False
         try:
@@ -149,7 +159,7 @@ class Relay:
                 while link and self._link is link:
                     self._link_changed.wait()
         if message.keys() >= {"id", "method"}:
-            self._write(failure(message, "toolsift cannot start again, so this was not run. Its log says why."))
+            self._write(failure(message, f"{_NOT_RUN} Its log says why."))
 
     def _use(self, link: Link | _OwnProcess, first: bytes = b"") -> Link | _OwnProcess:
         self._link = link
@@ -159,7 +169,7 @@ class Relay:
         return link
 
     def _read(self, link: Link | _OwnProcess) -> None:
-        connected_at = time.monotonic()
+        connected_at, line = time.monotonic(), b""
         with suppress(OSError):
             for line in link.lines:
                 if line.startswith(GOODBYE) or not line.endswith(b"\n"):
@@ -172,9 +182,13 @@ class Relay:
             link.close()
             self._link = None
             for_good = self._ending or isinstance(link, _OwnProcess)
-            if not self._ending:
+            if isinstance(link, _OwnProcess) and link.refusal and not line:
+                self._write(self._session.lose_daemon(everything=True, text=f"{_NOT_RUN} {link.refusal}"))
+            elif not self._ending:
                 self._write(self._session.lose_daemon(everything=for_good))
-            self._short_lives = self._short_lives + 1 if time.monotonic() < connected_at + _SHORT_LIFE_SECONDS else 0
+            if isinstance(link, Link):
+                was_short = time.monotonic() < connected_at + _SHORT_LIFE_SECONDS
+                self._short_lives = self._short_lives + 1 if was_short else 0
             if not for_good:
                 self._reconnect()
             self._link_changed.notify_all()
@@ -188,8 +202,9 @@ class Relay:
             return self._use(connect(self._hello)[0], self._session.resume())
         except UnavailableError as error:
             _warn(error)
+            refusal = str(error) if isinstance(error, RefusedError) else ""
         try:
-            return self._use(_OwnProcess(self._arguments), self._session.resume())
+            return self._use(_OwnProcess(self._arguments, refusal), self._session.resume())
         except OSError:
             self._write(self._session.lose_daemon(everything=True))
             return None
