@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -50,16 +51,25 @@ def test_a_session_keeps_its_servers_between_commands(home):
     assert home.events("s", "start")[-1]["env"]["AWS_PROFILE"] == "production"
     assert [entry["client"] for entry in home.json("log", "--tool", "s.echo")] == ["cli"] * 6
 
+    home.env["TOOLSIFT_SESSION"] = "moved"
+    (short_lived := home.folder / "short-lived").mkdir()
+    home.run("call", "s.echo", cwd=short_lived)
+    shutil.rmtree(short_lived, ignore_errors=True)  # Windows keeps a folder that a process is in.
+    before = len(starts())
+    home.run("call", "s.echo"), home.run("call", "s.echo")
+    assert len(starts()) <= before + 1
+
     home.run("stop")
     assert all(is_gone(start["pid"]) for start in home.events("s", "start"))
 
 
 def test_output_errors_and_hints(home):
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(PICTURE).decode()}
-    blob = {"type": "resource", "resource": {"uri": "file:///../../evil.sh", "blob": image["data"]}}
+    blob = {"type": "resource", "resource": {"uri": "file:///../../evil.sh?hush-hush-hush", "blob": image["data"]}}
     results = {
         "rows": blocks({"type": "text", "text": json.dumps(ROWS, indent=1)}),
         "picture": blocks({"type": "text", "text": "key: hush-hush-hush"}, image, blob),
+        "csv": blocks({"type": "text", "text": "a,b\r\n1,2\r"}),
         "broken": blocks({"type": "text", "text": "no luck"}, isError=True),
     }
     server = home.replay("s", [tool(name, f"A {name} tool.") for name in results], results=results)
@@ -73,8 +83,13 @@ def test_output_errors_and_hints(home):
     found = home.run("result", stored, "--grep", "number 12", "--limit", 1, "--context", 0)
     assert found.stdout.count("row number") == 1 and re.search(r"More matches: --offset \d+", found.stderr)
     assert home.run("result", stored, "--offset", -6).stdout.split() == ['"', "}", "]"]
+    assert len(home.run("result", stored, "--path", "$[*]", "--max-tokens", 0).stdout.splitlines()) == len(ROWS)
+    page = home.run("result", stored, "--max-tokens", 300)
+    assert 0 < len(page.stdout) < 1_200 and "Next: --offset" in page.stderr
+    assert home.run("call", "s.csv").stdout == "a,b\n1,2\n"
 
     shown = home.run("call", "s.picture")
+    assert "evil.sh?***" in shown.stdout
     assert "key: ***\n[image image/png: --json shows it whole]" in shown.stdout and "--save DIR" in shown.stderr
     _, *paths = home.run("call", "s.picture", "--save", "out").stdout.splitlines()
     assert [(Path(path).parent, Path(path).suffix) for path in paths] == [
@@ -140,6 +155,8 @@ def test_without_a_socket_a_command_works_and_says_that_state_will_not_last(home
     assert json.loads(done.stdout)["content"][0]["text"] == '{"n": "1"}' and "state will not last" in done.stderr
     assert is_gone(home.events("s", "start")[0]["pid"])
     home.config.with_name("run").unlink()
+    home.env["TOOLSIFT_DAEMON"] = "0"
+    assert "A session needs the daemon" in home.run("call", "s.echo", "--session", "named").stderr
 
 
 def test_an_idle_session_ends(home):

@@ -95,14 +95,21 @@ def run_script(
 @click.option("--context", type=click.IntRange(0), metavar="LINES", help="With --grep: on either side of a match.")
 @click.option("--offset", type=int, metavar="N", help="From this character on. A negative one counts from the end.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="The most characters, or with --grep matches.")
+@click.option(
+    "--max-tokens", type=click.IntRange(0), metavar="N", help="0 never cuts. Default for a part: results.maxTokens."
+)
 @session_option
 @_save_option
 @json_option
 @config_option
-def export_result(result_id: str, session: str, save: Path | None, as_json: bool, **part: str | int | None) -> None:
+def export_result(
+    result_id: str, max_tokens: int | None, session: str, save: Path | None, as_json: bool, **part: str | int | None
+) -> None:
     """Print a stored result, whole or in part."""
     given = {option: value for option, value in part.items() if value is not None}
-    outcome = perform("result", session, {"id": result_id, "part": given, "maxTokens": None})
+    if given and max_tokens == 0:  # A part always has a budget, so it gets one that no result reaches.
+        max_tokens = 2 * limits.MESSAGE_BYTES
+    outcome = perform("result", session, {"id": result_id, "part": given, "maxTokens": max_tokens})
     result = outcome.get("part") or outcome["whole"]
     if as_json or save:
         _print_result({key: value for key, value in result.items() if as_json or key != "isError"}, save, as_json, 0)

@@ -24,7 +24,8 @@ _json_lines = False
 
 
 def data(text: str, *, fg: str | None = None, bold: bool | None = None) -> None:
-    click.secho(harmless(masked(text)), fg=fg, bold=bold)
+    # A last carriage return and the line feed that is added here make an ordinary line end.
+    click.secho(harmless(masked(text).removesuffix("\r")), fg=fg, bold=bold)
 
 
 def export(text: str) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from toolsift.gateway.workspace import Workspace
     from toolsift.relay.link import Link
 
+_WILL_NOT_LAST = "Warning: servers' state will not last beyond this command."
+
 session_option = click.option(
     "--session",
     metavar="NAME",
@@ -34,18 +36,19 @@ def perform(name: str, session: str, details: Json) -> Json:
 
     # Through a pipe, whatever runs the command could answer for the user.
     command = {"name": name, "canAsk": sys.stdin is not None and sys.stdin.isatty(), **details}
+    has_state = name in ("call", "run")
     if is_wanted(config := named_config()):
         hello = {"kind": "shell", "session": session, "config": config and str(config), "folder": str(Path.cwd())}
         try:
             link = connect(hello | {"environment": dict(os.environ)})[0]
         except UnavailableError as error:
-            if name in ("call", "run") and not isinstance(error, RefusedError):
-                output.message(
-                    f"Warning: servers' state will not last beyond this command. There is no daemon: {error}"
-                )
+            if has_state and not isinstance(error, RefusedError):
+                output.message(f"{_WILL_NOT_LAST} There is no daemon: {error}")
         else:
             with closing(link):
                 return _in_daemon(link, command)
+    elif has_state and session:
+        output.message(f"{_WILL_NOT_LAST} A session needs the daemon, which these settings do not use.")
     return _here(command)
 
 

@@ -62,11 +62,14 @@ class Sessions:
         key = hello["config"], hello["session"], "" if hello["session"] else hello["folder"]
         current_client.set(key)
         folder = self._open[key].folder if key in self._open else hello["folder"]
+        if folder != hello["folder"] and not await anyio.Path(folder).is_dir():
+            folder = hello["folder"]  # A named session may outlive the folder where it began.
         variables = {name: value for name, value in hello["environment"].items() if name not in _SET_BY_SHELLS}
         config = await config_for(hello | {"folder": folder, "environment": variables})
         if not (session := self._open.get(key)) or session.idle.cancel_called:
             session = self._open[key] = _Session(folder)
             self._tasks.start(self._keep, key, session, config)
+        session.folder = folder
         with session.in_use():
             await session.opened.wait()
             assert session.client

@@ -118,10 +118,21 @@ def _explained(error: RpcError, tool: Tool, repaired: Repaired) -> UpstreamError
 def _shape(request: Request, tool: Tool, result: Json, repaired: Repaired) -> Json:
     result = well_formed(result)
     if result.get("isError"):  # "Invalid key: ..." is a common way to fail.
-        content = [block if is_media(block) else masked_json(block) for block in result.pop("content")]
-        result = {"content": content, **masked_json(result)}
+        result = without_secrets(result)
     note = note_on(tool, repaired, failed=bool(result.get("isError")))
     return with_note(result, masked(note)) if note else result
+
+
+def without_secrets(result: Json) -> Json:
+    """A short secret may stand in an image's base64 by chance, and masking it would break the image."""
+
+    def around_base64(fields: Json) -> Json:
+        if isinstance(fields.get("resource"), dict):
+            return dict(masked_json(fields | {"resource": None})) | {"resource": around_base64(fields["resource"])}
+        return {key: value if key in ("data", "blob") else masked_json(value) for key, value in fields.items()}
+
+    content = [around_base64(block) if is_media(block) else masked_json(block) for block in result["content"]]
+    return dict(masked_json(result | {"content": None})) | {"content": content}
 
 
 async def within_limit(request: Request, result: Json) -> Json:

@@ -9,14 +9,14 @@ from toolsift.catalog.tool import Json, Tool
 from toolsift.clients import skill
 from toolsift.errors import ToolsiftError
 from toolsift.fairness import by_size
-from toolsift.gateway.calls import call
+from toolsift.gateway.calls import call, without_secrets
 from toolsift.gateway.client import Client
 from toolsift.masking import masked, masked_json
 from toolsift.metatools.describe import as_text, describe
 from toolsift.metatools.dispatch import dispatch
 from toolsift.metatools.filters import Search, servers_in_scope
 from toolsift.metatools.search import search
-from toolsift.results.document import is_media, whole_text
+from toolsift.results.document import whole_text
 from toolsift.sandbox.host import Script
 from toolsift.scripting.run import execute
 from toolsift.shell.progress import list_servers, prepare_search, showing
@@ -76,7 +76,7 @@ async def _run(request: TerminalRequest, command: Json) -> Json:
 
 
 async def _result(request: TerminalRequest, command: Json) -> Json:
-    if command["part"] or ":" in command["id"]:  # Only a resource's URI has a colon.
+    if command["part"] or command["maxTokens"] or ":" in command["id"]:  # Only a resource's URI has a colon.
         return {"part": await _masked(await dispatch(request, "read_result", {"id": command["id"], **command["part"]}))}
     stored = await request.gateway.results.load(command["id"], None)
     text = await by_size(stored, whole_text, stored)
@@ -86,13 +86,7 @@ async def _result(request: TerminalRequest, command: Json) -> Json:
 
 
 async def _masked(result: Json) -> Json:
-    return await by_size(result, _without_secrets, result)
-
-
-def _without_secrets(result: Json) -> Json:
-    """A short secret may stand in an image's base64 by chance, and masking it would break the image."""
-    content = [block if is_media(block) else masked_json(block) for block in result["content"]]
-    return {key: content if key == "content" else masked_json(value) for key, value in result.items()}
+    return await by_size(result, without_secrets, result)
 
 
 def _summary(tool: Tool) -> Json:
