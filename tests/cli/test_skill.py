@@ -1,7 +1,9 @@
 """`toolsift skill`."""
 
 import re
+import sys
 
+import pytest
 from ruamel.yaml import YAML
 from support.helpers import tool
 
@@ -39,6 +41,15 @@ def test_the_skill_is_installed_kept_current_checked_and_removed(home):
     assert "was not written by toolsift" in home.run("skill", "install", code=1).stderr
     home.run("skill", "remove")
     assert not files[0].parent.exists() and files[1].read_text() == "Someone else's skill."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a symbolic link")
+def test_it_is_removed_where_one_folder_of_skills_links_to_the_other(home):
+    (shared := home.folder / ".agents").mkdir()
+    (home.folder / ".claude").symlink_to(shared)
+    home.run("skill", "install")
+    home.run("skill", "remove")
+    assert not list(shared.rglob("SKILL.md"))
 
 
 def test_it_stays_small_with_any_number_of_servers_and_names_only_real_options(home):

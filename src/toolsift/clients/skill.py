@@ -37,7 +37,7 @@ echo '{"key": "long text"}' | toolsift call ID - --max-tokens 2000
 A hit shows `id(parameters)`, where `?` marks an optional one. A failed call exits with 1, and its error says what to
 change. If it says that the call may have run, check before you repeat it.
 
-Always pass `--max-tokens`, or pipe the output. A larger result is then stored, and you get a preview with its id:
+Give every `call` and `run` `--max-tokens`, or pipe it. A larger result is stored, and you get a preview with its id:
 
 ```sh
 toolsift result RESULT_ID --grep 'error' --context 2
@@ -55,7 +55,7 @@ other = await call("server.odd-name", {"key": 1})
 EOF
 ```
 
-A call gives parsed JSON, or else text. `load_result("RESULT_ID")` gives a stored result.
+A call gives parsed JSON, shaped as after a hit's `->`, or else text. `load_result("RESULT_ID")` gives a stored result.
 
 Servers keep their state, such as a browser's page, between commands in one folder. `--session NAME` gives a separate
 set that follows you between folders. `--save DIR` writes images to files and prints their paths.
@@ -102,7 +102,7 @@ def install(config: Config) -> list[Path]:
 def remove(environment: Mapping[str, str]) -> list[Path]:
     for file in (own := [file for file in files(environment) if installed_for(file)]):
         try:
-            file.unlink()
+            file.unlink(missing_ok=True)  # One folder of skills is often a link to the other.
         except OSError as error:
             raise ConfigError(f"Cannot delete {file}: {error.strerror}. Check its folder's permissions.") from None
         with suppress(OSError):  # The user may keep something else there.
