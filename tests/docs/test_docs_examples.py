@@ -84,7 +84,8 @@ def test_the_commands_run_in_the_order_of_their_pages(home):
 
     assert done.returncode == 0, done.stderr
     assert "time.get_current_time(" in done.stdout
-    assert [call["arguments"] for call in home.events("shop", "call")] == [{"sku": "SENCHA", "quantity": 2}] * 2
+    orders = [call["arguments"] for call in home.events("shop", "call") if call["name"] == "place_order"]
+    assert orders == [{"sku": "SENCHA", "quantity": 2}] * 2
 
 
 def test_every_config_loads_without_a_warning(tmp_path, monkeypatch):
