@@ -55,7 +55,7 @@ LIMIT_ROWS = {
     "Calls waiting for a modern client's answer": "WAITING_CALLS ANSWER_SECONDS",
     "Arguments shown for confirmation": "CONFIRMED_CHARS",
     "One text in a definition": "SCANNED_CHARS",
-    "Logged arguments, query": "LOGGED_ARGUMENT_CHARS",
+    "Logged arguments, reason, query": "LOGGED_ARGUMENT_CHARS LOGGED_REASON_CHARS",
     "The log": "LOG_ENTRIES",
     "A script": "SCRIPT_CHARS SCRIPT_SECONDS LONGEST_SCRIPT_SECONDS SCRIPT_MEMORY_BYTES",
     "A script's calls": "SCRIPT_CALLS SCRIPT_PARALLEL_CALLS SCRIPT_BACKLOG_BYTES",
