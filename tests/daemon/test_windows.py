@@ -6,8 +6,13 @@ import shutil
 import sys
 
 import psutil
+import pytest
 from support.helpers import SERVERS, hit_ids, tool
 from support.windows import Window, daemon_pids, is_gone, wait_until
+
+from toolsift import limits
+from toolsift.config import secrets
+from toolsift.errors import ConfigError
 
 KEYWORDS = {"search": {"semantic": False}}
 
@@ -89,7 +94,10 @@ def test_per_window_false_shares_a_server_only_where_launch_folder_and_roots_agr
         assert a.call("chat.roots") == b.call("chat.roots") == json.dumps({"roots": [{"uri": "file:///one"}]})
         a.roots = ["file:///moved"]
         a.send(method="notifications/roots/list_changed")
-        wait_until(lambda: "moved" in a.call("chat.roots"))
+        daemon, uri = psutil.Process(daemon_pids(home)[0]), "toolsift://chat/note://a"
+        before = set(daemon.children())
+        wait_until(lambda: a.reply(a.start("resources/read", uri=uri)) and set(daemon.children()) - before)
+        assert "moved" in a.call("chat.roots")
         assert "file:///one" in b.call("chat.roots")
 
         a.close()
@@ -97,6 +105,20 @@ def test_per_window_false_shares_a_server_only_where_launch_folder_and_roots_agr
         assert pids()[0] == first
         b.close()
         assert is_gone(first)
+
+
+def test_each_window_hears_once_that_a_shared_server_has_failed(home):
+    program = shutil.copy(SERVERS / "replay.py", home.folder / "server.py")
+    (home.folder / "tools.json").write_text(json.dumps({"tools": [tool("echo")]}))
+    server = {"command": sys.executable, "args": ["-S", str(program), "tools.json", str(home.folder / "s.journal")]}
+    home.configure({"s": server}, perWindow=False, **KEYWORDS)
+    with Window(home) as a, Window(home) as b:
+        assert a.call("s.echo") == b.call("s.echo")
+        program.unlink()
+        psutil.Process(pid := home.events("s", "start")[-1]["pid"]).kill()
+        wait_until(lambda: is_gone(pid) and "could not start" in a.text(a.start_call("s.echo")))
+        wait_until(lambda: "could not start" in b.stderr)
+    assert [one.stderr.count("could not start") for one in (a, b)] == [1, 1]
 
 
 def test_windows_that_start_together_make_one_daemon_and_list_each_server_once(home):
@@ -143,6 +165,15 @@ def test_a_slow_keyring_or_a_broken_config_holds_up_no_other_window(home):
         waiting.call("slow.echo")
         assert home.events("slow", "start")[0]["env"]["KEY"] == "from-the-keyring"
         assert len(daemon_pids(home)) == 1
+
+
+def test_a_keyring_that_never_answers_is_given_up(home, monkeypatch):
+    (home.folder / "keyring.py").write_text("import time; time.sleep(600)")
+    home.config.with_name("secrets.json").write_text(json.dumps({"secrets": {"KEY": {"setAt": 1}}}))
+    monkeypatch.setenv("TOOLSIFT_HOME", str(home.config.parent))
+    monkeypatch.setattr(limits, "KEYRING_SECONDS", 0.2)
+    with pytest.raises(ConfigError, match=r"cannot be read here \(TimeoutExpired\)"):
+        secrets.get("KEY", home.env | {"PYTHONPATH": str(home.folder)})
 
 
 def test_a_keyring_that_had_no_value_is_asked_again_for_the_next_window(home):

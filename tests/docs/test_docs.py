@@ -69,6 +69,7 @@ LIMIT_ROWS = {
     "The daemon with no client": "DAEMON_IDLE_SECONDS",
     "A shell session with no command": "SESSION_IDLE_SECONDS",
     "Waiting for the daemon": "DAEMON_ANSWER_SECONDS DAEMON_START_SECONDS",
+    "Waiting for the keyring": "KEYRING_SECONDS",
     "The daemon's log": "DAEMON_LOG_BYTES",
 }
 UNITS = {"": 1, " MiB": 2**20, " minutes": 60}

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from toolsift import limits
 from toolsift.config import paths
 from toolsift.config.files import locked, read_text, write_atomically
 from toolsift.errors import ConfigError
@@ -96,8 +97,15 @@ def _read_keyring(name: str, environment: Mapping[str, str]) -> str | None:
     """In a process of its own, since the library finds the keyring by variables, which are the window's."""
     try:
         command = [sys.executable, "-P", "-c", _READ_KEYRING, _service(), name]
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-        answer = json.loads(done.stdout.splitlines()[-1])
+        # Without a limit, a prompt that nobody answers would keep the daemon long after its window has gone.
+        output = subprocess.check_output(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=limits.KEYRING_SECONDS,
+        )
+        answer = json.loads(output.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError) as error:
         answer = {"error": type(error).__name__}
     if "error" in answer:

@@ -20,7 +20,7 @@ async def send(
     while True:
         tries_left -= 1
         server = request.workspace.server(server_name)
-        if not (server.entry.settings.shared and (upstream := server.upstream()).running):
+        if not (server.entry.per_window and server.entry.settings.shared and (upstream := server.upstream()).running):
             upstream = await server.start(request.owner)
         try:
             result = await attempt(upstream)

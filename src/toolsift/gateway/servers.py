@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
@@ -68,6 +69,8 @@ class ServerContext:
     """For a workspace that only looks at its servers, as the dashboard's does."""
     changes: Signal = field(default_factory=Signal)
     listeners: list[Listener] = field(default_factory=list)
+    logging_context: Context = field(default_factory=copy_context)
+    """It decides whose stderr a line reaches. A shared upstream runs in that of the window that started it."""
 
     async def notify(self, server: str, owner: str | None, method: str, params: Json) -> None:
         for listener in list(self.listeners):
@@ -277,7 +280,7 @@ class Server:
     async def failed(self, error: UpstreamError) -> None:
         failure = UpstreamError(masked(error.message), step=error.step, details=masked(error.details))
         if str(failure) != str(self.failure):
-            logger.info("%s", failure.worded(FOR_TERMINAL))
+            self._context.logging_context.run(logger.info, "%s", failure.worded(FOR_TERMINAL))
         self.failure = failure
         self.note("start failed", failure)
 
