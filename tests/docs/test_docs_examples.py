@@ -15,6 +15,7 @@ from support.helpers import DEADLINE, ROOT, ask, tool
 from support.pages import PAGES, blocks
 
 from toolsift.cli import main
+from toolsift.config import secrets
 from toolsift.config.load import from_text
 from toolsift.demo.shop import shop
 from toolsift.demo.tour import example_config
@@ -90,9 +91,13 @@ def test_the_commands_run_in_the_order_of_their_pages(home):
 
 def test_every_config_loads_without_a_warning(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples" / "workflows", tmp_path / "workflows")
+    monkeypatch.setenv("TOOLSIFT_HOME", str(tmp_path))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     for name, text in blocks("json", "jsonc"):
         for variable in re.findall(r"\$\{([A-Z_]+)\}", text):
             monkeypatch.setenv(variable, "a-value-for-the-docs")
+        for secret in re.findall(r"\$\{secret:(\w+)\}", text):
+            secrets.put(secret, "a-value-for-the-docs")
         config = from_text(text, tmp_path / f"{name}.json", tmp_path, os.environ)
         assert not config.warnings and not [entry.problem for entry in config.servers.values() if entry.problem]
         assert config.settings.model_extra.keys() <= {"$schema"}, name  # the loader lets a client's own keys pass
