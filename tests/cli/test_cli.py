@@ -127,7 +127,7 @@ def test_help_imports_nothing_heavy(home):
 
 
 def test_the_public_names():
-    assert sorted(toolsift.__all__) == ["Hit", "ToolIndex", "ToolsiftError", "__version__"]
+    assert sorted(toolsift.__all__) == ["Hit", "Result", "ToolIndex", "Toolbox", "ToolsiftError", "__version__"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
