@@ -28,8 +28,11 @@ class Roots:
         self._asked = False
         self._until = 0.0
 
-    async def answer(self) -> Json:
+    async def answer(self, *, during_call: bool) -> Json:
+        """A server that asks during a call wants them for that call, and the next one need not wait."""
         self._asked, self.outdated = True, False
+        if during_call and not self.under_way:
+            return await self._upstream.roots()
         answered = self._expect(_ANSWER_SECONDS)
         try:
             return await self._upstream.roots()

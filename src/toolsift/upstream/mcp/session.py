@@ -184,7 +184,7 @@ class Session:
         if method == "ping":
             return {}
         if method == "roots/list":
-            return await self.roots.answer()
+            return await self.roots.answer(during_call=self.busy)
         if method not in ("elicitation/create", "sampling/createMessage"):
             raise RpcError(METHOD_NOT_FOUND, "Method not found", method)
         task = as_object(params.pop("_meta", None)).get(RELATED_TASK)
