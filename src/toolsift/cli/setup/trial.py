@@ -15,6 +15,7 @@ from toolsift.config.address import Endpoint
 from toolsift.config.load import Config
 from toolsift.gateway.workspace import Workspace
 from toolsift.shell import progress
+from toolsift.upstream.http_client import client_options
 from toolsift.upstream.oauth import Login
 from toolsift.wording import FOR_TERMINAL
 
@@ -69,7 +70,7 @@ async def _offers_login(endpoint: Endpoint) -> bool:
     url = urlsplit(endpoint.url)
     if endpoint.headers or url.query:  # it has a key instead
         return False
-    async with httpx2.AsyncClient(timeout=_PROBE_SECONDS) as client:
+    async with httpx2.AsyncClient(**client_options(endpoint.environment) | {"timeout": _PROBE_SECONDS}) as client:
         for path in dict.fromkeys((url.path.rstrip("/"), "")):
             with suppress(httpx2.HTTPError, ValueError):
                 address = f"{url.scheme}://{url.netloc}/.well-known/oauth-protected-resource{path}"
