@@ -27,6 +27,8 @@ class Watcher:
         self._connection = connection
         self._upstream = upstream
         self._subscriptions = upstream.subscriptions
+        self._inherited = list(upstream.subscriptions)
+        """Those of earlier sessions. A newer one is sent by whoever makes it."""
         self._latest = Listing(connection, Catalog())
         self._unfinished = anyio.Event()
         self._read_at, self._expires = 0.0, math.inf
@@ -126,7 +128,7 @@ class Watcher:
                     await self._report(catalog, False)
 
     async def _subscribe_again(self) -> None:
-        for uri in list(self._subscriptions):
+        for uri in self._inherited:
             with suppress(UpstreamError):
                 await self.subscription_changed(uri)
 
