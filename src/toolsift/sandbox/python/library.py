@@ -18,7 +18,6 @@ from typing import Any
 
 _OFFERED = {
     "ast": "literal_eval",
-    "builtins.str": "maketrans",
     "calendar": "monthrange isleap weekday monthcalendar timegm",
     "datetime": "datetime timedelta",
     "datetime.datetime": "now fromtimestamp combine replace astimezone dst",

@@ -91,7 +91,7 @@ def _plain(value, seen, depth=0):
     elif hasattr(plain, "__dataclass_fields__"):
         plain = _plain({name: getattr(plain, name) for name in plain.__dataclass_fields__}, seen, depth)
     elif hasattr(plain, "shown_as_text"):
-        plain = str(plain)
+        plain = list(plain) if hasattr(plain, "geturl") else str(plain)
     seen[id(value)] = (plain, value)
     return plain
 

@@ -1,6 +1,10 @@
 # mypy: ignore-errors
 # ruff: noqa: B034, F821, N801, N816
-"""The part of the prelude that stands in for the standard library. `_library` has real CPython do the work."""
+"""The part of the prelude that stands in for the standard library. `_library` has real CPython do the work.
+
+Monty cannot wait for CPython inside a special method or an `itertools` callback. So the usual cases of patterns and
+URLs, which scripts do use there, are worked out here.
+"""
 
 import copy as _copy
 import datetime as _datetime
@@ -55,7 +59,8 @@ def _received(value):
 def _library(_name, *given, **named):
     def sent(value):
         if _is_zoned(value):
-            return {"$object": _zones[id(value)][1] if id(value) in _zones else value.handle}
+            handle = _zones[id(value)][1] if id(value) in _zones else value.handle
+            return tuple(value) if handle is None else {"$object": handle}
         return _whole(value)
 
     given, named = [sent(value) for value in given], {key: sent(value) for key, value in named.items()}
@@ -104,8 +109,14 @@ class _re__Pattern:
         return repr(self.native)
 
     def is_native(self, string, repeats):
-        differs = self.is_ascii or (repeats and self.may_be_empty) or (self.has_end and string[-1:] == "\n")
-        return not differs or not isinstance(string, str)
+        if not isinstance(string, str):
+            return True
+        if self.is_ascii or (self.has_end and string[-1:] == "\n"):
+            return False
+        # Monty skips only an empty match that touches another match.
+        return not (repeats and self.may_be_empty) or not (
+            self.may_prefer_empty or self.native.sub("", string) != string
+        )
 
     def method(self, name):
         def match(string, *given, **named):
@@ -126,13 +137,16 @@ class _re__Pattern:
         return "".join(parts) + string[end:], len(parts) // 2
 
     def sub(self, repl, string, count=0):
+        if isinstance(repl, str) and "\\\\" not in repl:
+            repl = repl.replace(r"\n", "\n").replace(r"\r", "\r").replace(r"\t", "\t")
         shows_empty = repl or self.may_prefer_empty  # Otherwise an empty match is replaced by nothing.
-        if isinstance(repl, str) and self.is_native(string, shows_empty) and not _re.search(r"\\[^1-9]|\\\d\d", repl):
+        if isinstance(repl, str) and self.is_native(string, shows_empty) and not _re.search(_ODD_ESCAPE, repl):
             # Monty takes `\1_` for a group called `1_`.
             return self.native.sub(_re.sub(r"\\(\d)", r"\\g<\g<1>>", repl) if "\\" in repl else repl, string, count)
         return self.subn(repl, string, count)[0]
 
 
+_ODD_ESCAPE = r"\\(?![1-9](?!\d)|g<[1-9]>)"
 _patterns = {}
 _re__VERBOSE = 64
 _re__X = 64
@@ -173,6 +187,76 @@ def _re__subn(pattern, repl, string, count=0, flags=0):
     return _re__compile(pattern, flags).subn(repl, string, count)
 
 
+# URLs
+
+_USUAL_URL = r"(?:([a-z]+)://(([A-Za-z0-9.-]+)(?::([0-9]{1,4}))?))?(/[^?#;\s]*)?(?:\?([^#\s]*))?(?:#(\S*))?"
+
+
+def _url_parser(name, kind, fields):
+    def parse(url, *given, **named):
+        found = isinstance(url, str) and not (given or named or url.startswith("//")) and _re.fullmatch(_USUAL_URL, url)
+        if not found:
+            return _library(name, url, *given, **named)
+        scheme, netloc, host, port, path, query, fragment = [part or "" for part in found.groups()]
+        parts = {"scheme": scheme, "netloc": netloc, "path": path, "params": "", "query": query, "fragment": fragment}
+        parts = {field: parts[field] for field in fields.split()}
+        text = f"{kind}({', '.join([f'{field}={part!r}' for field, part in parts.items()])})"
+        more = {
+            "hostname": host.lower() or None,
+            "port": int(port) if port else None,
+            "username": None,
+            "password": None,
+        }
+        facts = {"$object": None, "attributes": parts | more, "methods": [], "items": list(parts.values())}
+        parsed = _Object(facts | {"str": text, "repr": text})
+        for method in ("geturl", "_replace"):
+            setattr(parsed, method, lambda method=method, **named: _library(method, _library(name, url), **named))
+        return parsed
+
+    return parse
+
+
+_urllib__parse__urlparse = _url_parser(
+    "urllib.parse.urlparse", "ParseResult", "scheme netloc path params query fragment"
+)
+_urllib__parse__urlsplit = _url_parser("urllib.parse.urlsplit", "SplitResult", "scheme netloc path query fragment")
+
+
+def _urllib__parse__quote(string, safe="/", *given, **named):
+    if given or named or not (isinstance(string, str) and isinstance(safe, str)):
+        return _library("urllib.parse.quote", string, safe, *given, **named)
+    kept = {each for each in string if each.isascii() and (each.isalnum() or each in "_.-~" + safe)}
+    return "".join([chr(byte) if chr(byte) in kept else f"%{byte:02X}" for byte in string.encode()])
+
+
+def _urllib__parse__quote_plus(string, safe="", *given, **named):
+    return _urllib__parse__quote(string, safe + " ", *given, **named).replace(" ", "+")
+
+
+def _urllib__parse__urlencode(query, *given, **named):
+    if given or named or not isinstance(query, dict):
+        return _library("urllib.parse.urlencode", query, *given, **named)
+    pairs = [[part if isinstance(part, bytes) else str(part) for part in pair] for pair in query.items()]
+    return "&".join(["=".join([_urllib__parse__quote_plus(part) for part in pair]) for pair in pairs])
+
+
+def _urllib__parse__unquote(string, *given, **named):
+    if given or named or not isinstance(string, str):
+        return _library("urllib.parse.unquote", string, *given, **named)
+    parts = _re.findall(r"(?s)((?:%[0-9a-fA-F]{2})+)|(.[^%]*)", string)
+    return "".join([text or bytes.fromhex(run.replace("%", "")).decode("utf-8", "replace") for run, text in parts])
+
+
+def _urllib__parse__parse_qs(qs, *given, **named):
+    if given or named or not isinstance(qs, str):
+        return _library("urllib.parse.parse_qs", qs, *given, **named)
+    found = {}
+    for key, _, value in [pair.partition("=") for pair in qs.replace("+", " ").split("&")]:
+        if value:
+            found.setdefault(_urllib__parse__unquote(key), []).append(_urllib__parse__unquote(value))
+    return found
+
+
 # Text and data. A tool's text arrives parsed if it is JSON or a Python literal, so parsing it again gives it back.
 
 
@@ -188,8 +272,11 @@ def _evaluable(text):
     return repr(text) if isinstance(text, (dict, list)) else text
 
 
-def _method__maketrans(owner, *given):
-    return _library("builtins.str.maketrans", *given)
+def _method__maketrans(owner, old, new="", dropped=""):
+    if not isinstance(old, dict) and len(old) != len(new):
+        raise ValueError("the first two maketrans arguments must have equal length")
+    table = old if isinstance(old, dict) else {old[at]: ord(new[at]) for at in range(len(old))} | dict.fromkeys(dropped)
+    return {ord(key) if isinstance(key, str) else key: value for key, value in table.items()}
 
 
 def _method__translate(owner, table):
@@ -206,8 +293,40 @@ def _method__isocalendar(owner):
     return week(*[int(part) for part in owner.strftime("%G %V %u").split()])
 
 
+def _method__relative_to(owner, other):
+    start = _pathlib.Path(other).parts
+    if owner.parts[: len(start)] != start or (owner.is_absolute() and not start):
+        raise ValueError(f"{str(owner)!r} is not in the subpath of {str(other)!r}")
+    return _pathlib.Path(*owner.parts[len(start) :])
+
+
+def _of_many_sets(combine):
+    def method(owner, *others):
+        combined, *others = others if isinstance(owner, type) else [owner, *others]
+        for other in others:
+            combined = combine(combined, other)
+        return combined if others else combined.copy()
+
+    return method
+
+
+_method__union = _of_many_sets(lambda one, other: one.union(other))
+_method__intersection = _of_many_sets(lambda one, other: one.intersection(other))
+_method__difference = _of_many_sets(lambda one, other: one.difference(other))
+
+
+def _pprint__pformat(value, *given, **layout):
+    """A Counter or a dataclass would reach CPython as something else. One that fits on a line is shown as it is."""
+    bare = _re.sub(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"|datetime\.\w+|(?:frozen)?set\(""", "", repr(value))
+    if not _re.search(r"\w\(", bare):
+        return _library("pprint.pformat", value, *given, **layout)
+    if given or layout or len(repr(value)) > 80 or ("{" in bare and not bare[0].isalpha()):
+        raise NotImplementedError("Here pprint takes only plain data. Use print().")
+    return repr(value)
+
+
 def _pprint__pprint(value, **layout):
-    print(_library("pprint.pformat", value, **layout))
+    print(_pprint__pformat(value, **layout))
 
 
 def _operator__itemgetter(*keys):
