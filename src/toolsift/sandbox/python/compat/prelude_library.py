@@ -101,6 +101,7 @@ class _re__Pattern:
         without_tests = _re.sub(r"\\[bB]|(?<!\\)\(\?<?[=!](?:\\.|[^()\\])*\)", "(?:)", pattern.replace("\\\\", "x"))
         self.may_be_empty = _re.match(without_tests, "", flags)
         self.is_usual = not (self.is_ascii or self.has_end or self.may_be_empty)
+        self.before_newline = None
         self.may_prefer_empty = _re.search(r"[*?}]\?|\|", pattern)
         for name in ("search", "match", "fullmatch", "findall", "finditer", "split"):
             setattr(self, name, self.method(name))
@@ -108,27 +109,34 @@ class _re__Pattern:
     def __repr__(self):
         return repr(self.native)
 
-    def is_native(self, string, repeats):
+    def native_for(self, string, repeats):
+        """Monty's pattern that matches this string as CPython would, if there is one."""
+        native = self.native
         if not isinstance(string, str):
-            return True
-        if self.is_ascii or (self.has_end and string[-1:] == "\n"):
-            return False
+            return native
+        if self.has_end and string[-1:] == "\n":
+            # Looking ahead makes Monty backtrack, which it gives up on in a long text.
+            if len(string) > 500 or _re.search(r"\(\?[a-z]*[mx]", self.pattern) or self.flags & _re__X:
+                return None
+            native = self.before_newline = self.before_newline or _re.compile(_anchored(self.pattern), self.flags & ~32)
         # Monty skips only an empty match that touches another match.
-        return not (repeats and self.may_be_empty) or not (
-            self.may_prefer_empty or self.native.sub("", string) != string
-        )
+        if self.is_ascii or (
+            repeats and self.may_be_empty and (self.may_prefer_empty or native.sub("", string) != string)
+        ):
+            return None
+        return native
 
     def method(self, name):
         def match(string, *given, **named):
-            if given or named or not self.is_native(string, name in ("findall", "finditer", "split")):
+            if given or named or not (native := self.native_for(string, name in ("findall", "finditer", "split"))):
                 return _library(name, _library("re.compile", self.pattern, self.flags & ~32), string, *given, **named)
-            return iter(native(self.native, string)) if name == "finditer" else native(self.native, string)
+            return iter(apply(native, string)) if name == "finditer" else apply(native, string)
 
-        native = eval(f"lambda pattern, string: pattern.{name}(string)")
+        apply = eval(f"lambda pattern, string: pattern.{name}(string)")
         return match
 
     def subn(self, repl, string, count=0):
-        if isinstance(repl, str) and ("\\" in repl or not self.is_native(string, True)):
+        if isinstance(repl, str) and ("\\" in repl or not self.native_for(string, True)):
             return _library("re.subn", self.pattern, repl, string, count=count, flags=self.flags & ~32)
         parts, end = [], 0
         for match in list(self.finditer(string))[: count or None]:
@@ -140,13 +148,19 @@ class _re__Pattern:
         if isinstance(repl, str) and "\\\\" not in repl:
             repl = repl.replace(r"\n", "\n").replace(r"\r", "\r").replace(r"\t", "\t")
         shows_empty = repl or self.may_prefer_empty  # Otherwise an empty match is replaced by nothing.
-        if isinstance(repl, str) and self.is_native(string, shows_empty) and not _re.search(_ODD_ESCAPE, repl):
+        is_simple = isinstance(repl, str) and not _re.search(r"\\(?![1-9](?!\d)|g<[1-9]>)", repl)
+        if is_simple and (native := self.native_for(string, shows_empty)):
             # Monty takes `\1_` for a group called `1_`.
-            return self.native.sub(_re.sub(r"\\(\d)", r"\\g<\g<1>>", repl) if "\\" in repl else repl, string, count)
+            return native.sub(_re.sub(r"\\(\d)", r"\\g<\g<1>>", repl) if "\\" in repl else repl, string, count)
         return self.subn(repl, string, count)[0]
 
 
-_ODD_ESCAPE = r"\\(?![1-9](?!\d)|g<[1-9]>)"
+def _anchored(pattern):
+    """CPython's `$` also matches before a closing newline."""
+    parts = _re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", pattern)
+    return "".join([r"(?=\n?\z)" if part == "$" else part for part in parts])
+
+
 _patterns = {}
 _re__VERBOSE = 64
 _re__X = 64
@@ -176,7 +190,8 @@ _re__finditer = _re_function("finditer")
 
 def _re__split(pattern, string, maxsplit=0, flags=0):
     rule = _re__compile(pattern, flags)
-    return _re.split(rule.native, string, maxsplit) if rule.is_native(string, True) else rule.split(string, maxsplit)
+    native = rule.native_for(string, True)
+    return _re.split(native, string, maxsplit) if native else rule.split(string, maxsplit)
 
 
 def _re__sub(pattern, repl, string, count=0, flags=0):
@@ -355,36 +370,6 @@ def _heapq__nlargest(n, iterable, key=None):
 
 def _heapq__nsmallest(n, iterable, key=None):
     return _sorted(_whole(iterable), key=key)[: max(n, 0)]
-
-
-def _heapq__heappush(heap, item):
-    heap.append(item)
-    _rise(heap, len(heap) - 1, 0)
-
-
-def _heapq__heappop(heap):
-    heap[0], heap[-1] = heap[-1], heap[0]
-    least = heap.pop()
-    _sink(heap, 0)
-    return least
-
-
-def _heapq__heapify(heap):
-    for at in range(len(heap) // 2 - 1, -1, -1):
-        _sink(heap, at)
-
-
-def _rise(heap, at, top):
-    while at > top and heap[at] < heap[parent := (at - 1) // 2]:
-        heap[at], heap[parent], at = heap[parent], heap[at], parent
-
-
-def _sink(heap, top):
-    at = top
-    while (child := 2 * at + 1) < len(heap):
-        child += child + 1 < len(heap) and not heap[child] < heap[child + 1]
-        heap[at], heap[child], at = heap[child], heap[at], child
-    _rise(heap, at, top)
 
 
 def _itertools__chain(*parts):
