@@ -30,6 +30,7 @@ RESULTS = {
     "rows": says(repr(LEADS[:2])),
     "prose": says("No rows were found."),
     "log": says(LOG),
+    "crlf": says(LOG.replace("\n", "\r\n")),
     "medium": says(LOG[:10_000], structuredContent={"content": LOG[:10_000], "path": "app.log"}),
     "picture": says("A cat.", IMAGE, structuredContent={"image": IMAGE}),
     "attachment": says("See the data.", structuredContent={"name": "a.png", "data": IMAGE["data"], "size": 7}),
@@ -81,6 +82,8 @@ async def test_reading_small_pieces(client):
             await read(grep=pattern)
     with pytest.raises(RequestError, match="cannot be negative"):
         await read(limit=-1)
+    stored = id_in(await answer(client, "s.crlf"))
+    assert "error line 507\n[toolsift]" in await read(grep="line 507$", context=0)
 
 
 async def test_previews_show_what_a_script_gets_and_nothing_twice(client):
@@ -109,6 +112,8 @@ async def test_scripts_can_use_what_tools_return_and_are_shown_it(client):
         "(await s.rows()).split('\"')[1]",
     ):
         assert await run(code) == "it's due"
+    assert await run("text = await s.rows()\ntext.count('note'), len(text)") == f"[2,{len(repr(LEADS[:2]))}]"
+    assert await run("text = await s.rows()\ntext[:6] + '...'") == "[{'id'..."
     for code in (
         "for _, row in ipairs(s.rows():await()) do return row.note end",
         "return s.rows():await():match('\"(.*)\"')",

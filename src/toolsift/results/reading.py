@@ -123,7 +123,7 @@ def _context(text: str, start: int, end: int, lines: int | None, budget: int) ->
     reach = _NEAR_CHARS if lines is None else min(_LINE_CHARS * (lines + 1), max(budget, _NEAR_CHARS))
     kept = 2 if lines is None else lines + 1
     before, after = text[max(start - reach, 0) : start].split("\n"), text[end : end + reach].split("\n")
-    return start - len("\n".join(before[-kept:])), end + len("\n".join(after[:kept]))
+    return start - len("\n".join(before[-kept:])), end + len("\n".join(after[:kept]).removesuffix("\r"))
 
 
 def _repeats(pattern: str) -> int:
