@@ -70,7 +70,9 @@ async def _offers_login(endpoint: Endpoint) -> bool:
     url = urlsplit(endpoint.url)
     if endpoint.headers or url.query:  # it has a key instead
         return False
-    async with httpx2.AsyncClient(**client_options(endpoint.environment) | {"timeout": _PROBE_SECONDS}) as client:
+    options = client_options(endpoint.environment)
+    options["timeout"] = _PROBE_SECONDS
+    async with httpx2.AsyncClient(**options) as client:
         for path in dict.fromkeys((url.path.rstrip("/"), "")):
             with suppress(httpx2.HTTPError, ValueError):
                 address = f"{url.scheme}://{url.netloc}/.well-known/oauth-protected-resource{path}"
