@@ -48,6 +48,7 @@ LEAST_ANSWERED = 0.5
 """A gateway that failed every call would break no other rule."""
 MOST_SLOWDOWN, MOST_KEPT = 20, 0.2
 ROW_BYTES = 40
+STORED = re.compile(r"\br_[\w-]{8,}")
 ANSWERS = {"never": "limit", "path": "price|limit", "argument": "ignored", "": "stored as r_"}
 """What a heavy request must be answered with, by a word of its kind."""
 
@@ -285,10 +286,7 @@ def kill_daemon(options):
 def heavy_requests(window, size):
     """For each kind, the requests to send at once. They are written out beforehand, which would hold up the timing."""
     rows, is_full = size // ROW_BYTES, size > 2**20
-    letters, table = (
-        re.search(r"r_[\w-]+", window.call("alpha.read", **arguments))[0]
-        for arguments in ({"do": "large", "size": 200_000}, {"do": "rows", "count": rows})
-    )
+    letters = STORED.search(window.call("alpha.read", do="large", size=200_000))[0]
     argument = call_line(0, "alpha.read", do="ignore", value=[]).replace(
         b"[]", b"[%s]" % b",".join(b'{"id":%d,"name":"abc","price":1.5}' % number for number in range(rows))
     )
@@ -301,7 +299,7 @@ def heavy_requests(window, size):
         "An error of rows": [call_line(0, "alpha.read", do="rows", count=rows, error=True)],
         "An argument of text": [call_line(0, "alpha.read", do="ignore", value="x" * size)],
         "An argument of rows": [argument],
-        "A path into the rows": [call_line(0, "read_result", id=table, path="$.rows[-1]")],
+        "A path into the rows": [call_line(0, "read_result", id="LATEST", path="$.rows[-1]")],
         "Greps that never end": [call_line(key, "read_result", id=letters, grep=pattern) for key in range(2)],
         "Scripts that never end": [call_line(key, "execute_code", **loop) for key in range(limits.PARALLEL_SCRIPTS)],
     }
@@ -318,14 +316,16 @@ def small_calls(window, until):
 
 
 def heavy_beside_small(options):
-    figures, loaded = {}, []
+    figures, loaded, stored = {}, [], [""]
     with staged(2, options.seconds) as stage, ThreadPoolExecutor(1) as pool:
         (small, heavy), daemon = stage.windows, stage.daemon
 
         def send(requests):
             for request in requests:
-                heavy.send(request)
-            return [heavy.reply()[1] for _ in requests]
+                heavy.send(request.replace(b"LATEST", stored[-1].encode()) if len(request) < 200 else request)
+            answers = [heavy.reply()[1] for _ in requests]
+            stored.extend(STORED.findall(answers[0]))
+            return answers
 
         def mebibytes():
             return sum(p.memory_info().rss for p in (daemon, psutil.Process(heavy.process.pid))) / 2**20

@@ -32,11 +32,14 @@ def give_back() -> None:
     _ask_glibc("malloc_trim", 0)
 
 
-def settle() -> None:
-    """Call it every few seconds. Once a burst of allocation has died down, it gives back what that left behind.
+def collect() -> None:
+    """Only a full collection empties the interpreter's free lists, and each object on them pins a megabyte."""
+    gc.collect()
+    give_back()
 
-    Only a full collection empties the interpreter's free lists, and each object on them pins a megabyte around it.
-    """
+
+def settle() -> None:
+    """Call it every few seconds. Once a burst of allocation has died down, it gives back what that left behind."""
     if sys.platform != "win32":
         import resource
 
@@ -45,8 +48,7 @@ def settle() -> None:
         _faults["seen"] = faults
         if in_all > _BURST_PAGES and lately < in_all / 4:
             _faults["settled"] = faults
-            gc.collect()
-    give_back()
+            collect()
 
 
 def _ask_glibc(function: str, *arguments: int) -> None:

@@ -50,6 +50,8 @@ class Session:
         params = params if isinstance(params, dict) else {}
         if method in ("initialize", "notifications/initialized", "logging/setLevel"):
             self._state[method] = message
+        elif method == "tools/call":
+            params.pop("arguments", None)  # A call is never sent again, and they may be large.
         elif method == "resources/subscribe":
             self._state[method, str(params.get("uri"))] = message
         elif method == "resources/unsubscribe":

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from toolsift import limits
+from toolsift import limits, memory
 from toolsift.relay.link import GOODBYE, STDERR, Link, RefusedError, UnavailableError, connect, is_wanted, show
 from toolsift.relay.session import Session, failure
 
@@ -18,8 +18,8 @@ _MODES = (None, "search", "direct", "auto", "code")
 _SHORT_LIFE_SECONDS, _MOST_SHORT_LIVES = 2, 5
 """After that many daemons in a row have died that soon, the window gets a process of its own."""
 _GOODBYE_SECONDS, _STUCK_SECONDS = 10, 0.5
-_BUFFER_BYTES = 2**16
 _NOT_RUN = "toolsift cannot start again, so this was not run."
+_BUFFER_BYTES, _LONG_LINE_BYTES = 2**16, 2**20
 
 
 def relay_if_possible(arguments: list[str]) -> bool:
@@ -133,6 +133,9 @@ class Relay:
             with suppress(OSError), os.fdopen(os.dup(0), "rb", _BUFFER_BYTES) as source:
                 while line := source.readline(limits.MESSAGE_BYTES):
                     self._forward(line)
+                    if len(line) > _LONG_LINE_BYTES:
+                        del line
+                        memory.collect()
         except KeyboardInterrupt:
             signalled = True
         self._ending = True
