@@ -11,6 +11,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from contextvars import ContextVar
 
+_SPARE = 192
+"""For the servers that start at once, which all look before any has opened its pipes."""
 _MOST = (65_536, 10_240)
 """macOS refuses more than the second, even where its hard limit is infinite."""
 
@@ -30,14 +32,14 @@ for_servers = ContextVar("open files", default=_AT_START)
 
 
 def make_room() -> None:
-    """Raise the limit once half is used. Until then, servers simply inherit it."""
+    """Raise the limit well before it is reached. Until then, servers simply inherit it."""
     if sys.platform == "win32" or not 0 < (soft := soft_limit()) < _MOST[0]:
         return
     import resource
 
     with suppress(OSError):
         os.close(lowest_free := os.open(os.devnull, os.O_RDONLY))
-        if lowest_free < soft // 2:
+        if lowest_free < min(soft // 2, soft - _SPARE):
             return
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     for most in _MOST:

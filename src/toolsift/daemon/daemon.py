@@ -51,8 +51,13 @@ class Daemon:
 
             async def accept() -> None:
                 open_files.make_room()
-                link, _ = await asyncio.get_running_loop().sock_accept(self._listener.socket)
-                tasks.start(self._serve, gateway, sessions, link)
+                try:
+                    link, _ = await asyncio.get_running_loop().sock_accept(self._listener.socket)
+                except OSError as error:
+                    log.own_log.warning("A client has to wait: %s.", open_files.shortage(error) or error)
+                    await anyio.sleep(_CHECK_SECONDS)
+                else:
+                    tasks.start(self._serve, gateway, sessions, link)
 
             async with background_tasks() as accepting:
                 accepting.repeat(accept)

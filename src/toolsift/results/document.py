@@ -27,6 +27,11 @@ def exceeds(result: Json, budget: int) -> bool:
         return True
     if (structured := result.get("structuredContent")) is None:
         return False
+    if large_json.is_large(structured) and not any(map(is_media, result["content"])):
+        # If its beginning is far more than a copy of the text could be, the rest need not be written out.
+        beginning = large_json.beginning(structured, 8 * budget)
+        if tokens.exceeds(large_json.dumps(beginning, compact_json), 4 * budget):
+            return True
     both = "\n".join([*texts, large_json.dumps(structured, compact_json)])
     return tokens.exceeds(both, budget) and tokens.exceeds(whole_text(result), budget)
 
