@@ -120,12 +120,25 @@ def test_what_cannot_stay_data_is_refused(arguments, reason):
         built(posting(*declared, path="/x/{p}"), arguments)
 
 
-def test_a_slash_in_a_value_is_sent_unless_it_spells_another_operation():
-    paths = {"/branches/{name}": {"get": operation("branch")}, "/branches/{name}/keys": {"get": operation("keys")}}
-    api = converted(spec(paths)).api
-    request.refuse_other_routes(api, api.operations["branch"], {"name": "feature/x"})
-    with pytest.raises(RequestError, match="Call keys"):
-        request.refuse_other_routes(api, api.operations["branch"], {"name": "main/keys"})
+def test_a_path_argument_is_sent_unless_it_spells_another_operation():
+    routes = {"branch": "{name}", "keys": "{name}/keys", "all": "all", "me": "@me/", "tag": "tags/{tag}"}
+    paths = {f"/branches/{route}": {"get": operation(name)} for name, route in routes.items()}
+    api = converted(spec(paths | {"/branches/new": {"post": operation("new")}})).api
+    for value in ("feature/x", "main", "new", "v1..v2", "a/.b"):
+        request.refuse_other_routes(api, api.operations["branch"], {"name": value})
+    # Neither of these two routes is the more literal, so the caller's choice stands.
+    request.refuse_other_routes(api, api.operations["tag"], {"tag": "keys"})
+    for value, reason in {
+        "main/keys": "Call keys",
+        "main//keys/": "Call keys",
+        "all": "Call all",
+        "ALL/": "Call all",
+        "@me": "Call me",
+        "x/../../admin": "would name another path",
+        "./all": "would name another path",
+    }.items():
+        with pytest.raises(RequestError, match=reason):
+            request.refuse_other_routes(api, api.operations["branch"], {"name": value})
 
 
 def test_neither_a_path_nor_an_argument_displaces_the_host_or_a_credential():

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import httpx2
 
@@ -55,17 +55,34 @@ def build(
 
 
 def refuse_other_routes(api: Api, operation: Operation, arguments: Json) -> None:
-    """Many servers decode %2F before routing, so a slash in a value could reach an operation that the user excluded."""
-    path = _path(_template(operation), _by_place(operation, arguments)["path"])
-    if "%2F" not in path:
+    """A path argument must not lead to another operation, which the user may have excluded or put under `confirm`.
+
+    Many servers and proxies decode %2F before routing, and ignore case and spare slashes.
+    """
+    if "{" not in (template := _template(operation)):
         return
-    segments = path.replace("%2F", "/").split("/")
+    path = _path(template, _by_place(operation, arguments)["path"])
+    segments, own = _segments(path), _shape(operation)
+    if not {".", ".."}.isdisjoint(segments):
+        raise RequestError('A path argument cannot have "." or ".." between slashes: that would name another path.')
     for name, other in api.operations.items():
-        wanted = _template(other).split("/")
-        if other.method != operation.method or other is operation or len(wanted) != len(segments):
+        if other.method != operation.method or len(wanted := _shape(other)) != len(segments) or wanted == own:
             continue
-        if all("{" in part or part == segment for part, segment in zip(wanted, segments, strict=True)):
-            raise RequestError(f"With a slash in it, a path argument names another operation. Call {name} for that.")
+        if "%2F" in path:
+            fits = ("{" in part or part == segment for part, segment in zip(wanted, segments, strict=True))
+        else:  # Of two routes that fit, the more literal one wins, as /notes/all does over /notes/{id}.
+            fits = (part in ours for part, *ours in zip(wanted, own, segments, strict=False))
+        if all(fits):
+            raise RequestError(f"With these arguments, the path names another operation. Call {name} for that.")
+
+
+def _shape(operation: Operation) -> list[str]:
+    """The segments of its path, with every placeholder spelt alike."""
+    return _segments(PLACEHOLDER.sub("{}", _template(operation)))
+
+
+def _segments(path: str) -> list[str]:
+    return [segment for segment in unquote(path).casefold().split("/") if segment]
 
 
 def _template(operation: Operation) -> str:
