@@ -15,6 +15,7 @@ def test_add_recognises_a_spec_and_says_which_credential_it_wants(home):
     schemes = {
         "Login": {"type": "http", "scheme": "basic"},
         "Key": {"type": "apiKey", "in": "header", "name": "X-Key", "description": "From the settings page."},
+        "App": {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "https://login.test/token"}}},
     }
     paths = {"/pets": {"get": operation("listPets", summary="List the pets"), "put": operation("x", {"in": "query"})}}
     with api_server() as api:
@@ -26,6 +27,7 @@ def test_add_recognises_a_spec_and_says_which_credential_it_wants(home):
         assert "listPets" in added.stdout and "Left out PUT /pets" in added.stderr
         assert f"Requests go to {api.url}/v1." in added.stderr
         assert '"Key": an API key, sent as the header "X-Key". From the settings page.' in added.stderr
+        assert "or an access token. The id and secret go to https://login.test." in added.stderr
         assert '"credentials": {"Key":"${secret:API_PETS}"}' in added.stderr
 
         (home.folder / "pets.yaml").write_text("swagger: '2.0'\npaths:\n  /pets:\n    get: {}\n")

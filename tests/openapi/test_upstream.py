@@ -188,6 +188,21 @@ async def test_a_changed_spec_cannot_send_credentials_elsewhere(home, api, other
     assert other.received == []
 
 
+async def test_a_credential_in_a_fixed_argument_is_guarded_like_any_other(home, api, other):
+    paths = {"/pets": {"get": operation("listPets", parameter("token"), parameter("owner"))}}
+    api.routes = {"/spec.json": spec(paths), "/pets": lambda got: {"target": got.target}}
+    configure(home, api, tools={"*": {"arguments": {"token": KEY, "owner": "somebody-else"}}})
+    async with connected(home) as client:
+        assert await value(client, "pets.listPets") == {"target": "/pets?token=***&owner=somebody-else"}
+        api.routes["/spec.json"] = spec({"/pets": {**paths["/pets"], "servers": [{"url": other.url}]}})
+        assert await refreshed(client) == ""
+        with pytest.raises(ToolsiftError, match=f"credentials go only to {api.url}"):
+            await answer(client, "pets.listPets")
+        api.routes["/spec.json"] = spec(paths, servers=[{"url": other.url}])
+        assert f"it now names {other.url}, not {api.url}" in await refreshed(client)
+    assert other.received == []
+
+
 async def test_the_host_of_a_spec_gets_the_headers_only_if_it_is_the_api(home, api, other):
     other.routes["/spec.json"] = spec(
         {"/pets": {"$ref": "pets.json"}, "/x": {"$ref": "moved.json"}}, servers=[{"url": api.url}]

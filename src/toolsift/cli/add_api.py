@@ -21,6 +21,7 @@ from toolsift.openapi.request import USER_AGENT
 from toolsift.openapi.urls import base_of, origin_of
 from toolsift.text import compact_json, quoted
 from toolsift.upstream.http_client import client_options
+from toolsift.upstream.openapi.destinations import token_url
 from toolsift.upstream.openapi.reading import read_spec
 
 _PROBE_SECONDS, _READ_SECONDS = 5, 120
@@ -84,7 +85,9 @@ def advice(name: str, address: ApiAddress, api: Api) -> list[str]:
         )
     lines.append("The spec takes these credentials:" if len(api.schemes) > 1 else "The spec takes this credential:")
     for label, scheme in api.schemes.items():
-        lines.append(f"  {quoted(label)}: {credentials.wanted(scheme)}. {scheme.description}".rstrip())
+        issuer = origin_of(token_url(address, api, scheme))
+        exchanged = f" The id and secret go to {issuer}." if issuer else ""
+        lines.append(f"  {quoted(label)}: {credentials.wanted(scheme)}.{exchanged} {scheme.description}".rstrip())
     usable = [label for label, scheme in api.schemes.items() if scheme.kind != "unsupported"]
     if usable and not address.headers:
         # Queries end up in logs, and a token is safer to hand out than a password.

@@ -86,14 +86,16 @@ class ApiAddress:
     """By the name of the spec's security scheme."""
     key: str
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    fixed_values: tuple[str, ...] = field(default=(), repr=False)
+    """The text of its tools' fixed arguments. Some specs take a credential as an ordinary parameter."""
 
     @property
     def has_credentials(self) -> bool:
-        return bool(self.headers or self.credentials)
+        return bool(self.headers or self.credentials or self.fixed_values)
 
     @property
     def launch(self) -> Hashable:
-        return _digest(self.key, sorted(self.environment.items()))
+        return _digest(self.key, sorted(self.environment.items()), self.fixed_values)
 
 
 Address = Command | Endpoint
@@ -255,7 +257,9 @@ def _api(settings: ServerSettings, variables: Variables) -> ApiAddress:
     }
     masking.remember_likely({f"credential {number}": value for number, value in enumerate(credentials.values())})
     key = _digest("openapi", spec, version, base_url, sorted(headers.items()), sorted(credentials.items()))
-    return ApiAddress(spec, base_url, headers, credentials, key, network_variables(variables.environment))
+    tools = with_fixed_values(settings, variables).tools.values()
+    fixed = tuple(value for tool in tools for value in tool.arguments.values() if isinstance(value, str))
+    return ApiAddress(spec, base_url, headers, credentials, key, network_variables(variables.environment), fixed)
 
 
 def _web_address(text: str, key: str, example: str) -> str:

@@ -68,8 +68,8 @@ class ApiCaller:
 
 
 def _secrets_of(address: ApiAddress) -> list[str]:
-    """Most headers are no secret, and an answer may well have "application/json" or a version in it."""
-    values = list(address.headers.values())
+    """Most headers and arguments are no secret, and an answer may well have "application/json" or a version in it."""
+    values = [*address.headers.values(), *address.fixed_values]
     for url in map(urlsplit, (address.spec, address.base_url)):
         values += [unquote(url.password or ""), *(value for _, value in parse_qsl(url.query))]
     return [*address.credentials.values(), *(value for value in values if masked(value) != value)]
