@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from support.helpers import tool
 
 from toolsift.measure.endpoint import measure
@@ -23,7 +24,9 @@ class ReasoningModel(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(answer).encode())
 
 
-def test_a_model_that_refuses_max_tokens_is_measured_and_refuses_only_once():
+@pytest.mark.parametrize("proxy", ["", "socks://127.0.0.1:1"])
+def test_a_model_that_refuses_max_tokens_is_measured_and_refuses_only_once(proxy, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", proxy)  # A model on this machine is reached without it.
     with ThreadingHTTPServer(("127.0.0.1", 0), ReasoningModel) as server:
         server.statuses = []
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()

@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Self
+from contextlib import ExitStack
+from typing import Any, Self
 
 import httpx2
+from anyio.from_thread import start_blocking_portal
 
 from toolsift import masking
 from toolsift.catalog.definitions import for_api
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError
 from toolsift.text import one_line
+from toolsift.upstream.http_client import client_options
 
 KEY_VARIABLE = "TOOLSIFT_ENDPOINT_KEY"
 _PLAUSIBLE = 0.7
@@ -33,15 +36,18 @@ class ChatEndpoint:
         self._model = model
         self._is_reasoning_model = False
         masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
-        self._http = httpx2.Client(
-            headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=httpx2.Timeout(_SECONDS, connect=10)
-        )
+        # Proxies are chosen as for any server, so a model on this machine is not asked through one.
+        options = client_options(os.environ) | {"timeout": httpx2.Timeout(_SECONDS, connect=10)}
+        self._http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"} if key else {}, **options)
+        self._stack = ExitStack()
 
     def __enter__(self) -> Self:
+        self._portal = self._stack.enter_context(start_blocking_portal())
+        self._stack.enter_context(self._portal.wrap_async_context_manager(self._http))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._http.close()
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
 
     def post(self, request: Json) -> httpx2.Response:
         """Ask for a chat completion. The answer may have any status."""
@@ -54,7 +60,8 @@ class ChatEndpoint:
 
     def _send(self, request: Json) -> httpx2.Response:
         try:
-            return self._http.post(self._url, json={"model": self._model, "stream": False} | request)
+            body = {"model": self._model, "stream": False} | request
+            return self._portal.call(lambda: self._http.post(self._url, json=body))
         except httpx2.HTTPError as error:
             reason = one_line(str(error), 120) or type(error).__name__
             raise RequestError(
