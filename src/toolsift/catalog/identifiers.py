@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-_LUA_KEYWORDS = "do elseif end false function goto local nil repeat then true until"
-_KEYWORDS = frozenset([*keyword.kwlist, *_LUA_KEYWORDS.split()])
+LUA_KEYWORDS = frozenset("do elseif end false function goto local nil repeat then true until".split())  # noqa: SIM905
+_KEYWORDS = LUA_KEYWORDS.union(keyword.kwlist)
 _GLOBALS = frozenset(
     """call load_result progress result array null json print
     asyncio base64 collections concurrent copy csv dataclasses datetime enum functools heapq html io itertools logging

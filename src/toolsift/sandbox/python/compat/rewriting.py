@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from toolsift.catalog.identifiers import LUA_KEYWORDS
 from toolsift.errors import ScriptError
 from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.compat.advice import MODULES, at_line, explain
@@ -64,6 +65,7 @@ def prepare(script: Script, host: Host) -> list[Step]:
             tree.body = [node for node in tree.body if not _is_main_guard(node)]
             tree.body += block(f"return $wait({script.function}(**$json.loads($arguments)))", tree.body[-1])
         _return_last(tree.body)
+        _respell_lua_keywords(tree, host)
         rewriter = _Rewriter(tree, host)
         keep_lines(rewriter.visit(tree))
         compile_generators(tree)
@@ -101,6 +103,18 @@ def _return_last(body: list[ast.stmt]) -> None:
                 _return_last(inner)
         case [ast.With() | ast.AsyncWith() as last]:
             _return_last(last.body)
+
+
+def _respell_lua_keywords(tree: ast.Module, host: Host) -> None:
+    """`local.repeat` is `local_.repeat_` only for Lua's sake, so a Python script may write either."""
+    nodes = list(ast.walk(tree))
+    servers, bound = host.servers, bound_names(nodes)
+    for node in reversed(nodes):  # An attribute's owner comes before it.
+        match node:
+            case ast.Name(id=name) if name in LUA_KEYWORDS and name not in bound and f"{name}_" in servers:
+                node.id += "_"
+            case ast.Attribute(value=ast.Name(id=server), attr=name) if name in LUA_KEYWORDS and server not in bound:
+                node.attr += "_" * (f"{name}_" in servers.get(server, ()))
 
 
 def _imports(nodes: list[ast.AST]) -> dict[str, str]:
