@@ -153,6 +153,29 @@ async def test_an_api_spec_is_a_server_too(inside):
             assert (await box.call("shop.getOrder", {"id": 7})).value == {"state": "sent"}
 
 
+async def test_a_python_script_need_not_avoid_the_keywords_of_lua(inside):
+    def repeat(text: str) -> str:
+        return text * 2
+
+    async with Toolbox(KEYWORDS) as box:
+        box.add("local", [repeat])
+        for code in ("local.repeat(text='a')", "local_.repeat_(text='a')", "local = 'a'\nlocal_.repeat(text=local)"):
+            assert (await box.call("execute_code", {"code": code})).text == "aa"
+
+
+async def test_direct_mode_gives_the_instructions_of_the_servers(inside):
+    server = inside.replay("weather", WEATHER, instructions="Name cities in English.")
+    async with Toolbox({"mcpServers": {"weather": server}, **KEYWORDS}, mode="direct") as box:
+        assert await box.instructions() == "# The server weather\nName cities in English."
+
+
+async def test_with_a_dict_the_advice_to_log_in_names_no_path(inside):
+    with api_server() as remote:
+        remote.routes["/mcp"] = 401, {"WWW-Authenticate": f'Bearer resource_metadata="{remote.url}/about"'}, b""
+        async with Toolbox({"mcpServers": {"notes": {"url": f"{remote.url}/mcp"}}, **KEYWORDS}) as box:
+            assert "`toolsift login notes --config A_FILE_WITH_THIS_SERVER`" in (await box.call("notes.find")).text
+
+
 async def test_mistakes_of_the_program_raise(inside):
     for given, options, says in [
         ("missing.json", {}, "no config file"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toolsift.config import paths
+from toolsift.config.address import Endpoint
 from toolsift.config.load import Config, ServerEntry, from_text, load
 from toolsift.errors import ConfigError
 from toolsift.upstream.interface import Upstream
@@ -50,10 +51,17 @@ def _from_dict(source: Mapping[str, Any]) -> Config:
         raise ConfigError(f"The config should hold only what JSON can: {error}.") from None
     config = from_text(text, Path.cwd() / "(dict)", Path.cwd(), os.environ)
     # A folder called "workflows" that happens to be here is not this config's.
-    servers = {name: entry for name, entry in config.servers.items() if entry.workflows is None}
+    servers = {name: _without_path(entry) for name, entry in config.servers.items() if entry.workflows is None}
     if any(entry.address and entry.approval != "off" for entry in servers.values()):
         raise ConfigError('"approval" needs a config file, for `toolsift approve` to name. Save the dict as one.')
     return replace(config, servers=servers)
+
+
+def _without_path(entry: ServerEntry) -> ServerEntry:
+    """A login belongs to a server's name and URL, so any file with that entry serves for `toolsift login`."""
+    if not isinstance(entry.address, Endpoint):
+        return entry
+    return replace(entry, address=replace(entry.address, config_options=("--config", "A_FILE_WITH_THIS_SERVER")))
 
 
 def _plain(value: Any) -> object:

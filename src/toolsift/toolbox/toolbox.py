@@ -112,6 +112,11 @@ class Toolbox:
         await (client := self._client()).workspace.reload()
         return [for_api(definition, api) for definition in client.view.tool_list.definitions.values()]
 
+    async def instructions(self) -> str:
+        """What an MCP client would add to the system prompt. In `direct` mode it is the servers' own instructions."""
+        await (client := self._client()).workspace.reload()
+        return client.view.tool_list.instructions or ""
+
     async def suggest(self, message: str) -> str:
         """The signatures of the tools that may fit a user's message, to append to it. It is "" if none does."""
         if not isinstance(message, str):
