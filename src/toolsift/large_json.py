@@ -88,7 +88,9 @@ def dumps(value: object, encode: Callable[[object], AnyStr]) -> AnyStr:
         pieces[-1] = end_brace if kind is dict else end_bracket
 
     add(value)
-    return marks[:0].join(pieces)
+    whole = marks[:0].join(pieces)
+    pieces.clear()  # `add` refers to itself, so they would stay until the next collection.
+    return whole
 
 
 def beginning(value: object, most: int) -> object:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import tracemalloc
 
 import anyio
 import httpx2
@@ -67,6 +68,15 @@ def test_json_read_in_turns_is_accepted_or_refused_as_usual(last):
 
     data = ("[" + '{"id": 1, "name": "a name that is long enough for a megabyte"},' * 21_000 + last + "]").encode()
     assert outcome(large_json.loads) == outcome(lambda data: from_json(data, allow_inf_nan=False))
+
+
+def test_the_pieces_do_not_wait_for_the_collector():
+    tracemalloc.start()
+    try:
+        large_json.dumps(["x" * 2**22], compact_json)
+        assert tracemalloc.get_traced_memory()[0] < 2**20
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_beginning_of_a_value_is_written_as_the_whole_begins():
