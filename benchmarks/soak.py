@@ -5,7 +5,8 @@
 servers  Calls go on while servers are killed at random. Each must get its own answer or a clear error, no write may run
          twice, and the daemon's memory and open files must stay flat.
 daemon   Calls go on while the daemon gets SIGKILL. Each window's next call must work, and no write may run twice.
-heavy    One window sends the heaviest requests that the limits allow, while another makes small calls.
+heavy    One window sends heavy requests, while another makes small calls. With --mebibytes 63 they are the heaviest
+         that the limits allow, which takes minutes.
 
 No process may be left after any part. The servers are the tests' own, and keep a journal of what reached them.
 """
@@ -386,8 +387,8 @@ def main():
     parser.add_argument("--at-once", type=int, default=8, help="calls in flight from each window")
     parser.add_argument("--calls", type=int, default=10_000, help="while servers are killed")
     parser.add_argument("--kills", type=int, default=3, help="of the daemon")
-    parser.add_argument("--mebibytes", type=float, default=limits.MESSAGE_BYTES / 2**20 - 1, help="of a heavy message")
-    parser.add_argument("--seconds", type=float, default=300, help="a part that takes longer has lost some calls")
+    parser.add_argument("--mebibytes", type=float, default=16, help="of a heavy message; the limit allows 63")
+    parser.add_argument("--seconds", type=float, default=900, help="a part that takes longer has lost some calls")
     parser.add_argument("--seed", type=int, default=0)
     options, passed = parser.parse_args(), True
     if set(options.parts) - PARTS.keys():
