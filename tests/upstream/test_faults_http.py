@@ -28,6 +28,8 @@ def spare_port():
 async def client(home, spare_port):
     port = free_port()
     servers = {name: remote_server(home, name, port, expiry=style) for name, style in ODD_EXPIRIES.items()}
+    for status in (200, 400):
+        servers[f"bridge{status}"] = remote_server(home, f"bridge{status}", port, expiry=f"{status} no backend")
     servers["json"] = remote_server(home, "json", port, json=True)
     for name, endpoint in (("http", "mcp"), ("sse", "sse")):  # no "type": it is detected
         servers[name] = remote_server(home, name, port, endpoint)
@@ -63,6 +65,13 @@ async def test_a_write_that_ends_its_session_and_fails_is_not_repeated(client, h
     error = await prompt_refusal(client, "bad_request.write", do="end_session_and_fail", tag="logout")
     assert "Logged out" in error and "may have run" in error and runs(home, "bad_request", "logout") == 1
     await ask(client, "bad_request.write")
+
+
+@pytest.mark.parametrize("name", ["bridge200", "bridge400"])
+async def test_a_write_after_which_every_request_fails_alike_is_not_repeated(client, home, name):
+    error = await prompt_refusal(client, f"{name}.write", do="lose_backend", tag="fatal")
+    assert runs(home, name, "fatal") == 1 and "Connection closed" in error and "may have run" in error
+    await ask(client, f"{name}.write")
 
 
 async def test_an_expiry_that_looks_like_a_bad_key_costs_one_call(client, home):

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 from misbehaving import LONGEST_LIFE_SECONDS, Server
 
 NO_SESSION = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+NO_BACKEND = {"code": -32000, "message": "Connection closed"}
 
 
 class RemoteServer(Server):
@@ -36,6 +37,10 @@ class RemoteServer(Server):
     def do_end_session_and_fail(self, request):
         self.sessions.clear()
         self.do_status(request, 400, "Logged out")
+
+    def do_lose_backend(self, request):
+        self.sessions.clear()
+        request.wire.refuse(self.quirks["expiry"], {})
 
     def do_drop(self, request):
         request.wire.hang_up()
@@ -109,6 +114,8 @@ class Exchange(BaseHTTPRequestHandler):
             "400 with id": (400, {"jsonrpc": "2.0", "id": message.get("id"), "error": NO_SESSION}),
             "401": (401, {"error": "Unauthorized: session not found"}),
             "200": (200, {"error": NO_SESSION}),
+            "200 no backend": (200, {"jsonrpc": "2.0", "id": message.get("id"), "error": NO_BACKEND}),
+            "400 no backend": (400, {"detail": NO_BACKEND["message"]}),
         }[style]
         self.respond(status, json.dumps(body), "application/json")
 

@@ -4,6 +4,7 @@ It sits on the SDK's dispatcher rather than on its typed client. A gateway has t
 typed client drops the fields that it does not know and rejects a whole listing for one odd tool.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -28,6 +29,7 @@ from toolsift.version import __version__
 CLIENT_INFO = {"name": "toolsift", "version": __version__}
 _SESSION_CODES = (-32000, -32001, types.INVALID_REQUEST)
 """With which some servers answer in a 200 for a session that they have forgotten. Tools fail with them too."""
+_NAMES_SESSION = re.compile("session|initiali[sz]", re.IGNORECASE)
 _CHECK_SECONDS = 5
 
 
@@ -121,7 +123,7 @@ class Connection:
 
         So it is put to the test with requests that run no tool. Some servers refuse every ping, hence the second.
         """
-        same = False
+        alike = False
         with anyio.move_on_after(_CHECK_SECONDS) as waited:
             for method in ("ping", "tools/list"):
                 try:
@@ -131,11 +133,12 @@ class Connection:
                 except UpstreamError as refusal:
                     if check.status != status or not _may_be_about_session(refusal, check):
                         return
-                    same = status == 404 or refusal.message == error.message
+                    alike = refusal.message == error.message
         if not waited.cancelled_caught:
             self.on_forgotten()
-            # Only what turns away every request alike is proof that this one never reached its tool.
-            may_have_run = not same and getattr(error, "may_have_run", True)
+            # Alike is not proof enough: a bridge whose program died in this call answers all that follow the same way.
+            turned_away = status == 404 or (alike and _NAMES_SESSION.search(error.message))
+            may_have_run = not turned_away and getattr(error, "may_have_run", True)
             reason = f"its session had ended ({one_line(masked(error.message), 2_000)})"
             raise NoAnswerError(reason, may_have_run=may_have_run, transient=True) from error
 
