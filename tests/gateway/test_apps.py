@@ -78,6 +78,9 @@ async def test_an_app_works_when_its_tool_is_listed(home, settings):
         assert "buy" not in json.dumps(for_model) and PAGE in json.dumps(for_model)
         extra = {entry["name"]: entry["_meta"]["ui"]["visibility"] for entry in listed[len(for_model) :]}
         assert extra == {"buy": ["app"], "cart": ["app"], "refresh": ["app"]}
+        marks = {entry["name"]: entry.get("_meta", {}).get("ui", {}).get("visibility", ["app"]) for entry in listed}
+        open_to_apps = {name.removeprefix("shop__") for name, audience in marks.items() if "app" in audience}
+        assert open_to_apps == {"buy", "cart", "refresh"}
 
         assert (await resources.read_resource(host, {"uri": PAGE}))["contents"][0]["text"] == "<p>"
         opened = await dispatch(host, "shop__cart", {})

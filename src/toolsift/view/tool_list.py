@@ -42,9 +42,19 @@ class ToolList:
     """What the Apps of listed tools may call, under the tools' own names, which are all that an App knows."""
 
     def for_client(self, capabilities: Json) -> list[Json]:
-        """Only a client that shows Apps knows to keep their tools from the model."""
-        extra = self.for_apps.items() if shows_apps(capabilities) else ()
-        return [*self.definitions.values(), *(_for_app_only(name, tool) for name, tool in extra)]
+        """A client that shows Apps is told who may call what.
+
+        To it toolsift is one server, so it would let any App call every tool that is not marked as the model's.
+        """
+        if not shows_apps(capabilities) or not (with_apps := _servers_with_apps(self.direct)):
+            return list(self.definitions.values())
+        # These keep their own marks. An App may take its tool's listed name from the client, and call it again.
+        shared = {name for name, tool in self.direct.items() if tool.server in with_apps}
+        for_apps = (listed_definition(tool, name, with_output=False) for name, tool in self.for_apps.items())
+        return [
+            *(entry if name in shared else _only_for("model", entry) for name, entry in self.definitions.items()),
+            *(_only_for("app", entry) for entry in for_apps),
+        ]
 
     @property
     def texts(self) -> list[str]:
@@ -86,18 +96,20 @@ def _own_instructions(servers: Mapping[str, ServerView]) -> str | None:
     return "\n\n".join(sorted(parts, key=len)) or None
 
 
+def _servers_with_apps(direct: Mapping[str, Tool]) -> set[str]:
+    return {tool.server for tool in direct.values() if resource_of(tool)}
+
+
 def _app_tools(servers: Mapping[str, ServerView], direct: Mapping[str, Tool]) -> dict[str, Tool]:
     """A name that two servers' Apps share is left out, since a call by it could reach the wrong one."""
-    with_apps = {tool.server for tool in direct.values() if resource_of(tool)}
-    tools = [tool for name in with_apps for tool in servers[name].app_tools]
+    tools = [tool for name in _servers_with_apps(direct) for tool in servers[name].app_tools]
     uses = Counter([*(tool.name for tool in tools), *direct, *META_TOOLS])
     return dict(sorted(((tool.name, tool) for tool in tools if uses[tool.name] == 1), key=_place))
 
 
-def _for_app_only(name: str, tool: Tool) -> Json:
-    definition = listed_definition(tool, name, with_output=False)
+def _only_for(audience: str, definition: Json) -> Json:
     meta = definition.get("_meta", {})
-    return definition | {"_meta": meta | {"ui": as_object(meta.get("ui")) | {"visibility": ["app"]}}}
+    return definition | {"_meta": meta | {"ui": as_object(meta.get("ui")) | {"visibility": [audience]}}}
 
 
 def as_listed(settings: Settings, exposure: Exposure, name: str, tool: Tool) -> Json:
