@@ -98,7 +98,10 @@ async def test_an_unknown_parameter_is_mapped_or_noted_on_every_route(client):
 async def test_no_spelling_overrides_a_fixed_argument(client):
     for name in ("org_id", "orgId", "ORG-ID", "org_id_"):
         for given in ({name: "other", "text": "hi"}, {"arguments": {name: "other", "text": "hi"}}):
-            assert await value(client, "s.post", **given) == {"text": "hi", "org_id": "acme"}
+            sent, note = (await answer(client, "s.post", **given)).split("\n")
+            assert json.loads(sent) == {"text": "hi", "org_id": "acme"}
+            assert note.startswith(f'[toolsift] Left out "{name}"') and "acme" not in note
+    assert await value(client, "s.post", text="hi") == {"text": "hi", "org_id": "acme"}
 
 
 async def test_near_misses_in_the_meta_tools_are_understood(client):

@@ -107,9 +107,8 @@ async def test_fixed_arguments_are_hidden_and_always_sent(home):
         ]
         assert not any("owner" in text or "acme" in text for text in shown) and "Ours." in shown[0]
         for arguments in ({}, {"owner": "other"}, {"arguments": {"owner": "other"}}):
-            assert (
-                json.loads(await ask(client, "call_tool", name="list_issues", arguments=arguments))["owner"] == "acme"
-            )
+            said = await ask(client, "call_tool", name="list_issues", arguments=arguments)
+            assert json.loads(said.partition("[toolsift]")[0])["owner"] == "acme"
         assert await ask(client, "s.drop") == "{}"
     home.configure({"s": home.replay("s", TOOLS) | {"tools": {"*": {"arguments": {"ownr": "a", "page": "ten"}}}}})
     warnings = home.json("list")["servers"][0]["warnings"]

@@ -30,6 +30,8 @@ class Repaired:
     """The blank optional parameters that were left out."""
     unknown: list[str] = field(default_factory=list)
     """The arguments that are no parameters of the tool, where its schema neither welcomes nor forbids such."""
+    overruled: list[str] = field(default_factory=list)
+    """The arguments that were taken out because they stand for a fixed parameter."""
     missing: list[str] = field(default_factory=list)
     """The absent parameters that the tool cannot do without."""
     problems: list[str] = field(default_factory=list)
@@ -62,9 +64,12 @@ def repair(
     weight = min(values + chars // _CHARS_PER_VALUE, limits.CHECKED_VALUES)
     if quickly and weight > _QUICK_VALUES:
         return Repaired(arguments, checked=False)
-    arguments = _without(_respelt(_unwrapped(arguments, checker, names_this_tool), checker, fixed), fixed, checker)
+    given = _unwrapped(arguments, checker, names_this_tool)
+    overruled = _standing_for(fixed, given, checker)
+    arguments = _respelt({name: value for name, value in given.items() if name not in overruled}, checker)
     as_sent = Repaired(
         arguments,
+        overruled=sorted(overruled),
         unknown=_unknown(arguments, checker),
         missing=[name for name in checker.needed if name not in arguments],
     )
@@ -79,26 +84,25 @@ def repair(
     return replace(as_sent, checked=False)
 
 
-def _respelt(arguments: Json, checker: Checker, fixed: Collection[str]) -> Json:
+def _respelt(arguments: Json, checker: Checker) -> Json:
     """With listed names and near misses under the parameters' own names."""
     if arguments.keys() <= checker.declared:
         return arguments
     listed = {name: own for name, own in checker.listed.items() if own not in arguments}
-    arguments = {
-        listed.get(name, name): value for name, value in arguments.items() if name in listed or name not in fixed
-    }
+    arguments = {listed.get(name, name): value for name, value in arguments.items()}
     # Where any name is welcome, one that resembles a parameter may be meant as it is.
     targets = [n for n in checker.declared if not checker.is_open or n in checker.needed or needs_respelling(n)]
     meant = near_misses(arguments, checker.declared, targets)
     return {meant.get(name, name): value for name, value in arguments.items()}
 
 
-def _without(arguments: Json, fixed: Collection[str], checker: Checker) -> Json:
+def _standing_for(fixed: Collection[str], arguments: Json, checker: Checker) -> set[str]:
     """Some servers ignore a name's case or take aliases, so another spelling could override a fixed value."""
     if not fixed:
-        return arguments
+        return set()
     taken = set(map(squashed, fixed))
-    return {name: value for name, value in arguments.items() if name in checker.declared or squashed(name) not in taken}
+    others = checker.declared | {name for name, own in checker.listed.items() if own not in arguments}
+    return {name for name in arguments.keys() - others if squashed(name) in taken}
 
 
 def _unknown(arguments: Json, checker: Checker) -> list[str]:

@@ -39,6 +39,9 @@ def note_on(tool: Tool, repaired: Repaired, *, failed: bool) -> str:
     if repaired.problems:
         findings.append(f"Sent, though its schema objects: {'; '.join(repaired.problems)}.")
     is_suspect = failed and bool(findings)
+    if repaired.overruled:
+        names = some(list(map(quoted, repaired.overruled)), 5)
+        findings.append(f"Left out {names}: the user's config fixes that, and its value was sent instead.")
     if repaired.dropped:
         findings.append(f"Left out blank optional arguments that the tool rejects: {some(repaired.dropped)}.")
     if failed and not repaired.checked:
