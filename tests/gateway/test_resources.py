@@ -24,6 +24,8 @@ def notes(home):
         "memo://short": {"text": "Tea is up."},
         "memo://long": {"text": "\n".join(f"line {n} of the ledger" for n in range(9_000))},
         "memo://logo": {"blob": "aGk=", "mimeType": "image/png"},
+        "memo://packed": {"blob": "dGVh", "mimeType": "text/plain"},
+        "memo://latin": {"blob": "6Q==", "mimeType": "text/plain"},
         "hidden://a": {"text": "From a prompt."},
     }
     return home.replay(
@@ -57,6 +59,9 @@ async def test_resources_are_read_through_the_six_tools_and_logged(home):
 
         assert "stored as r_" in await answer(client, "read_result", id="memo://long")
         assert "line 8765 of" in await answer(client, "read_result", id="memo://long", grep="8765")
+        assert "tea" in (await answer(client, "read_result", id="memo://packed", grep="ea"))
+        undecodable = await dispatch(request, "read_result", {"id": "memo://latin"})
+        assert undecodable["content"][0]["resource"]["blob"] == "6Q=="
         picture = await dispatch(request, "read_result", {"id": "memo://logo"})
         assert picture["content"] == [{"type": "image", "data": "aGk=", "mimeType": "image/png"}]
         with pytest.raises(UpstreamError, match="notes answered with error -32601"):

@@ -1,5 +1,8 @@
 """Forward requests for prompts, resources and completions to the server that they belong to."""
 
+import base64
+from contextlib import suppress
+
 from toolsift.catalog.results import needs_input, size_of, text_block, well_formed
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.errors import RequestError, RpcError, UpstreamError
@@ -69,6 +72,9 @@ def _as_block(part: Json) -> Json:
     if isinstance(part.get("text"), str):
         return text_block(part["text"])
     kind = as_text(part.get("mimeType")).partition("/")[0]
+    if kind == "text" and as_text(part.get("blob")):  # No model reads base64, and `grep` would find nothing in it.
+        with suppress(ValueError):
+            return text_block(base64.b64decode(part["blob"]).decode())
     if kind in ("image", "audio") and "blob" in part:
         return {"type": kind, "data": part["blob"], "mimeType": part["mimeType"]}
     return {"type": "resource", "resource": part}
