@@ -43,7 +43,6 @@ def applied(constants):
     with (
         patch.object(ranking, "_SERVER_SHARE", constants.server_share),
         patch.object(query_reading, "_SYNONYM_WEIGHT", constants.synonym_weight),
-        patch.object(query_reading, "_RELATED", query_reading._related_terms()),  # built from the weight above
     ):
         yield
 

@@ -1,4 +1,4 @@
-"""Score the shipped adapter on the held-out servers, and calibrate the near-miss bar. No benchmark's query is read."""
+"""Score the shipped adapter on the held-out servers, and check the near-miss bars. No benchmark's query is read."""
 
 import json
 import sys
@@ -39,14 +39,13 @@ def calibration_rows(model):
             texts = (BENCHMARKS / "data" / f"{name}-calibration.txt").read_text("utf-8").splitlines()
             rankings = [searcher.rank(text) for text in texts]
             shares = np.mean([(ranking.weak, ranking.unrelated) for ranking in rankings], axis=0)
-            fits = np.percentile([ranking.fit for ranking in rankings], (2, 5, 80, 85, 90))
-            yield name, examples, *(f"{share:.0%}" for share in shares), " ".join(f"{fit:.2f}" for fit in fits)
+            yield name, examples, *(f"{share:.0%}" for share in shares)
 
 
 def main():
     tuned = load_model()
     print_table(("Kind", "Queries", "Untuned", "Tuned", "Weak"), held_out_rows([load_model(tuned=False), tuned]))
-    print_table(("Set", "Examples", "Weak", "Unrelated", "Fit at 2, 5, 80, 85 and 90%"), calibration_rows(tuned))
+    print_table(("Set", "Examples", "Weak", "Unrelated"), calibration_rows(tuned))
 
 
 if __name__ == "__main__":

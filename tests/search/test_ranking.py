@@ -15,6 +15,10 @@ CHAT = [
     tool("list_channels", "List the Slack channels."),
     tool("add_reaction", "Add an emoji reaction to a message."),
 ]
+SHOP = [
+    tool("refund_order", "Refund an order to the customer's card."),
+    tool("get_stock", "Get the number of units of a product that are in stock."),
+]
 
 
 def index_of(servers, **options):
@@ -69,6 +73,13 @@ def test_a_destructive_tool_is_first_only_if_asked_for():
     assert first("delete_relations")[0] == first("*relations")[0] == first("multiple")[0] == "delete_relations"
 
 
+def test_a_tool_that_deletes_a_list_is_destructive():
+    for name in ("delete_task_list", "remove_from_list", "drop_task_set"):
+        tools = [tool(name, "A shopping task list, or set."), tool("rename", "Give a task another name.")]
+        index = index_of({"t": tools}, semantic=False)
+        assert [hit.name for hit in index.search("shopping task")] == ["rename", name]
+
+
 def test_hits_are_weak_if_nothing_fits(model_cache):
     index = index_of({"m": MEMORY, "slack": CHAT})
     for query, weak in {
@@ -79,3 +90,20 @@ def test_hits_are_weak_if_nothing_fits(model_cache):
         "bake sourdough": True,
     }.items():
         assert {hit.weak for limit in (1, 5) for hit in index.search(query, limit)} == {weak}, query
+
+
+def test_a_hit_without_examples_need_not_have_the_words_of_the_query(real_catalogs, model_cache):
+    """With no examples to supply other words, a right hit would look like a near miss."""
+    index = index_of({"slack": real_catalogs["slack"]["tools"], "shop": SHOP})
+    for query, name in {"reimburse an order": "refund_order", "check product inventory": "get_stock"}.items():
+        best = index.search(query)[0]
+        assert (best.name, best.weak) == (name, False)
+    assert index.search("archive a Slack channel permanently")[0].weak
+
+
+def test_synonyms_neither_add_up_nor_outscore_the_word_that_was_asked():
+    common = [tool(f"create_{noun}", f"Create a {noun}.") for noun in ("issue", "tag", "team", "key", "hook", "fork")]
+    others = [tool("generate_issue", "Generate an issue."), tool("add_new_issue", "Make, insert a bug ticket.")]
+    index = index_of({"forge": common + others}, semantic=False)
+    assert index.search("create an issue")[0].name == "create_issue"
+    assert "create_tag" in {hit.name for hit in index.search("generate", 99)}

@@ -24,6 +24,8 @@ _VERBS = frozenset(_DESTROYING.split())
 _ASKING = frozenset(terms(f"{_DESTROYING} {_ALSO_ASKING}"))
 _OTHER_VERBS = frozenset(("add", "create", "get", "list", "set", "update", "restore", "drag"))
 """`get_trash` and `add_or_remove_label` do not simply destroy."""
+_ALSO_NOUNS = frozenset(("list", "set", "update"))
+"""After the verb they are what it destroys, as in `delete_task_list`."""
 
 
 def is_destructive(tool: Tool) -> bool:
@@ -32,8 +34,10 @@ def is_destructive(tool: Tool) -> bool:
     if tool.annotations.get("destructiveHint") is True:
         opening = (word.lower() for word in runs(tool.description[:40])[:2])
         words += [word for word in opening if not word.endswith("ly")][:1]
-    destroys = any(word in _VERBS or word.removesuffix("s") in _VERBS for word in words)
-    return destroys and not tool.read_only and _OTHER_VERBS.isdisjoint(words)
+    at = next((at for at, word in enumerate(words) if word in _VERBS or word.removesuffix("s") in _VERBS), None)
+    if at is None or tool.read_only:
+        return False
+    return _OTHER_VERBS.isdisjoint(words[:at]) and (_OTHER_VERBS - _ALSO_NOUNS).isdisjoint(words[at:])
 
 
 def asks_to_destroy(text: str, query: Query) -> bool:

@@ -71,24 +71,43 @@ class _Index:
         return math.log(1 + (self._size - tools_with + 0.5) / (tools_with + 0.5))
 
     def scores(self, query: Query) -> Scores:
+        """A word scores by itself or by its best synonym, whichever is more."""
         total = np.zeros(self._size, np.float32)
-        for _, weight, span in self._postings(query):
+        for term, weight in query.weights.items():
+            span = self._span(term)
             total[self._rows[span]] += weight * self._scores[span]
+        for word in query.synonyms:
+            best = np.max([weight * self._column(term) for term, weight in self._synonyms(query, word)], axis=0)
+            total += np.maximum(best - query.weights[word] * self._column(word), 0)
         return total
 
     def matches(self, query: Query, row: int) -> dict[str, float]:
         """What each term adds to one tool's score."""
-        found = {}
-        for term, weight, span in self._postings(query):
-            at = span.start + int(self._rows[span].searchsorted(row))
-            if at < span.stop and self._rows[at] == row:
-                found[term] = weight * float(self._scores[at])
-        return found
+        found = {term: weight * self.score(term, row) for term, weight in query.weights.items()}
+        for word in query.synonyms:
+            best, synonym = max((weight * self.score(term, row), term) for term, weight in self._synonyms(query, word))
+            found[synonym] = best - found[word]
+        return {term: score for term, score in found.items() if score > 0}
 
-    def _postings(self, query: Query) -> Iterator[tuple[str, float, slice]]:
-        for term, weight in query.weights.items():
-            if (term_id := self._vocabulary.get(term)) is not None:
-                yield term, weight, slice(self._starts[term_id], self._starts[term_id + 1])
+    def score(self, term: str, row: int) -> float:
+        span = self._span(term)
+        at = span.start + int(self._rows[span].searchsorted(row))
+        return float(self._scores[at]) if at < span.stop and self._rows[at] == row else 0
+
+    def _synonyms(self, query: Query, word: str) -> Iterator[tuple[str, float]]:
+        """With their weights. However rare a synonym is, it says no more than the word that it stands for."""
+        for term, weight in query.synonyms[word].items():
+            yield term, weight * min(self.rarity(word) / self.rarity(term), 1)
+
+    def _column(self, term: str) -> Scores:
+        """The term's score in every tool."""
+        column, span = np.zeros(self._size, np.float32), self._span(term)
+        column[self._rows[span]] = self._scores[span]
+        return column
+
+    def _span(self, term: str) -> slice:
+        term_id = self._vocabulary.get(term)
+        return slice(0, 0) if term_id is None else slice(self._starts[term_id], self._starts[term_id + 1])
 
     def _occurrences(self, server: _ServerTerms) -> NDArray[np.int64]:
         shared_ids = [self._vocabulary.setdefault(term, len(self._vocabulary)) for term in server.vocabulary]

@@ -68,7 +68,9 @@ class Query:
     words: tuple[str, ...]
     """Its own terms, with slips corrected."""
     weights: dict[str, float]
-    """Every term to look for."""
+    """Every term to look for, except synonyms."""
+    synonyms: dict[str, dict[str, float]]
+    """For each word, the terms that may take its place, with their weights."""
 
 
 class Speller:
@@ -92,13 +94,17 @@ def read_query(text: str, known: Container[str], speller: Speller) -> Query:
     words = tuple(term if term in known or term in _RELATED else speller.correct(term) for term in asked)
 
     weights = dict.fromkeys((*words, *_joined(written)), _RESPELLING_WEIGHT) | asked
-    for word in words:
-        for related, weight in _RELATED.get(word, {}).items():
-            weights[related] = max(weight, weights.get(related, 0))
     for short, long in _PHRASES:
+        if short in words:
+            weights = dict.fromkeys(sorted(long), _RESPELLING_WEIGHT) | weights
         if long <= asked.keys():
             weights.setdefault(short, _RESPELLING_WEIGHT)
-    return Query(words, weights)
+    synonyms, taken = {}, set(weights)
+    for word in words:
+        if others := [term for term in _RELATED.get(word, ()) if term not in taken]:
+            synonyms[word] = dict.fromkeys(others, _SYNONYM_WEIGHT)
+            taken.update(others)
+    return Query(words, weights, synonyms)
 
 
 def stand_ins(word: str) -> list[str]:
@@ -122,13 +128,13 @@ def _is_within(term: str, word: str) -> bool:
     return any(word[at] == word[at - 1] and word[:at] + word[at + 1 :] == term for at in range(1, len(word)))
 
 
-def _related_terms() -> dict[str, dict[str, float]]:
-    related: dict[str, dict[str, float]] = defaultdict(dict)
+def _related_terms() -> dict[str, list[str]]:
+    related: dict[str, list[str]] = defaultdict(list)
     for group in map(terms, _SYNONYMS):
         for term in group:
-            related[term] |= dict.fromkeys(group, _SYNONYM_WEIGHT)
+            related[term] += group
     for short, long in _PHRASES:
-        related[short] |= dict.fromkeys(sorted(long), _RESPELLING_WEIGHT)
+        related[short] += sorted(long)
     return dict(related)
 
 

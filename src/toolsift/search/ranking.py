@@ -18,12 +18,14 @@ from toolsift.search.examples import Requests
 from toolsift.search.keywords import ExampleIndex, KeywordIndex, Scores
 from toolsift.search.query import Query, stand_ins
 from toolsift.search.vectors import Cosines, trust
-from toolsift.search.words import split_identifier, terms
+from toolsift.search.words import runs, split_identifier, terms
 
 _KEYWORD_SCALE = 0.25
 """Brings BM25F, divided by the log of the catalog's size, to the range of a cosine."""
 _WHOLE_MATCH = 0.5
 """The least that the best keyword hit gets if it has every word of the query, however deep in its schema."""
+_LONE_WORD_MATCH = 1.0
+"""The same for a query of one word, whose cosines are mostly noise if the model does not know it."""
 _SERVER_SHARE = 0.3
 _DEPRECATED_SHARE = 0.8
 """Of its score: enough to put a tool behind its successor, and not to hide one that has none."""
@@ -35,8 +37,8 @@ _EXAMPLE_MARGIN = 0.15
 _SAFE_DEPTH = 50
 _JUDGED_HITS = 5
 _UNRELATED_COSINE, _UNTUNED_UNRELATED_COSINE = 0.4, 0.35
-_NEAR_MISS_FIT = 1.2
-"""`training/validate.py` prints the figures that set it."""
+_LENIENT_FIT, _STRICT_FIT = 0.7, 1.2
+"""For a hit without examples, which often lacks the query's words though it is right, and for one with them."""
 _EXAMPLE_COVERAGE = 0.6
 _SHORT_QUERY_TERMS, _SHORT_QUERY_WORDS = 5, 8
 
@@ -162,7 +164,7 @@ class Ranking:
     @cached_property
     def weak(self) -> bool:
         """Whether even the best hits are probably not what was asked for. A hint, and never a reason to hide them."""
-        return self.unrelated or (self._may_be_near_miss and self.fit < _NEAR_MISS_FIT)
+        return self.unrelated or (self._may_be_near_miss and not any(map(self._fits, self._judged)))
 
     @property
     def unrelated(self) -> bool:
@@ -175,11 +177,6 @@ class Ranking:
             return share <= 0.5
         bar = _UNRELATED_COSINE if self._cosines.tuned else _UNTUNED_UNRELATED_COSINE
         return share < 1 and max(map(self._cosine, self._judged)) < bar
-
-    @property
-    def fit(self) -> float:
-        """A near miss is close in meaning, but has a telling word that the hits lack: "send a Telegram message"."""
-        return max(self._cosine(row) + self._coverage(row) for row in self._judged)
 
     def reasons(self, tool: Tool) -> Reasons:
         row = self._ranker.rows[tool]
@@ -202,6 +199,18 @@ class Ranking:
         short = len(self._query.words) <= _SHORT_QUERY_TERMS and len(self._text.split()) <= _SHORT_QUERY_WORDS
         return bool(self._judged) and not self.by_name and short and bool(self._cosines and self._cosines.tuned)
 
+    def _fits(self, row: int) -> bool:
+        """A near miss is close in meaning, but has a telling word that the hit lacks: "send a Telegram message"."""
+        strictness = 1 if self._has_unknown_name else float(self._ranker.trust[self._ranker.taught == row].sum())
+        return self._cosine(row) + self._coverage(row) >= _LENIENT_FIT + strictness * (_STRICT_FIT - _LENIENT_FIT)
+
+    @cached_property
+    def _has_unknown_name(self) -> bool:
+        """A capitalised word that no tool has is mostly a product that the user has no server for."""
+        names = (run for run in runs(self._text)[1:] if run[0].isupper() and not run.isupper())
+        asked = (term for name in names for term in terms(name)[:1] if term in self._query.words)
+        return not all(map(self._ranker.keywords.tools_with, asked))
+
     def _cosine(self, row: int) -> float:
         """To the tool, or to one of its examples."""
         assert self._cosines
@@ -210,14 +219,18 @@ class Ranking:
 
     def _coverage(self, row: int) -> float:
         """The share of the query's words that the tool has. Rare words count for more, and faint matches for less."""
-        query, keywords = self._query, self._ranker.keywords
-        strengths: dict[str, float] = defaultdict(float)
-        for index, most in ((keywords, 1.0), (self._ranker.examples, _EXAMPLE_COVERAGE)):
-            for term, score in index.matches(query, row).items():
-                strength = most * min(score / query.weights[term] / keywords.rarity(term), 1)
-                strengths[term] = max(strengths[term], strength)
-        covered = sum(keywords.rarity(word) * max(strengths[term] for term in stand_ins(word)) for word in query.words)
-        return covered / sum(map(keywords.rarity, query.words)) if query.words else 0
+        words, rarity = self._query.words, self._ranker.keywords.rarity
+        covered = sum(rarity(word) * self._strength(word, row) for word in words)
+        return covered / sum(map(rarity, words)) if words else 0
+
+    def _strength(self, word: str, row: int) -> float:
+        """From 0 to 1: how plainly the tool has the word, or one that stands in for it."""
+        keywords = self._ranker.keywords
+        return max(
+            most * min(index.score(term, row) / keywords.rarity(term), 1)
+            for index, most in ((keywords, 1.0), (self._ranker.examples, _EXAMPLE_COVERAGE))
+            for term in stand_ins(word)
+        )
 
     def _example_parts(self, scores: NDArray[np.floating], bm25: Scores, weight: float) -> Scores:
         """What examples add to each score, without favouring the tools that happen to have some.
@@ -265,7 +278,8 @@ class Ranking:
         whole = _share_of_words(self._query, self._ranker.keywords.matches(self._query, best)) == 1
         # Only a rare word earns it: one that half the tools have says little.
         rare = np.count_nonzero(self._bm25 > self._bm25[best] / 2) <= 3
-        return max(scale, _WHOLE_MATCH / float(self._bm25[best])) if whole and rare else scale
+        least = _LONE_WORD_MATCH if len(self._query.words) == 1 else _WHOLE_MATCH
+        return max(scale, least / float(self._bm25[best])) if whole and rare else scale
 
     def _name_bonuses(self, text: str) -> dict[int, float]:
         named = self._ranker.named
