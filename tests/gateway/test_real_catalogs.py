@@ -42,10 +42,10 @@ async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     expected = [{name.replace("/", ".", 1) for name in query["expected"]} for query in queries]
     recall = mean(bool(right & set(hit_ids(answer))) for right, answer in zip(expected, answers, strict=True))
     print(f"list {listed}, mean answer {mean(map(tokens, answers)):.0f}, top-5 {recall:.1%} of {len(queries)}")
-    assert listed <= 800
+    assert listed <= 600
     assert all(name in description for name in real_catalogs)
     assert all(len(hit_ids(answer)) == 5 for answer in answers)
-    assert mean(map(tokens, answers)) <= 280
+    assert mean(map(tokens, answers)) <= 260
     assert recall >= 0.94
 
 

@@ -36,6 +36,31 @@ async def test_a_search_is_enough_to_call(office):
     assert answer.count("Where the file is") == 1
 
 
+async def test_lesser_hits_keep_what_a_call_needs(home):
+    schema = {
+        "type": "object",
+        "properties": {
+            "noteId": {"type": "integer", "description": "The ID of the note."},
+            "folder": {"type": "string", "description": "Folder ID"},
+            "draft": {"type": "boolean"},
+        },
+        "required": ["noteId"],
+    }
+    tools = [{"name": f"{letter}_note", "inputSchema": schema} for letter in "bce"]
+    tools.append({"name": "f_note", "inputSchema": schema | {"required": []}})
+    home.configure({"s": home.replay("s", tools), "z": home.replay("z", [tool("other")])})
+    async with home.client() as client:
+        assert (await ask(client, "search_tools", query="draft")).splitlines()[:-1] == [
+            "s.b_note(noteId: int, folder?: str, draft?: bool)",
+            "  folder: Folder ID",
+            "s.c_note(noteId: int, folder?: str, draft?: bool)",
+            "s.e_note(noteId: int, …)",
+            "s.f_note(noteId?: int, folder?: str, draft?: bool)",
+        ]
+        assert (await ask(client, "search_tools", query="*_note")).count("draft?") == 4
+        assert (await client.list_tools()).tools[0].description.endswith("Servers: s z")
+
+
 async def test_names_enum_values_filters_and_paging(office):
     async with office.client() as client:
 
@@ -122,6 +147,7 @@ async def test_a_search_within_a_server_also_reads_its_instructions_and_resource
     assert within.splitlines()[1:] == [
         "Its instructions say: Refunds need a manager's approval.",
         "Resource: Refund policy <doc://policy>",
+        'Server instructions: describe_tools(names=["s"])',
     ]
     assert "manager" not in everywhere
     assert "Be brief." in described and "page 0 <doc://0>" in described and len(described) < 4_000
@@ -140,7 +166,7 @@ async def test_bad_searches_name_the_fix(office):
     async with office.client() as client:
         assert "limit is 2,000" in await refusal(client, "search_tools", query="x " * 500_000)
         assert 'Did you mean "files"' in await refusal(client, "search_tools", query="x", server="fiels")
-        assert "search_tools(query?: str" in await refusal(client, "search_tools", q="file")
+        assert "search_tools(query?: str" in await refusal(client, "search_tools", wanted="file")
         assert "negative" in await refusal(client, "search_tools", query="file", offset=-1)
         assert '"limit" should be integer' in await refusal(client, "search_tools", query="file", limit="many")
 

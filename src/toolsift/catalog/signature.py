@@ -35,19 +35,21 @@ _STEPS: tuple[tuple[_Detail, _Detail | None], ...] = (
 )
 
 
-def signature(schema: Json, limit: int) -> str:
+def signature(schema: Json, limit: int, *, required_only: bool = False) -> str:
     """The parenthesised parameter list, in at most `limit` characters (40 or more)."""
     wanted = parameters(schema, schema)
     if not wanted:
         return f"({OMITTED})" if schema.get("additionalProperties") or schema.get("patternProperties") else "()"
     # Which parameters go together in a top-level union cannot be shown in a flat list.
-    has_rules = len(alternatives(schema, schema)) > 1
+    incomplete = len(alternatives(schema, schema)) > 1
+    if required_only and wanted[0].required and not wanted[-1].required:
+        wanted, incomplete = [p for p in wanted if p.required], True
 
     for required, optional in _STEPS:
         writer = _Writer(schema)
         parts = [writer.parameter(p, required if p.required else optional) for p in wanted[:limit]]
         untyped = optional is None and not wanted[-1].required
-        mark = [OMITTED] if has_rules or untyped else []
+        mark = [OMITTED] if incomplete or untyped else []
         if len(whole := _enclose([*parts, *mark])) <= limit:
             return whole
         # Rather than cut into the required parameters' types, show fewer of the optional ones.

@@ -90,7 +90,10 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
         return lambda tool: rendering.with_spelling(render(tool), view.script_spelling(tool) if shown else None)
 
     best = spelt(rendering.detailed, always=True)(tools[0])
-    lines = [best, *fit(tools[1:], [spelt(rendering.brief), rendering.terse], "\n".join([best, *from_server]))]
+    # Where the best hit is not the one, the second mostly is. A pattern's matches are all equally likely.
+    likely = tools if "*" in asked.query else tools[:2]
+    lesser = spelt(lambda tool: rendering.brief(tool) if tool in likely else rendering.least(tool))
+    lines = [best, *fit(tools[1:], [lesser, rendering.terse], "\n".join([best, *from_server]))]
     end = asked.offset + len(lines)
     footer = [f"Weak match. {advice if ranking.unrelated else _NEAR_MISS}"] if ranking.weak else []
     footer += keywords_only

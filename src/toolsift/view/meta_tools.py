@@ -21,7 +21,7 @@ META_TOOLS: dict[str, Json] = {
     for tool in (
         _tool(
             "search_tools",
-            'Find tools by a short English "action + object" query. Omit query to browse.',
+            "Find tools by short English query: action + object. Omit to browse.",
             {
                 "query": _TEXT,
                 "server": _TEXT,

@@ -1,5 +1,7 @@
 """Tools as the text that a model reads. Every token here is paid for on every search."""
 
+import re
+
 from toolsift.catalog.scan import findings_in
 from toolsift.catalog.schema import description_of, parameters
 from toolsift.catalog.signature import OMITTED, display_name, return_type, signature
@@ -12,10 +14,19 @@ _PARAMETER_NOTES_CHARS = 480
 _RETURN_TYPE_CHARS = 120
 _INSTRUCTIONS_CHARS = 3_000
 _NAMED_PARAMETERS = 12
+_FILLER_WORDS = ("a", "an", "the", "of", "to", "for")
+_CASE_CHANGE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def brief(tool: Tool) -> str:
     return _headline(tool, signature(tool.input_schema, 150), 110)
+
+
+def least(tool: Tool) -> str:
+    """For a hit that is seldom the one: what a call must have, or a few optional parameters if it needs none."""
+    schema = tool.input_schema
+    needs_some = any(parameter.required for parameter in parameters(schema, schema))
+    return _headline(tool, signature(schema, 150 if needs_some else 60, required_only=needs_some), 70)
 
 
 def detailed(tool: Tool) -> str:
@@ -26,11 +37,12 @@ def detailed(tool: Tool) -> str:
         description = description_of(parameter.schema, tool.input_schema)
         # A required parameter's later sentences often hold its format.
         note = one_line(description, 130) if parameter.required else first_sentence(description, 80)
-        if note and room <= 0:
+        if _only_repeats(note, f"{tool.id} {parameter.name}"):
+            continue
+        if room <= 0:
             return "\n".join([*lines, f"  {OMITTED}"])
-        if note:
-            lines.append(f"  {display_name(parameter.name)}: {note}")
-            room -= len(lines[-1])
+        lines.append(f"  {display_name(parameter.name)}: {note}")
+        room -= len(lines[-1])
     return "\n".join(lines)
 
 
@@ -96,6 +108,12 @@ def server_page(server: ServerView, wording: Wording) -> str:
 def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
     sentence = first_sentence(tool.description, sentence_chars) if sentence_chars else ""
     return f"{tool.id}{parameters}{_mark(tool)} {sentence}".rstrip()
+
+
+def _only_repeats(note: str, names: str) -> bool:
+    """As "The ID of the issue to close" does for `close_issue` and its `issue_id`."""
+    said = {*_FILLER_WORDS, *re.split(r"[\W_]+", _CASE_CHANGE.sub(" ", names).lower())}
+    return said.issuperset(note.lower().removesuffix(".").split())
 
 
 def _returns(tool: Tool, prefix: str, limit: int) -> str:

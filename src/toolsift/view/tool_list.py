@@ -146,4 +146,6 @@ def _server_list(servers: Mapping[str, ServerView]) -> str:
         if description and (cost := tokens.estimate(description) + 1) <= room:
             entries[name], room = f"{name} ({description})", room - cost
     rest = len(servers) - len(entries)
-    return (", ".join(entries.values()) or "none") + (f" and {rest} more" if rest else "")
+    # A comma is a token, and only entries of several words need one.
+    separator = ", " if any(" " in entry for entry in entries.values()) else " "
+    return (separator.join(entries.values()) or "none") + (f" and {rest} more" if rest else "")
