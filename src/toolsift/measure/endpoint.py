@@ -37,7 +37,8 @@ class ChatEndpoint:
         self._is_reasoning_model = False
         masking.remember(key := os.environ.get(KEY_VARIABLE, "").strip())
         # Proxies are chosen as for any server, so a model on this machine is not asked through one.
-        options = client_options(os.environ) | {"timeout": httpx2.Timeout(_SECONDS, connect=10)}
+        options = client_options(os.environ)
+        options["timeout"] = httpx2.Timeout(_SECONDS, connect=10)
         self._http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"} if key else {}, **options)
         self._stack = ExitStack()
 
