@@ -45,6 +45,14 @@ def test_from_add_to_remove(home):
     assert home.json("list")["servers"] == []
 
 
+@pytest.mark.parametrize("command", [["refresh"], ["teach", "--export"], ["login"]])
+def test_the_advice_to_enable_a_server_names_the_config_in_use(home, command):
+    other = home.folder / "other.json"
+    other.write_text(json.dumps({"mcpServers": {"off": {"url": "http://127.0.0.1:1/mcp", "disabled": True}}}))
+    said = home.run(*command, "off", "--config", other, code=1).stderr
+    assert "`toolsift enable off --config " in said and "other.json" in said
+
+
 def test_edits_keep_comments_order_links_and_permissions(home):
     original = '{\n\t// why\n\t"mcpServers": {\n\t\t"z": {"command": "x"} // last\n\t},\n\t"other": 1\n}\n'
     target = home.folder / "dotfiles.json"

@@ -80,9 +80,9 @@ def advice(name: str, address: ApiAddress, api: Api) -> list[str]:
     base = base_of(api, None, address.spec, address.base_url)
     lines = [f"Requests go to {origin_of(base)}{urlsplit(base).path}."] if base else []
     if not api.schemes:
-        return lines + ['The spec asks for no credential. If the API needs one, put it in "headers".'] * (
-            not address.headers
-        )
+        if not address.headers:
+            lines.append('The spec asks for no credential. If the API needs one, put it in "headers".')
+        return lines
     lines.append("The spec takes these credentials:" if len(api.schemes) > 1 else "The spec takes this credential:")
     for label, scheme in api.schemes.items():
         issuer = origin_of(token_url(address, api, scheme))

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, with_workspace
+from toolsift.cli.common import check_endpoint_options, config_option, json_option, load_config, with_workspace
 from toolsift.errors import ConfigError
 from toolsift.wording import FOR_TERMINAL
 
@@ -54,8 +54,7 @@ def audit(
 
     With FILEs, audit those saved tools/list answers instead of your servers.
     """
-    if bool(endpoint) != bool(model):
-        raise click.UsageError("--endpoint and --model go together.")
+    check_endpoint_options(endpoint, model)
 
     from toolsift.catalog import tokens
     from toolsift.measure import audit as auditing

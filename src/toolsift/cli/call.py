@@ -23,8 +23,8 @@ _max_tokens_option = click.option(
 )
 
 
-def _made(context: click.Context, _: click.Parameter, folder: Path | None) -> Path | None:
-    """Before the call, which may not be repeatable."""
+def _create_folder(context: click.Context, _: click.Parameter, folder: Path | None) -> Path | None:
+    """A folder that cannot be created is refused before the call, which may not be repeatable."""
     try:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def _made(context: click.Context, _: click.Parameter, folder: Path | None) -> Pa
 
 _save_option = click.option(
     "--save",
-    callback=_made,
+    callback=_create_folder,
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
     help="Write images and other binary blocks to this folder, and print their paths.",

@@ -32,6 +32,8 @@ _EDITING_SERVERS = ("add", "disable", "enable", "import", "refresh", "remove", "
 
 
 class Toolsift(click.Group):
+    """The top-level command. It lists its commands in sections, and turns our errors into a message and exit code 1."""
+
     def __init__(self, *args: Any, sections: Mapping[str, Sequence[click.Command]], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._sections = sections
@@ -87,6 +89,11 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def check_endpoint_options(endpoint: str | None, model: str | None) -> None:
+    if bool(endpoint) != bool(model):
+        raise click.UsageError("--endpoint and --model go together.")
+
+
 def config_path() -> Path:
     from toolsift.config import paths
 
@@ -102,6 +109,12 @@ def load_config(workspace: Path | None = None) -> Config:
     for warning in config.warnings:
         output.message(f"Warning: {warning}")
     return config
+
+
+def check_enabled(config: Config, names: Sequence[str]) -> None:
+    for name in names:
+        if config.server(name).settings.disabled:
+            raise ConfigError(f"{name} is disabled. Switch it on with `{config.command('enable', name)}`.")
 
 
 def config_of_store() -> Config:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, json_option, load_config, with_workspace
+from toolsift.cli.common import check_endpoint_options, config_option, json_option, load_config, with_workspace
 from toolsift.text import count, quoted
 from toolsift.wording import FOR_TERMINAL
 
@@ -35,8 +35,7 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], endpoint: str | None, mo
 
     QUERIES is JSON Lines or CSV, with a "query" and the "expected" tool ids for each.
     """
-    if bool(endpoint) != bool(model):
-        raise click.UsageError("--endpoint and --model go together.")
+    check_endpoint_options(endpoint, model)
 
     import anyio
 

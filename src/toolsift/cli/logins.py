@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, has_browser, load_config, open_store
+from toolsift.cli.common import check_enabled, config_option, has_browser, load_config, open_store
 from toolsift.cli.completion import server_names
 from toolsift.errors import ConfigError, StoreError, UpstreamError
 from toolsift.wording import NextStep
@@ -40,8 +40,7 @@ def login(name: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
 
     config = load_config()
     endpoint = _endpoint(config, name)
-    if config.server(name).settings.disabled:
-        raise ConfigError(f"{name} is disabled. Switch it on with `{config.command('enable', name)}`.")
+    check_enabled(config, [name])
     if oauth.has_own_credentials(endpoint):
         raise ConfigError(
             f'{name} has credentials of its own, in an "Authorization" header or in its "url". Remove them to log in.'
@@ -114,7 +113,7 @@ async def _approve(approval: Approval, *, browser: bool) -> None:
 
 
 def _read_line() -> str:
-    """Past `sys.stdin`, whose lock would abort Python at exit if a thread were still waiting with it."""
+    """It bypasses `sys.stdin`, whose lock would abort Python at exit if a thread were still waiting with it."""
     line = b""
     try:
         while not line.endswith(b"\n") and (byte := os.read(0, 1)):

@@ -51,7 +51,7 @@ def message(text: str) -> None:
 
 
 def use_json_lines() -> None:
-    """For all messages from now on."""
+    """Write every later message as a line of JSON."""
     global _json_lines
     _json_lines = True
     logging.captureWarnings(True)
@@ -111,7 +111,7 @@ def _draw(line: str) -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Keep the spinner off a question."""
+    """Hide the spinner while the user is asked a question."""
     global _is_asking
     _is_asking = True
     _draw("")

@@ -16,7 +16,7 @@ from toolsift.wording import FOR_TERMINAL
 def refresh_servers(
     config: Config, names: list[str], *, as_json: bool = False, show_tools: bool = False
 ) -> list[UpstreamError]:
-    """Also gets their tools ready for search. Returns why each that failed did."""
+    """List the servers, and get their tools ready for search. Returns the errors of those that failed."""
 
     async def run(workspace: Workspace) -> list[UpstreamError]:
         servers = [workspace.servers[name] for name in names]

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, config_path, json_option, load_config, with_workspace
+from toolsift.cli.common import check_enabled, config_option, config_path, json_option, load_config, with_workspace
 from toolsift.cli.completion import server_names
-from toolsift.errors import ConfigError
 from toolsift.text import one_line
 
 if TYPE_CHECKING:
@@ -92,9 +91,7 @@ def refresh(names: tuple[str, ...], as_json: bool) -> None:
     from toolsift.cli.refresh import refresh_servers
 
     config = load_config()
-    for name in names:
-        if config.server(name).settings.disabled:
-            raise ConfigError(f"{name} is disabled. Switch it on with `toolsift enable {name}`.")
+    check_enabled(config, names)
     enabled = [name for name, entry in config.servers.items() if not entry.settings.disabled]
     if not enabled:
         output.message(f"No enabled servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")

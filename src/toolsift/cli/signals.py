@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Signalled(SystemExit):
-    pass
+    """A signal ended the work, and the servers have been stopped."""
 
 
 async def until_signalled(work: Callable[[], Awaitable[T]], terminated: anyio.Event | None = None) -> T:

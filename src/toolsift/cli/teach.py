@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, load_config, open_store, with_workspace
-from toolsift.errors import ConfigError, RequestError
+from toolsift.cli.common import (
+    check_enabled,
+    check_endpoint_options,
+    config_option,
+    load_config,
+    open_store,
+    with_workspace,
+)
+from toolsift.errors import RequestError
 from toolsift.text import count, some
 from toolsift.wording import FOR_TERMINAL
 
@@ -35,8 +42,7 @@ def teach(
 
     Only tools that have none, or have changed since, are asked about or exported. Default: all servers.
     """
-    if bool(endpoint) != bool(model):
-        raise click.UsageError("--endpoint and --model go together.")
+    check_endpoint_options(endpoint, model)
     if sum(map(bool, (endpoint, export, file, forget))) != 1:
         raise click.UsageError("Give one of --endpoint, --export, --import and --forget.")
     config = load_config()
@@ -56,9 +62,7 @@ def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
     """No server is left running, since teaching can take hours."""
     from toolsift.shell import progress
 
-    for name in names:
-        if config.server(name).settings.disabled:
-            raise ConfigError(f"{name} is disabled. Switch it on with `toolsift enable {name}`.")
+    check_enabled(config, names)
 
     async def run(workspace: Workspace) -> list[Tool]:
         chosen = names or list(workspace.servers)

@@ -90,7 +90,7 @@ def _daemons() -> Iterator[Finding]:
 
 
 def _skill(config: Config) -> Iterator[Finding]:
-    """Nothing if it is not installed, which is nobody's fault."""
+    """The skill is optional, so there is no finding if it is not installed."""
     own = skill.own_files(config)
     skill.keep_current(config)
     for file in skill.files(config.environment) if own else ():

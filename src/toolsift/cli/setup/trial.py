@@ -37,7 +37,7 @@ def try_servers(config: Config, names: set[str]) -> dict[str, Trial]:
 
 
 async def outcomes(workspace: Workspace, names: Iterable[str]) -> dict[str, Trial]:
-    """Of servers that have just been listed."""
+    """What came of listing these servers, which the caller has just done."""
     trials = {}
     for name in names:
         server, view = workspace.servers[name], workspace.view().servers[name]
@@ -58,7 +58,7 @@ def own_lists(config: Config, profiles: set[str]) -> dict[str, Catalog]:
 
 
 async def _has_login(name: str, address: object) -> bool:
-    """Or needs none."""
+    """Also true of a server that needs no login."""
     if not isinstance(address, Endpoint):
         return True
     login = Login(name, address)
