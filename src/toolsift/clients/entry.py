@@ -11,7 +11,7 @@ from pathlib import Path
 from toolsift.catalog.tool import as_list, as_object
 from toolsift.clients.formats import at
 from toolsift.clients.places import Place
-from toolsift.clients.translate import Entry, command_line, flattened
+from toolsift.clients.translate import Entry, command_line, flattened, names_profile
 from toolsift.clients.variables import variables_in
 from toolsift.config.address import Command
 from toolsift.config.environment import NOT_INHERITED, usual_folders
@@ -24,7 +24,7 @@ _LOCATIONS = ("TOOLSIFT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HO
 _KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _NETWORK = (*_PROXIES, *map(str.lower, _PROXIES), "SSL_CERT_FILE", "SSL_CERT_DIR")
-# These are much the names that Gemini CLI keeps from a server whose entry does not ask for them.
+# These are roughly the names that Gemini CLI keeps from a server whose entry does not ask for them.
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT|WEBHOOK|DATABASE_URL|DB_URI|CONNECTION", re.I)
 # Version 0.1.0 wrote these for Cursor and VS Code, which has no folder for an entry in the user's file.
 _OLD_ARGUMENTS = ("--workspace", "${workspaceFolder}")
@@ -51,9 +51,8 @@ def is_replaceable(place: Place, entry: object, config: Config) -> bool:
 
 def is_ours(place: Place, entry: object, config: Config) -> bool:
     """Whether `setup` wrote it, for this config."""
-    pairs = set(pairwise(command_line(entry)))
-    same_config = config.is_default or ("--config", str(config.path)) in pairs
-    return ("--profile", place.profile) in pairs and same_config and is_replaceable(place, entry, config)
+    same_config = config.is_default or ("--config", str(config.path)) in pairwise(command_line(entry))
+    return names_profile(entry, place.profile) and same_config and is_replaceable(place, entry, config)
 
 
 def build(place: Place, config: Config, servers: Served, existing: object, timeout: float) -> Entry:
@@ -95,7 +94,7 @@ def build(place: Place, config: Config, servers: Served, existing: object, timeo
 
 
 def faults(place: Place, existing: object, wanted: Entry) -> list[str]:
-    """Where an entry falls short of the one that `build` gives. Its paths may differ, and its values stay unsaid."""
+    """Where an entry falls short of what `build` gives. Paths may differ. No variable's value is shown."""
     client, have, words = place.client, as_object(flattened(existing)), command_line(existing)
     found = [f"runs {word}, which is not there" for word in words[:1] if not shutil.which(word)]
     if variable := folder_variable(place, existing):

@@ -47,7 +47,7 @@ def parse(text: str, path: Path) -> dict[str, Any]:
 
 
 def _hint(text: str) -> str:
-    """What pasting from a web page brings along, and the parsers do not name."""
+    """The parsers do not name the faults that come from pasting out of a web page."""
     if re.search(r"(?m)^```", text):
         return "Remove the Markdown fence: the lines with ```."
     return "Replace its no-break spaces with plain ones." if "\xa0" in text else "Correct the file."

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from toolsift.clients import formats, reading
 from toolsift.clients.known import CLIENTS
 from toolsift.clients.places import Place
 from toolsift.clients.reading import ClientFile
-from toolsift.clients.translate import command_line
+from toolsift.clients.translate import names_profile
 from toolsift.config import paths
 from toolsift.config.files import locked, read_text, remove_drafts, write_atomically
 from toolsift.errors import ConfigError
@@ -24,6 +24,8 @@ _VERSION = 1
 
 @dataclass(frozen=True)
 class Step:
+    """One edit of a client's file, with all that is needed to undo it."""
+
     client: str
     path: str
     backup: str
@@ -98,7 +100,7 @@ def _undone(file: ClientFile, old: ClientFile, step: Step, notes: list[str]) -> 
     """For a file that was edited after the step, or that the step never reached."""
     now, changes = file.entries, {step.entry: old.entries.get(step.entry)}
     for name, entry in now.items():  # the entry may have been renamed
-        if name not in old.entries and ("--profile", step.place.profile) in pairwise(command_line(entry)):
+        if name not in old.entries and names_profile(entry, step.place.profile):
             changes[name] = None
     for name in step.moved:
         entry = old.entries[name]

@@ -32,7 +32,7 @@ class Client:
     bare_url: str | None = None
     """The transport of a URL that has no type. None tries HTTP and then SSE."""
     timeouts: Mapping[str, tuple[str, int]] = field(default_factory=dict)
-    """Its key, our key or "both", and how many of its units make a second."""
+    """By the client's key: our key or "both", and how many of the client's units make a second."""
     timeout: float = 60
     """The seconds that it gives a call by default."""
     environment: Literal["all", "no secrets", "basic"] = "basic"
@@ -43,7 +43,7 @@ class Client:
     logins: str = ""
     """The file in which it notes the URLs that it is logged in to, unless it uses the system's keyring."""
     entry: Mapping[str, Any] = field(default_factory=dict)
-    """What each entry of its needs besides the command."""
+    """What an entry in its file needs besides the command."""
     always_load: Mapping[str, Any] = field(default_factory=dict)
     """What makes it send toolsift's few tools with the first request, rather than defer them."""
     command_key: str = "command"

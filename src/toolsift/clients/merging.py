@@ -28,6 +28,8 @@ class Merged:
 
 
 class Merger:
+    """Adds servers to a draft of our config, and notes in `origins` which clients' entries each came from."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         config = draft.config()

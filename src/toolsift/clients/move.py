@@ -9,7 +9,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from toolsift.clients import journal, places
 from toolsift.clients.reading import ClientFile, servers_in
 from toolsift.clients.rules import policy_of
 from toolsift.clients.rules.policy import READING_TOOLS, Policy, Verdict
-from toolsift.clients.translate import DEFAULT_TIMEOUT, Entry, Found, command_line
+from toolsift.clients.translate import DEFAULT_TIMEOUT, Entry, Found, names_profile
 from toolsift.config.files import read_text
 from toolsift.config.load import Config
 from toolsift.config.settings import ProfileSettings, ServerSettings
@@ -68,7 +67,7 @@ class Move:
     namesakes: set[str] = field(default_factory=set)
     """Other servers of our config that have those names: another client's, or this one's before it was edited."""
     stays: dict[str, str] = field(default_factory=dict)
-    """With the reason."""
+    """Those that stay in the client, with the reason."""
     returns: dict[str, str] = field(default_factory=dict)
     """Those that should not have moved, with the reason."""
     doubled: dict[str, str] = field(default_factory=dict)
@@ -118,8 +117,7 @@ class Move:
 
         But an entry that the user wrote may offer all of our config, and would be a way round the rules on it.
         """
-        has_profile = ("--profile", self.file.place.profile) in pairwise(command_line(self.existing))
-        if self.existing is None or self.moved or has_profile:
+        if self.existing is None or self.moved or names_profile(self.existing, self.file.place.profile):
             return set(self.names.values())
         return {ours for theirs, ours in self.names.items() if not self._has_rules(theirs)}
 
@@ -187,15 +185,15 @@ class Move:
             given = have.model_fields_set
             if have.command and client.environment != "basic" and "inherit_env" not in given:
                 yield Change(ours, ("inheritEnv",), True, f"does not get the variables that {client.title} gave it")
-            limits_ = {
+            timeouts = {
                 "timeout": ("timeout", written.get("timeout", max(self.policy.timeout, DEFAULT_TIMEOUT))),
                 "startTimeout": ("start_timeout", written.get("startTimeout", 0)),
             }
-            for key, (name, seconds) in limits_.items():
+            for key, (name, seconds) in timeouts.items():
                 if seconds > getattr(have, name) and (name not in given or ours in shared):
                     yield Change(ours, (key,), seconds, f"has a shorter {key} than the {seconds:g} s that it had")
             if theirs in self.earlier:
-                yield from _damaged(ours, have, written)
+                yield from _repairs_after_first_release(ours, have, written)
 
     def rules(self, config: Config) -> dict[str, list[str]]:
         """The globs that the client's profile lacks under "exclude" and "confirm"."""
@@ -271,7 +269,7 @@ def _is_logged_in(pattern: str, url: str) -> bool:
     return False
 
 
-def _damaged(name: str, have: ServerSettings, written: Entry) -> Iterator[Change]:
+def _repairs_after_first_release(name: str, have: ServerSettings, written: Entry) -> Iterator[Change]:
     """What version 0.1.0 left out of a server's entry, or changed in it."""
     login = have.oauth.model_dump(by_alias=True, exclude_unset=True)
     for key, value in written.get("oauth", {}).items() if have.url else ():
@@ -279,10 +277,12 @@ def _damaged(name: str, have: ServerSettings, written: Entry) -> Iterator[Change
             yield Change(name, ("oauth", key), value, f'lacks its "oauth.{key}"')
     for key in written.keys() & {"args", "url", "include"}:
         ours, theirs = compact_json(getattr(have, key)), compact_json(written[key])
-        old, new = (re.sub(r"\([^\"]*", "", ours), theirs) if key == "include" else (ours, _without_words(theirs))
+        old, new = (
+            (re.sub(r"\([^\"]*", "", ours), theirs) if key == "include" else (ours, _without_variable_defaults(theirs))
+        )
         if ours != theirs and old == new:
             yield Change(name, (key,), written[key], f"has its {quoted(key)} misread")
 
 
-def _without_words(text: str) -> str:
+def _without_variable_defaults(text: str) -> str:
     return re.sub(r":-\$\w+\}", ":-}", text)

@@ -13,6 +13,8 @@ from toolsift.clients.known import Client
 
 @dataclass(frozen=True)
 class Place:
+    """Where one of a client's files is."""
+
     client: Client
     path: Path
     project: Path | None = None

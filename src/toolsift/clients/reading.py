@@ -23,6 +23,8 @@ _SCOPES = ("local", "project", "user", "elsewhere")
 
 @dataclass(frozen=True)
 class ClientFile:
+    """A client's file as it was read: its exact text, and that text parsed."""
+
     place: Place
     text: str
     encoding: str
@@ -61,7 +63,7 @@ class ClientFile:
 
 
 def read(place: Place, source: Path | None = None) -> ClientFile:
-    """`source` is a copy to read in the file's stead."""
+    """`source` is a copy to read in place of the file."""
     text, encoding = read_exactly(source or place.path, limits.CLIENT_FILE_BYTES)
     return ClientFile(place, text, encoding, formats.parse(text, place.path))
 

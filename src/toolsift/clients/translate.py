@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -80,6 +81,10 @@ def command_line(entry: object) -> list[str]:
     if isinstance(command, dict):  # Zed's older form
         return _words(command.get("path") or [], "path") + _words(command.get("args"), "args")
     return _words(command, "command") + _words(at(entry, ["args"]), "args")
+
+
+def names_profile(entry: object, profile: str) -> bool:
+    return ("--profile", profile) in pairwise(command_line(entry))
 
 
 def translate(client: Client, name: str, entry: object) -> Found:

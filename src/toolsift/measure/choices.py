@@ -14,7 +14,7 @@ Outcome = Literal[
 _AS_GOOD = 0.05
 """A way that is right this much less often than the best is taken to be as good."""
 _SURELY_CUT = 0.4
-"""Of our estimate. No tokenizer or template makes a list this much shorter."""
+"""A share of our estimate. No tokenizer or template makes a list this short, so the server must have cut it."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Trial:
     expected: list[str]
     outcome: Outcome = "no call"
     called: list[str] = field(default_factory=list)
-    """With valid arguments."""
+    """The tools that it called with valid arguments."""
     detail: str = ""
     """The last error, or what the model said in place of a call."""
     turns: int = 0

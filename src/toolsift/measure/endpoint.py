@@ -18,6 +18,7 @@ from toolsift.upstream.http_client import client_options
 
 KEY_VARIABLE = "TOOLSIFT_ENDPOINT_KEY"
 _PLAUSIBLE = 0.7
+"""A count below this share of our own is warned about."""
 _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
 _REASONING_TOKENS = 2_048
@@ -71,7 +72,7 @@ class ChatEndpoint:
 
 
 def _for_reasoning_model(request: Json) -> Json:
-    """OpenAI's refuse `max_tokens`. Their own limit counts the reasoning too, and a request that reaches it fails."""
+    """OpenAI's reasoning models refuse `max_tokens`. Their own limit counts reasoning too, and reaching it fails."""
     limit = {"max_completion_tokens": request["max_tokens"] + _REASONING_TOKENS} if "max_tokens" in request else {}
     return {key: value for key, value in request.items() if key != "max_tokens"} | limit
 
@@ -106,7 +107,7 @@ def measure(
     with ChatEndpoint(url, model) as endpoint:
         for label, tools in {"none": [], **lists}.items():
             progress(f"Asking {model} with {len(tools):,} tools")
-            response = endpoint.post(_request(tools))
+            response = endpoint.post(shortest_request(tools))
             if response.is_error and label == "none":
                 raise refusal(response)
             counts[label] = _prompt_tokens(response, label, warnings)
@@ -132,7 +133,7 @@ def _chat_url(url: str) -> httpx2.URL:
     return base.copy_with(path=f"{path}/chat/completions")
 
 
-def _request(tools: list[Json]) -> Json:
+def shortest_request(tools: list[Json]) -> Json:
     functions = [for_api(tool, "openai") for tool in tools]
     request: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1}
     return request | ({"tools": functions} if functions else {})

@@ -16,7 +16,7 @@ from toolsift.gateway.client import Client, Request
 from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.workspace import open_workspace
 from toolsift.measure.choices import SETUPS, Run, Setup, Trial
-from toolsift.measure.endpoint import ChatEndpoint, body_of, is_overflow, refusal
+from toolsift.measure.endpoint import ChatEndpoint, body_of, is_overflow, refusal, shortest_request
 from toolsift.measure.evaluation import Case
 from toolsift.measure.stand_ins import with_stand_ins
 from toolsift.metatools.suggest import suggest
@@ -63,7 +63,7 @@ class Examiner:
     async def run(self, cases: Sequence[Case]) -> list[Run]:
         # A wrong address, name or key should be one error, and not a table of zeros.
         self.progress("Waiting for the model")
-        response = await self._post({"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1})
+        response = await self._post(shortest_request([]))
         if response.is_error:
             raise refusal(response)
         if not as_list(body_of(response).get("choices")):

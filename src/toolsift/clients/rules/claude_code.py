@@ -9,7 +9,7 @@ from typing import Any
 from toolsift.catalog.tool import Tool, as_list, as_object
 from toolsift.clients import places
 from toolsift.clients.formats import at, by_name
-from toolsift.clients.rules.policy import Effect, Policy, Rule, identifier, switched_off, texts
+from toolsift.clients.rules.policy import Effect, Policy, Rule, identifier, strictest_first, switched_off, texts
 from toolsift.text import quoted
 
 _MANAGED = "<system:claude-code|ClaudeCode|%PROGRAMFILES%/ClaudeCode>"
@@ -27,7 +27,7 @@ def read(policy: Policy) -> None:
     files += places.find("<CLAUDE_CONFIG_DIR|~/.claude>/settings.json")
     user = [rule for file in files for rule in _settings(policy, file)]
     user.append(Rule(Effect.ASK, _always_asks, text='the server\'s "anthropic/requiresUserInteraction"'))
-    policy.contexts = [_in_order(user)]
+    policy.contexts = [strictest_first(user)]
     policy.read_agents(places.find("<CLAUDE_CONFIG_DIR|~/.claude>/agents/**/*.md"))
 
     for folder, own in projects.items():
@@ -40,13 +40,8 @@ def read(policy: Policy) -> None:
         ]
         own = projects.get(str(project)) or projects.get(project.as_posix())
         rules += switched_off(at(own, ["disabledMcpServers"]), path, f'"disabledMcpServers" of the project {project}')
-        policy.contexts += [_in_order([*user, *rules])] if rules else []
+        policy.contexts += [strictest_first([*user, *rules])] if rules else []
         policy.read_agents(places.within(project, ".claude/agents/**/*.md"))
-
-
-def _in_order(rules: Sequence[Rule]) -> list[Rule]:
-    """The strictest rule wins, whichever file it is in."""
-    return sorted(rules, key=lambda rule: -rule.effect)
 
 
 def _always_asks(tool: Tool) -> bool:

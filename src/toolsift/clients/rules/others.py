@@ -8,7 +8,16 @@ from pathlib import Path
 from toolsift.catalog.tool import Tool, as_list, as_object
 from toolsift.clients import places
 from toolsift.clients.formats import at
-from toolsift.clients.rules.policy import READING_TOOLS, Effect, Policy, Rule, identifier, switched_off, texts
+from toolsift.clients.rules.policy import (
+    READING_TOOLS,
+    Effect,
+    Policy,
+    Rule,
+    identifier,
+    strictest_first,
+    switched_off,
+    texts,
+)
 from toolsift.text import quoted
 
 _ALL_TOOLS = (*READING_TOOLS, "call_tool", "execute_code")
@@ -52,7 +61,7 @@ def read_cursor(policy: Policy) -> None:
     policy.full_name, policy.how_to_allow = "{}:{}".format, how_to_allow
     user = rules(policy.file.place.path.with_name("cli-config.json"))
     projects = (rules(project / ".cursor" / "cli.json") for project in policy.projects)
-    policy.contexts = [user, *(sorted([*user, *own], key=lambda rule: -rule.effect) for own in projects if own)]
+    policy.contexts = [user, *(strictest_first([*user, *own]) for own in projects if own)]
     _read_mcp_hooks(policy, ".cursor/hooks.json", "<system:cursor|Cursor|%PROGRAMDATA%/Cursor>")
 
 

@@ -30,8 +30,8 @@ from toolsift.text import matches_any, quoted
 Fits = Callable[[Tool], bool]
 
 READING_TOOLS = ("search_tools", "describe_tools", "call_readonly_tool", "read_result")
-_STRANGER = Tool("zzzz", {"name": "zzzz"})
-"""A tool that no rule names, so that what fits it fits any tool."""
+_UNNAMED_TOOL = Tool("zzzz", {"name": "zzzz"})
+"""No rule names this tool, so a rule that fits it fits every tool."""
 
 
 class Effect(IntEnum):
@@ -100,7 +100,7 @@ class Policy:
         self.full_name: Callable[[str, str], str] = "{}.{}".format
         """What rules call a server's tool."""
         self.how_to_allow: Callable[[Rule, str, Sequence[str]], tuple[str, str]] | None = None
-        """Where to add which line, in a rule's stead, for the named entry's given tools or else all of them."""
+        """Where to add which line, in place of a rule, for the named entry's given tools or else all of them."""
         self.timeout = file.place.client.timeout
         """The seconds that a call may take, where its server's entry does not say."""
 
@@ -121,9 +121,11 @@ class Policy:
         except ConfigError as error:
             # Some old project's broken file should not hold back servers that it does not name.
             named_only = text is not None and any(path.is_relative_to(project) for project in self.projects)
-            fits: Fits = lambda tool: not named_only or tool.server in (text or "")  # noqa: E731
-            self.guards.append(Guard(fits, f"its rules may be in a file that cannot be read. {error}"))
+            self._guard_unreadable(lambda tool: not named_only or tool.server in (text or ""), error)
             return {}
+
+    def _guard_unreadable(self, fits: Fits, error: ConfigError) -> None:
+        self.guards.append(Guard(fits, f"its rules may be in a file that cannot be read. {error}"))
 
     def named(self, effect: Effect, pattern: str, file: Path, text: str, fix: str = "") -> Rule:
         """A rule by a glob on tools' full names."""
@@ -173,7 +175,7 @@ class Policy:
             try:
                 text = read_text(path, limits.CLIENT_FILE_BYTES)
             except ConfigError as error:
-                self.guards.append(Guard(_NO_RULE.fits, f"its rules may be in a file that cannot be read. {error}"))
+                self._guard_unreadable(lambda _: True, error)
             else:
                 self._read_agent(path, front_matter(text) if path.suffix == ".md" else text)
 
@@ -214,7 +216,7 @@ class Policy:
     def why_hidden(self, gateway: str, *, anywhere: bool = False) -> str:
         """Why the client would not offer toolsift's entry, with the fix, or ""."""
         for rules in self.contexts if anywhere else self.contexts[:1]:
-            rule = _gate(rules, gateway, read_only=True)
+            rule = _rule_on_gateway(rules, gateway, read_only=True)
             # An agent that is given no MCP tools at all has lost nothing.
             if rule.effect == Effect.OFF or (rule.effect == Effect.DENY and rules is self.contexts[0]):
                 return _hidden(rule, gateway)
@@ -225,18 +227,21 @@ class Policy:
         tools = [Tool(server, definition) for definition in definitions]
         globs = [Tool(server, {"name": pattern}) for pattern in self._globs(server)]
         for guard in self.guards:
-            if any(map(guard.fits, [*tools, *globs])) and not (moved and guard.fits(_STRANGER)):
+            if any(map(guard.fits, [*tools, *globs])) and not (moved and guard.fits(_UNNAMED_TOOL)):
                 return Verdict(guard.reason)
 
         verdict, needs = Verdict(), dict[Tool, Effect]()
-        gates = {ro: [_gate(rules, gateway, read_only=ro) for rules in self.contexts] for ro in (False, True)}
+        # The client has a rule on toolsift's own tools in each context, and it may differ for read-only calls.
+        gates = {
+            ro: [_rule_on_gateway(rules, gateway, read_only=ro) for rules in self.contexts] for ro in (False, True)
+        }
         for tool in (*tools, *globs):
             pairs = [
                 (_decide(rules, tool), gate) for rules, gate in zip(self.contexts, gates[tool.read_only], strict=True)
             ]
             if moved:
                 pairs = [
-                    (gate if old.fits(_STRANGER) else old, gate) for old, gate in pairs if gate.effect != Effect.OFF
+                    (gate if old.fits(_UNNAMED_TOOL) else old, gate) for old, gate in pairs if gate.effect != Effect.OFF
                 ]
             needs[tool], stays = self._addition(pairs, gateway)
             if stays:
@@ -287,6 +292,11 @@ def switched_off(names: object, file: Path, key: str) -> list[Rule]:
     ]
 
 
+def strictest_first(rules: Sequence[Rule]) -> list[Rule]:
+    """For a client in which the strictest rule wins, whichever file it is in."""
+    return sorted(rules, key=lambda rule: -rule.effect)
+
+
 def texts(value: object) -> list[str]:
     return [value] if isinstance(value, str) else list(map(str, as_list(value)))
 
@@ -325,7 +335,7 @@ def _decide(rules: Sequence[Rule], tool: Tool) -> Rule:
     return next((rule for rule in rules if rule.fits(tool)), _NO_RULE)
 
 
-def _gate(rules: Sequence[Rule], gateway: str, *, read_only: bool) -> Rule:
+def _rule_on_gateway(rules: Sequence[Rule], gateway: str, *, read_only: bool) -> Rule:
     """The rule on the least restricted of the meta-tools that can make such a call."""
     ways: list[Json] = [{"name": "call_tool"}, {"name": "execute_code"}]
     ways += [{"name": "call_readonly_tool", "annotations": {"readOnlyHint": True}}] * read_only
