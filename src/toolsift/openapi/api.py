@@ -65,7 +65,7 @@ class Scheme:
     kind: Literal["header", "query", "cookie", "basic", "bearer", "unsupported"]
     name: str = ""
     token_url: str = ""
-    """Of OAuth's client credentials flow."""
+    """Where OAuth's client credentials flow gets a token."""
     description: str = ""
 
 

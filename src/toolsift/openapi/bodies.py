@@ -45,7 +45,7 @@ def of_whole(body: Body, arguments: Json) -> Content:
 
 
 def form_encoded(fields: Fields) -> str:
-    """As a query is, too."""
+    """For a form's body, and for a URL's query."""
     pairs = []
     for field, value in fields:
         # Even where reserved characters are allowed, those that would end the value are not.

@@ -99,12 +99,12 @@ def _by_place(operation: Operation, arguments: Json) -> dict[str, Fields]:
     for name, value in arguments.items():
         if name not in whole:
             parameter = operation.parameters.get(name) or Parameter(name, "body")
-            _refuse_posing(operation, parameter, value)
+            _refuse_overriding_keys(operation, parameter, value)
             given[parameter.place].append((parameter, value))
     return given
 
 
-def _refuse_posing(operation: Operation, parameter: Parameter, value: Any) -> None:
+def _refuse_overriding_keys(operation: Operation, parameter: Parameter, value: Any) -> None:
     """An exploded object's keys become names, and one could override an argument that the user has fixed."""
     if isinstance(value, dict) and parameter.explode and parameter.style in ("form", "cookie"):
         for name, other in operation.parameters.items():

@@ -52,7 +52,7 @@ class Host(Protocol):
         """Plain JSON data. Raises `ToolsiftError`, whose message the script should get as an error it can catch."""
 
     async def load_result(self, result_id: str) -> object:
-        """Likewise."""
+        """A stored result as plain JSON data. It raises as `call` does."""
 
     async def progress(self, message: str) -> None: ...
 

@@ -91,7 +91,10 @@ class _Transport(httpx2.AsyncBaseTransport):
 
 
 def _is_exempt(url: httpx2.URL, no_proxy: str) -> bool:
-    """This machine is, since to a proxy "localhost" is the proxy's own. "<-loopback>" undoes that, as in Chrome."""
+    """Whether the URL skips the proxy.
+
+    This machine's addresses do, since a proxy would take them for its own. "<-loopback>" undoes that, as in Chrome.
+    """
     # People write "*.example.com", "[::1]" and whole URLs too.
     names = [name.rpartition("://")[2].rstrip("/") for name in no_proxy.replace(",", " ").split()]
     names += [] if "<-loopback>" in names else ["localhost", "127.0.0.0/8", "::1", "0.0.0.0"]

@@ -83,7 +83,7 @@ def _chosen(calls: Sequence[Entry], asked: Mapping[str, str]) -> list[Entry]:
 
 
 def _led_to_no_call(entries: Sequence[Entry]) -> list[Entry]:
-    """A search bore fruit if its client soon called its best hit, or another hit before it searched again."""
+    """A search led to a call if its client soon called its best hit, or another hit before it searched again."""
     next_search: dict[tuple[str, str], float] = {}
     tried: dict[tuple[str, str, str], float] = {}
     worked: dict[tuple[str, str, str], float] = {}

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from toolsift.errors import ConfigError
 
 _TURNS_TO_ACCEPT = 4
-"""Of the event loop, from accepting a connection to reading from it."""
+"""The event loop takes this many turns from accepting a connection to reading from it."""
 
 
 def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lambda: None) -> socket.socket:
@@ -37,6 +37,8 @@ def listening_socket(host: str, port: int, if_exposed: Callable[[], None] = lamb
 
 
 class WebServer(uvicorn.Server):
+    """uvicorn on a socket that is already listening. It leaves signals alone, and ends when it is cancelled."""
+
     def __init__(self, app: ASGIApp) -> None:
         async def dated(scope: Scope, receive: Receive, send: Send) -> None:
             async def send_dated(message: Message) -> None:

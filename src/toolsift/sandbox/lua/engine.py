@@ -99,6 +99,8 @@ class _Request:
 
 
 class _Conversation:
+    """Reads a worker's requests, a line each, and answers them until the script is done."""
+
     def __init__(self, worker: Process, host: Host, tasks: TaskGroup) -> None:
         assert worker.stdin
         assert worker.stdout

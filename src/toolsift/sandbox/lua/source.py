@@ -36,6 +36,8 @@ class Definition:
 
 
 class Source:
+    """A script as tokens, with what can be read from them and the edits that it needs to run."""
+
     def __init__(self, code: str) -> None:
         # Lua skips a byte order mark and a `#!` line in files, but not in strings.
         self.code = re.sub(r"\A#!", "--", code.removeprefix("\ufeff"))

@@ -28,7 +28,7 @@ class Bridge:
 
     def __init__(self, host: Host, library: Library) -> None:
         self._host = host
-        self._helper = library
+        self._library_process = library
         self._requests: dict[int, asyncio.Task[Any]] = {}
         self._loop = asyncio.get_running_loop()
         self._backlog = Backlog()
@@ -145,7 +145,7 @@ class Bridge:
 
     async def _library(self, _: int, *request: object) -> object:
         # Cutting an exchange short would leave its answer for the next question.
-        return await asyncio.shield(self._helper.ask(*request))
+        return await asyncio.shield(self._library_process.ask(*request))
 
     async def _unmade(self, _: int, number: int) -> None:
         self._host.note(

@@ -12,7 +12,7 @@ from toolsift.tasks import Signal
 logger = logging.getLogger(__name__)
 
 _TASK_BYTES = 5_000
-"""Each waits in a task of the SDK's, which is larger than most notices."""
+"""Each notice waits in a task of the SDK's, which takes more memory than most notices do."""
 _PAUSE_BYTES = 2**18
 
 

@@ -38,9 +38,8 @@ class Connector:
             except NoAnswerError:
                 if self._opened or not probe:
                     raise
-                await self._attempt(
-                    StdioTransport(self._server, self._address), use, False
-                )  # the probe may have killed it
+                # The probe may have killed the server, so it is started again without one.
+                await self._attempt(StdioTransport(self._server, self._address), use, False)
             return
 
         transport = HttpTransport(self._server, self._address, self._address.transport or "http")

@@ -28,7 +28,7 @@ from toolsift.version import __version__
 
 CLIENT_INFO = {"name": "toolsift", "version": __version__}
 _SESSION_CODES = (-32000, -32001, types.INVALID_REQUEST)
-"""With which some servers answer in a 200 for a session that they have forgotten. Tools fail with them too."""
+"""Some servers send these in an HTTP 200 for a session that they have forgotten. Tools fail with them too."""
 _NAMES_SESSION = re.compile("session|initiali[sz]", re.IGNORECASE)
 _CHECK_SECONDS = 5
 
@@ -47,7 +47,7 @@ class Connection:
         self.offered: Json = {}
         """Our capabilities, for the handshake."""
         self.offered_for_lists: Json = {}
-        """In the newer era. A call states its own."""
+        """Our capabilities in the newer era, for all but a call, which states its own."""
         self.capabilities: Json = {}
         self.instructions = ""
         self.version = ""
@@ -123,7 +123,7 @@ class Connection:
 
         So it is put to the test with requests that run no tool. Some servers refuse every ping, hence the second.
         """
-        alike = False
+        same_message = False
         with anyio.move_on_after(_CHECK_SECONDS) as waited:
             for method in ("ping", "tools/list"):
                 try:
@@ -133,11 +133,11 @@ class Connection:
                 except UpstreamError as refusal:
                     if check.status != status or not _may_be_about_session(refusal, check):
                         return
-                    alike = refusal.message == error.message
+                    same_message = refusal.message == error.message
         if not waited.cancelled_caught:
             self.on_forgotten()
-            # Alike is not proof enough: a bridge whose program died in this call answers all that follow the same way.
-            turned_away = status == 404 or (alike and _NAMES_SESSION.search(error.message))
+            # The same message is not proof enough: a bridge whose program died in this call goes on repeating it.
+            turned_away = status == 404 or (same_message and _NAMES_SESSION.search(error.message))
             may_have_run = not turned_away and getattr(error, "may_have_run", True)
             reason = f"its session had ended ({one_line(masked(error.message), 2_000)})"
             raise NoAnswerError(reason, may_have_run=may_have_run, transient=True) from error

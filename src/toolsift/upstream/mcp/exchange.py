@@ -31,7 +31,7 @@ _NOBODY_ASKED = (
 
 
 async def own_answer(upstream: Upstream, method: object) -> Json:
-    """To a server's question that is not put to a caller."""
+    """toolsift's answer to a server's question that is not put to a caller."""
     if method == "roots/list":
         return await upstream.roots()
     if method == "elicitation/create":
@@ -140,7 +140,7 @@ class Exchange:
         return result
 
     async def _task(self, connection: Connection, params: Json) -> Json:
-        """To its caller it is an ordinary call."""
+        """Call a tool that must run as a task, and wait for it. To its caller it is an ordinary call."""
         self.task_token = secrets.token_hex(8)
         meta = self.caller.meta | {"progressToken": self.task_token}
         created = await connection.request("tools/call", {**params, "task": {}, "_meta": meta})

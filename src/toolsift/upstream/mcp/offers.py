@@ -12,7 +12,10 @@ _ANY_CLIENT: Json = {
 
 
 def offer_for(client: Json | None, *, sampling: bool) -> Json:
-    """What the client has and toolsift can relay. With no one client it is all that, as tools may depend on it."""
+    """What the client has and toolsift can relay.
+
+    With no single client it is all that toolsift can relay, since a server's tools may depend on the offer.
+    """
     has = _ANY_CLIENT if client is None else client
     names = ("elicitation", "roots", "sampling") if sampling else ("elicitation", "roots")
     offer = {name: has[name] for name in names if isinstance(has.get(name), dict)}

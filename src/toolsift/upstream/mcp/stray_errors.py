@@ -23,12 +23,16 @@ class StrayErrors:
     def __init__(self) -> None:
         self.count = 0
         self.latest = ""
-        """As a clause."""
+        """The latest such error, worded as a clause."""
         self._in_flight: dict[Delivery, int] = {}
         """With `_unanswerable` as it stood when each was sent."""
         self._suspects: set[Delivery] = set()
-        self._unanswerable = self._passed = 0
+        self._unanswerable = 0
+        """How many notifications and responses have been sent."""
+        self._passed = 0
+        """How many of those the server has got past, as its answer to a later request shows."""
         self._answers_everything = False
+        """Whether the server seems to meet those with an error too."""
 
     def sent(self, request: Delivery) -> None:
         self._in_flight[request] = self._unanswerable

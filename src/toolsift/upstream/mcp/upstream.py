@@ -164,7 +164,7 @@ class McpUpstream(Upstream):
         return self._run.session if self._run and not self._run.over else None
 
     async def _started(self) -> Session:
-        """With its catalog up to date. Callers that arrive together share one start."""
+        """The running session, with its catalog up to date. Callers that arrive together share one start."""
         if self._retired:
             raise UpstreamError(f"The settings of the server {self.name} have just changed. Try again.")
         if self._run is None or self._run.over:
@@ -173,7 +173,7 @@ class McpUpstream(Upstream):
                 details = f"{error.details}\nIt keeps failing, and can be tried again in {wait:.0f} s."
                 raise UpstreamError(error.message, step=error.step, details=details)
             previous, self._run = self._run, _Run()
-            self._tasks.start(self._own, self._run, previous)
+            self._tasks.start(self._carry_out, self._run, previous)
         run = self._run
         if not run.settled.is_set():
             await self._wait_for_previous(run)
@@ -204,7 +204,7 @@ class McpUpstream(Upstream):
                 f"The server {self.name} restarts once an earlier call to it has ended. Try again then."
             )
 
-    async def _own(self, run: _Run, previous: _Run | None) -> None:
+    async def _carry_out(self, run: _Run, previous: _Run | None) -> None:
         try:
             if previous and isinstance(self._address, Command):
                 await previous.finished.wait()  # two copies of a program would fight over a port, a lock or a profile

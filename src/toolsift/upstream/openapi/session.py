@@ -53,12 +53,12 @@ class Session:
         return ApiCaller(self._address, api, self._tokens)
 
     def _catalog(self, converted: Converted) -> Catalog:
-        is_lost = not base_of(converted.api, None, self._address.spec, self._address.base_url)
+        has_no_address = not base_of(converted.api, None, self._address.spec, self._address.base_url)
         return Catalog(
             converted.tools,
             converted.instructions,
             capabilities={"tools": {}},
-            warnings=[NO_ADDRESS] * is_lost + converted.warnings,
+            warnings=[NO_ADDRESS] * has_no_address + converted.warnings,
             upstream_state=_STATE.dump_json(converted.api, exclude_defaults=True).decode(),
         )
 

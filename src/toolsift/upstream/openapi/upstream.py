@@ -28,12 +28,12 @@ class ApiUpstream(Upstream):
         self._address = address
         self._tasks = tasks
         self._state = ""
-        """Of the latest catalog."""
+        """The `upstream_state` of the latest catalog."""
         self._caller: ApiCaller | None = None
         self._session: Session | None = None
         self._starting, self._opening = anyio.Lock(), anyio.Lock()
         self._in_flight: dict[anyio.CancelScope, Caller | None] = {}
-        """Each call and listing, with the token that it is for."""
+        """Each call with its caller, and each listing with None."""
         self._ended = Signal()
 
     async def start(self) -> None:

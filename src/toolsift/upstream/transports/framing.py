@@ -40,6 +40,8 @@ Frame = dict[str, Any] | Noise | Refused
 
 
 class Framer:
+    """Cuts a stream into lines and parses each. Of a line over the limit it keeps only the two ends."""
+
     def __init__(self, limit: int = limits.MESSAGE_BYTES) -> None:
         self._limit = limit
         self._line = bytearray()

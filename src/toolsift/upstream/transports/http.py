@@ -32,7 +32,7 @@ class _Client(httpx2.AsyncClient):
     """Notes in each request's `Delivery` what became of it, since the SDK drops statuses and the bodies of errors."""
 
     _post_failed: anyio.Event | None = None
-    """There under HTTP+SSE, whose transport stops sending after a failed POST and tells nobody."""
+    """Only HTTP+SSE has one, since its transport stops sending after a failed POST and tells nobody."""
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         outgoing = delivery.get()
@@ -96,13 +96,15 @@ class _Client(httpx2.AsyncClient):
 
 
 class HttpTransport:
+    """One attempt to reach a URL. `kind` is "http" or "sse"."""
+
     def __init__(self, server: str, endpoint: Endpoint, kind: str) -> None:
         self.pid: int | None = None
         self._login = Login(server, endpoint)
         self._endpoint = endpoint
         self._kind = kind
         self.status: int | None = None
-        """Of the latest response."""
+        """The status of the latest response."""
         self._said = ""
         """Its body, if it was a bare 401, which the SDK's login flow takes for itself."""
 

@@ -25,6 +25,8 @@ _LAST_OUTPUT_SECONDS = 0.25
 
 
 class StdioTransport:
+    """One run of a server's process. It keeps the end of its stderr, to explain a failure."""
+
     def __init__(self, server: str, command: Command) -> None:
         self.pid: int | None = None
         self._server = server

@@ -26,18 +26,21 @@ class Awaiting:
         self._functions = {node.name: node for node in nodes if isinstance(node, Function)}
         self._callees = {node.func for node in nodes if isinstance(node, ast.Call)}
         self._leaders: dict[Hashable, Hashable] = {}
+        """The groups, as the parents in a union-find forest."""
         for node in nodes:
             self._read(node)
         self._used = {getattr(node, "iter", None) for node in nodes}
         self._used |= {node.value for node in nodes if isinstance(node, ast.Subscript | ast.Attribute)}
         self._used |= {
-            node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args and self._counts(node)
+            node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args and self._needs_value(node)
         }
         # After `rows = tool()`, only a value can give `rows[0]`, whatever else is in its group.
         assigned = [(node.targets[0], node.value) for node in nodes if isinstance(node, ast.Assign)]
         values = {node.id for node in self._used if isinstance(node, ast.Name)}
         values -= {getattr(node.value, "id", "") for node in nodes if isinstance(node, ast.Await)}
-        self._used |= {call for name, call in assigned if getattr(name, "id", "") in values and self._is_sure(call)}
+        self._used |= {
+            call for name, call in assigned if getattr(name, "id", "") in values and self._gives_coroutine(call)
+        }
         # A script with no `await` at all is written for plain calls, and means each of them.
         names = [node for node in nodes if isinstance(node, ast.Name)] * any(isinstance(n, ast.Await) for n in nodes)
         self._unread = {self._group(node) for node in names if isinstance(node.ctx, ast.Store)}
@@ -48,14 +51,14 @@ class Awaiting:
             return True
         if self._group(call) == self._group(_AWAITED):
             return False
-        if self._group(call) in self._unread and self._is_sure(call):
+        if self._group(call) in self._unread and self._gives_coroutine(call):
             raise at_line(call.lineno, "Nothing awaits this call or uses its value. Put `await` before it.")
         return True
 
-    def _counts(self, call: ast.Call) -> bool:
+    def _needs_value(self, call: ast.Call) -> bool:
         return getattr(call.func, "id", "") == "len" or self._full_name(call.func) == "json.dumps"
 
-    def _is_sure(self, call: ast.expr) -> bool:
+    def _gives_coroutine(self, call: ast.expr) -> bool:
         """Whether it can give nothing but a coroutine."""
         return isinstance(call, ast.Call) and (
             self._is_tool(call.func)

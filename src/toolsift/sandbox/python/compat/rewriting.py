@@ -29,22 +29,11 @@ from toolsift.sandbox.python.compat.texts import used_as_text
 
 _GIVE_COROUTINES = ("asyncio.gather", "asyncio.sleep", "asyncio.wait_for", "asyncio.create_task")
 # These take every item of their first argument at once, so a list serves as well as a generator.
-_TAKE_ALL = {
-    "list",
-    "tuple",
-    "set",
-    "frozenset",
-    "dict",
-    "sum",
-    "sorted",
-    "min",
-    "max",
-    "join",
-    "fromkeys",
-    "writerows",
-}
+_TAKE_ALL = {"list", "tuple", "set", "frozenset", "dict", "sum", "sorted", "min", "max"}
+_TAKE_ALL |= {"join", "fromkeys", "writerows"}
 _TAKE_ALL |= {"union", "intersection", "difference", "issubset", "product", "permutations", "combinations"}
 _TAKE_ALL_IN = ("collections.", "statistics.", "math.")
+# These may be given a named time zone, which only CPython can handle.
 _SEE_ZONES = {"datetime", "now", "fromtimestamp", "combine", "replace", "astimezone", "dst"}
 
 
@@ -131,6 +120,8 @@ def _imports(nodes: list[ast.AST]) -> dict[str, str]:
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Replaces what Monty lacks with calls into the prelude, and collects the `trials` to run before the script."""
+
     def __init__(self, tree: ast.Module, host: Host) -> None:
         nodes = list(ast.walk(tree))
         self.host, self.servers, self.bound = host, host.servers, bound_names(nodes)
