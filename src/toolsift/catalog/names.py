@@ -23,6 +23,11 @@ def squashed(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", name).casefold()
 
 
+def short_hash(value: object) -> str:
+    """Eight characters that keep a name distinct after it has been cut or respelt."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
+
+
 def may_belong_to(name: str, server: str) -> bool:
     return any(name.startswith(server + separator) for separator in SEPARATORS)
 
@@ -37,14 +42,14 @@ def listed_names(wanted: Sequence[tuple[str, str, bool]], reserved: Collection[s
         holders = defaultdict(list)
         for choices in options:
             holders[choices[0][0]].append(choices)
-        yielding = []
+        to_rename = []
         for name, rivals in holders.items():
             if len(rivals) > 1 or name in reserved:
                 # One whose name was altered to get here gives way to one whose name was not.
-                yielding += [r for r in rivals if not r[0][1] and len(r) > 1] or [r for r in rivals if len(r) > 1]
-        if not yielding:
+                to_rename += [r for r in rivals if not r[0][1] and len(r) > 1] or [r for r in rivals if len(r) > 1]
+        if not to_rename:
             return [choices[0][0] for choices in options]
-        for choices in yielding:
+        for choices in to_rename:
             choices.pop(0)
 
 
@@ -53,13 +58,14 @@ def _name_options(server: str, name: str, prefix: bool) -> list[tuple[str, bool]
     full = f"{server}__{name}"
     tried = [(full, _LISTED_CHARS)] if prefix else [(name, _UNPREFIXED_CHARS), (full, _LISTED_CHARS)]
     options = [(safe, safe == plain) for plain, most in tried if len(safe := _UNSAFE.sub("_", plain)) <= most]
-    digest = hashlib.sha256(ascii((server, name)).encode()).hexdigest()[:8]
     # The tool's own name says more than its server's, so the server's is cut first.
     short = f"{server[: max(8, _LISTED_CHARS - 11 - len(name))]}__{name}"[: _LISTED_CHARS - 9]
-    return [*options, (f"{_UNSAFE.sub('_', short)}_{digest}", False)]
+    return [*options, (f"{_UNSAFE.sub('_', short)}_{short_hash((server, name))}", False)]
 
 
 class NameTable:
+    """Finds tools by any spelling of their names. Each of its tables is built when it is first needed."""
+
     def __init__(self, tools: Iterable[Tool], reserved: Collection[str] = ()) -> None:
         self._reserved = reserved
         self._tools = tuple(tools)

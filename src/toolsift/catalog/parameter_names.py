@@ -1,12 +1,11 @@
 """A tool's parameters under the names that every model's API takes, and from a caller's spelling back to their own."""
 
-import hashlib
 import keyword
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from toolsift.catalog.names import squashed
+from toolsift.catalog.names import short_hash, squashed
 
 _LONGEST = 64
 _SAFE = re.compile(rf"[A-Za-z_][A-Za-z0-9_]{{0,{_LONGEST - 1}}}")
@@ -19,7 +18,7 @@ def renamed(names: Collection[str]) -> dict[str, str]:
     plain = {name: _plain(name) for name in names if not _SAFE.fullmatch(name)}
     uses = Counter([*names, *plain.values()])
     return {
-        name: safe if uses[safe] == 1 and _SAFE.fullmatch(safe) else f"{safe[: _LONGEST - 9]}_{_digest(name)}"
+        name: safe if uses[safe] == 1 and _SAFE.fullmatch(safe) else f"{safe[: _LONGEST - 9]}_{short_hash(name)}"
         for name, safe in plain.items()
     }
 
@@ -45,7 +44,3 @@ def needs_respelling(name: str) -> bool:
 
 def _plain(name: str) -> str:
     return re.sub(r"^(?=[0-9])", "_", _UNSAFE.sub("_", name).strip("_"))
-
-
-def _digest(name: str) -> str:
-    return hashlib.sha256(ascii(name).encode()).hexdigest()[:8]

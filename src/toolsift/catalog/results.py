@@ -29,6 +29,11 @@ def error_result(text: str) -> Json:
     return {"content": [text_block(text)], "isError": True}
 
 
+def payload_of(block: Json) -> Json:
+    """The object that holds a block's text or data, which an embedded resource has one level down."""
+    return as_object(block.get("resource")) or block
+
+
 def needs_input(result: Json) -> bool:
     """Whether this is not a result yet, but a server's request to repeat the call with some answers."""
     return result.get("resultType") == "input_required"
@@ -77,7 +82,7 @@ def _block(block: object) -> Json:
 
 def without_media_copies(result: Json, chars: int) -> Json:
     """Media over that size leaves the structured content, where a client would hand it to the model as base64 text."""
-    blocks = (as_object(block.get("resource")) or block for block in result["content"])
+    blocks = map(payload_of, result["content"])
     large = {data for block in blocks if len(data := as_text(block.get("data") or block.get("blob"))) > chars}
     if not large or result.get("structuredContent") is None:
         return result
@@ -89,7 +94,7 @@ def without_media_copies(result: Json, chars: int) -> Json:
 
 def size_of(result: Json) -> int:
     """In characters, near enough, without serialising what may be megabytes of text."""
-    blocks = (as_object(block.get("resource")) or block for block in result["content"])
+    blocks = map(payload_of, result["content"])
     size = sum(
         len(value) for block in blocks for key in ("text", "data", "blob") if isinstance(value := block.get(key), str)
     )

@@ -63,13 +63,13 @@ class ServerEntry:
     problem: str = ""
     approval: Approval = "first-use"
     per_window: bool = True
-    """These two are its own, or else the file's."""
+    """This and `approval` are the entry's own settings, or else those at the top level of the file."""
     workflows: tuple[WorkflowFile, ...] | None = None
     """For the one server that is made of files, and has no address."""
     upstream: object = None
     """For a server that a program has added, and has no address either: the `Upstream` that it made."""
     files: tuple[Path, ...] = ()
-    """Those that its values come from."""
+    """The files that its values come from."""
     secrets: frozenset[str] = frozenset()
     """The names of the stored secrets that are in its values."""
 
@@ -144,12 +144,18 @@ def from_text(text: str, path: Path, workspace: Path, environment: Mapping[str, 
     return _Reader(text, Config(path, workspace, environment=dict(environment))).config()
 
 
+def is_server_name(name: str) -> bool:
+    return name.strip() == name and name.isprintable() and 0 < len(name) <= SERVER_NAME_CHARS
+
+
 def servers_key(document: Mapping[str, Any]) -> str:
     present = [key for key in _SERVER_ROOTS if key in document]
     return next((key for key in present if document[key]), [*present, *_SERVER_ROOTS][0])
 
 
 class _Reader:
+    """Turns one file's text into a `Config`. It keeps the syntax tree, so that an error can name its line."""
+
     def __init__(self, text: str, empty: Config) -> None:
         self.text = text
         self.empty = empty
@@ -178,9 +184,8 @@ class _Reader:
 
         settings = self.section(Settings, {key: value for key, value in document.items() if key != root}, ())
         for at, meant in _unknown_keys(settings, ()):
-            if meant in ("approval", "store") or (
-                at[0] == "profiles" and len(at) > 1
-            ):  # ignored, it would grant too much
+            # To ignore one of these keys could grant too much.
+            if meant in ("approval", "store") or (at[0] == "profiles" and len(at) > 1):
                 hint = f'Did you mean "{meant}"?' if meant else "Remove it."
                 raise ConfigError(f"{self.where(at)}: {_dotted(at)} is not a key. {hint}")
             if len(at) == 1 and at[0] in _RULES:
@@ -236,9 +241,8 @@ class _Reader:
         for key, value in document.items():
             if key in _CLIENTS_ROOTS:
                 raise ConfigError(f'{self.where([key])}: found "{key}" but no "mcpServers". {self.advice_to_import()}')
-            if (isinstance(value, dict) and {"command", "url", "openapi"} & value.keys()) or closest(
-                key, _SERVER_ROOTS
-            ):
+            looks_like_server = isinstance(value, dict) and {"command", "url", "openapi"} & value.keys()
+            if looks_like_server or closest(key, _SERVER_ROOTS):
                 raise ConfigError(
                     f'{self.where([key])}: found {quoted(key)} but no "mcpServers". '
                     'Servers go inside it: {"mcpServers": {"NAME": {"command": "..."}}}.'
@@ -269,7 +273,7 @@ class _Reader:
             )
 
     def server_settings(self, name: str, entry: object, at: KeyPath) -> ServerSettings:
-        if not (name.strip() == name and name.isprintable() and 0 < len(name) <= SERVER_NAME_CHARS):
+        if not is_server_name(name):
             raise ConfigError(
                 f"{self.where(at)}: {quoted(name)} cannot name a server. "
                 f"Use 1 to {SERVER_NAME_CHARS} printable characters, with no space at either end."

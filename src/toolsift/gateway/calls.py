@@ -17,7 +17,7 @@ from toolsift.gateway.client import Request
 from toolsift.gateway.failures import in_words
 from toolsift.gateway.log import Record
 from toolsift.gateway.resolve import lookup, lookup_for_app, resolve
-from toolsift.gateway.sending import send
+from toolsift.gateway.sending import URL_REQUIRED, send
 from toolsift.masking import masked, masked_json
 from toolsift.results.document import is_media
 from toolsift.upstream.interface import Upstream
@@ -25,7 +25,8 @@ from toolsift.view.rendering import detailed
 from toolsift.wording import NextStep
 
 _INVALID_PARAMS = -32602
-_FOR_THE_CLIENT = (-32021, -32042)
+_CAPABILITY_REQUIRED = -32021
+_FOR_THE_CLIENT = (_CAPABILITY_REQUIRED, URL_REQUIRED)
 """Errors that ask the client for a capability, or to open a URL. A model could do nothing with them."""
 _FORMS: tuple[Json, ...] = ({"allow": {"type": "boolean", "title": "Allow this call", "default": True}}, {})
 """Under full access, Codex accepts a form with no field by itself. The second is for the terminal, which has none."""

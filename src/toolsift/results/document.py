@@ -4,7 +4,7 @@ from typing import Any
 
 from toolsift import large_json
 from toolsift.catalog import tokens
-from toolsift.catalog.results import apart_from_notes
+from toolsift.catalog.results import apart_from_notes, payload_of
 from toolsift.catalog.tool import Json, as_object
 from toolsift.results.notation import parsed
 from toolsift.text import compact_json
@@ -18,6 +18,11 @@ _REPEATED = "[repeated]"
 def is_media(block: Json) -> bool:
     """Images, sound and other binary data, which a client does not feed to the model as text."""
     return block["type"] in ("image", "audio") or "blob" in as_object(block.get("resource"))
+
+
+def unwrapped(value: Any) -> Any:
+    """Servers wrap whatever is not an object in one with a single key, such as "result" or "content"."""
+    return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
 
 
 def exceeds(result: Json, budget: int) -> bool:
@@ -63,7 +68,7 @@ def json_of(result: Json) -> Any:
     result = apart_from_notes(result)[0]
     value, structured = value_of(result), result.get("structuredContent")
     texts = _texts({"content": [block for block in result["content"] if block["type"] != "resource_link"]})
-    wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+    wrapped = unwrapped(value)
     is_summary = (
         texts
         and structured is not None
@@ -91,14 +96,13 @@ def whole_text(result: Json) -> str:
     if structured is None:
         return "\n".join(texts)
     plain = value_of({"content": result["content"]})
-    # Servers wrap whatever is not an object, under "result" or "content".
-    inner = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured
+    inner = unwrapped(structured)
     is_copy = plain in (structured, inner) or inner in (texts, [plain], "\n".join(texts))
     is_copy = is_copy or (not isinstance(inner, dict | list) and texts == [compact_json(inner)])  # a number, say
     if is_copy:
         return "\n".join(texts)
     rest = large_json.dumps(structured, compact_json)
-    blocks = (as_object(block.get("resource")) or block for block in result["content"] if is_media(block))
+    blocks = (payload_of(block) for block in result["content"] if is_media(block))
     for part in (*texts, *(block.get("data") or block["blob"] for block in blocks)):
         if isinstance(part, str) and _WORTH_SAVING_CHARS < len(part) < len(rest):
             rest = rest.replace(compact_json(part)[1:-1], _REPEATED, 1)
@@ -106,5 +110,5 @@ def whole_text(result: Json) -> str:
 
 
 def _texts(result: Json) -> list[str]:
-    blocks = (as_object(block.get("resource")) or block for block in result["content"] if not is_media(block))
+    blocks = (payload_of(block) for block in result["content"] if not is_media(block))
     return [text if isinstance(text := block.get("text"), str) else compact_json(block) for block in blocks]

@@ -16,7 +16,7 @@ from toolsift.fairness import in_thread
 from toolsift.gateway import calls
 from toolsift.gateway.client import Request
 from toolsift.masking import masked
-from toolsift.results.document import value_for_script
+from toolsift.results.document import unwrapped, value_for_script
 from toolsift.results.shape import shape
 from toolsift.sandbox.host import LimitError
 from toolsift.text import clip, compact_json, count, did_you_mean, quoted
@@ -218,6 +218,6 @@ def _summary(arguments: Json) -> str:
 
 def _outline(value: object) -> str:
     """Its shape and, if it is only text, how that begins."""
-    text = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+    text = unwrapped(value)
     beginning = f" {quoted(masked(text[:1_000]), 100)}" if isinstance(text, str) else ""
     return shape(value, 300) + beginning

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from toolsift.catalog.arguments import from_envelope
-from toolsift.catalog.results import error_result
-from toolsift.catalog.tool import Json, as_object
+from toolsift.catalog.results import error_result, payload_of
+from toolsift.catalog.tool import Json
 from toolsift.errors import ToolsiftError
 from toolsift.gateway.client import Request
 from toolsift.masking import masked
@@ -50,5 +50,5 @@ async def result_of(request: Request, name: str, arguments: str) -> Result:
 
 def _mention(block: Json) -> str:
     """Without it, a model that gets only text would take a screenshot for an empty result."""
-    kind = (as_object(block.get("resource")) or block).get("mimeType") or "binary data"
+    kind = payload_of(block).get("mimeType") or "binary data"
     return f"[{block['type']}: {kind}]"

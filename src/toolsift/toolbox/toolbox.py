@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from toolsift.catalog.definitions import WRITERS, Api, for_api
 from toolsift.catalog.functions import Function
 from toolsift.config import paths
-from toolsift.config.load import SERVER_NAME_CHARS, Config
+from toolsift.config.load import SERVER_NAME_CHARS, Config, is_server_name
 from toolsift.config.settings import Mode, ServerSettings
 from toolsift.gateway.client import Client, Request
 from toolsift.gateway.workspace import Workspace, open_workspace
@@ -88,7 +88,7 @@ class Toolbox:
         """
         if not isinstance(server, str) or not isinstance(functions, Iterable) or isinstance(functions, str | Mapping):
             raise TypeError('Pass a server\'s name and a list of functions, as in add("local", [convert]).')
-        if not (server.strip() == server and server.isprintable() and 0 < len(server) <= SERVER_NAME_CHARS):
+        if not is_server_name(server):
             raise ValueError(f"{server!r} cannot name a server. Use 1 to {SERVER_NAME_CHARS} printable characters.")
         known, added = self._functions.get(server), [_tool_from(function, read_only) for function in functions]
         names = [function.name for function in added]
