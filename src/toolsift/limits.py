@@ -41,7 +41,7 @@ EVAL_TURNS, EVAL_ANSWER_TOKENS = 6, 2_000
 NAME_CHARS = 256
 SEARCH_HITS = 50
 EXAMPLES_PER_TOOL = 10
-"""From each source."""
+"""It applies to each source of examples: the config, `toolsift teach` and the built-in ones."""
 EXAMPLE_CHARS = 300
 TAUGHT_DESCRIPTION_CHARS, TAUGHT_PARAMETERS = 1_000, 20
 TAUGHT_ANSWER_TOKENS = 2_000

@@ -53,7 +53,7 @@ def remember(secret: str, shortest: int = _SHORTEST) -> None:
     with _changing:
         for form in forms if len(secret.strip()) >= shortest else ():
             if form not in known.holders:
-                bisect.insort(longer := known.forms.copy(), form, key=lambda known: -len(known))
+                bisect.insort(longer := known.forms.copy(), form, key=lambda other: -len(other))
                 known.forms = longer
             known.holders.setdefault(form, set()).add(_holder.get())
 

@@ -1,4 +1,4 @@
-"""Nudges to the interpreter and the allocator, around the steps that load a great deal at once."""
+"""Tune the garbage collector and the allocator around the steps that load a great deal at once."""
 
 import atexit
 import gc
@@ -15,7 +15,7 @@ _faults = {"seen": 0, "settled": 0}
 def start_loading() -> None:
     """Modules and catalogs last, so the collector would walk them again and again and find nothing."""
     gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)  # and once more at the end
+    atexit.register(gc.freeze)  # The collection at exit would walk them once more.
 
 
 def done_loading() -> None:

@@ -28,7 +28,7 @@ def soft_limit() -> int:
 
 _AT_START = soft_limit()
 for_servers = ContextVar("open files", default=_AT_START)
-"""In the daemon, it is that of the window or shell that this task works for."""
+"""The limit that servers get: this process's at its start or, in the daemon, that of the task's window or shell."""
 
 
 def make_room() -> None:

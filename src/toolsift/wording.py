@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 Action = Literal["search", "browse", "read", "call_tool", "arguments_json", "confirm", "login", "run"]
 Name = Literal["search_tools", "describe_tools", "read_result", "execute_code", "argument", "offset"]
-"""Of what a hint refers to."""
+"""A tool or an argument that a hint may mention, which each face spells in its own way."""
 Wording = Mapping[Action | Name, str]
 
 

@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Catalog:
+    """All that one server listed: its tools, instructions, prompts and resources."""
+
     tools: list[Json] = field(default_factory=list)
     instructions: str = ""
     prompts: list[Json] = field(default_factory=list)
@@ -26,7 +28,7 @@ class Catalog:
     upstream_state: str = field(default="", repr=False)
     """What its kind of upstream needs in order to take calls without listing again. Nothing else reads it."""
     digests: dict[str, str] = field(default_factory=dict, compare=False, repr=False, init=False)
-    """Each tool's, by name, if it came from the store. Hashing thousands of tools would hold up a start."""
+    """Each tool's digest by name, if the catalog came from the store. Hashing thousands would hold up a start."""
 
 
 @dataclass(frozen=True, eq=False)

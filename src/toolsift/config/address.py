@@ -99,7 +99,7 @@ class ApiAddress:
 
 
 Address = Command | Endpoint
-"""Of an MCP server."""
+"""How an MCP server is reached."""
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ def with_fixed_values(settings: ServerSettings, variables: Variables) -> ServerS
 
 
 def files_named_by(settings: ServerSettings, variables: Variables) -> tuple[Path, ...]:
-    """Those that a server's values come from."""
+    """The files that a server's values come from."""
     texts = [settings.command, settings.url, settings.cwd, settings.env_file, *settings.args]
     texts += [settings.openapi, settings.base_url, *settings.credentials.values()]
     for values in (settings.env, settings.headers, *(own.arguments for own in settings.tools.values())):

@@ -15,7 +15,8 @@ def main() -> None:
     try:
         listener = Listener.claim(address)
     except OSError as error:
-        sys.exit(os.write(1, REFUSED + f"{error.strerror or error}: {address.folder}\n".encode(errors="replace")) and 1)
+        os.write(1, REFUSED + f"{error.strerror or error}: {address.folder}\n".encode(errors="replace"))
+        sys.exit(1)
     # It listens before it has imported anything heavy, so that other relays wait for it and start no rival.
     os.write(1, ACCEPTED + b"\n")
     for descriptor in (0, 1, 2):

@@ -68,7 +68,7 @@ def _remove_files(address: Address) -> None:
 
 
 def _remove_leftovers(own: Address) -> None:
-    """Of daemons that have ended, such as those of earlier builds."""
+    """Remove the files of daemons that have ended, such as those of earlier builds."""
     for address in (Address(own.folder, file.stem) for file in own.folder.glob("*.lock") if file != own.lock):
         with suppress(OSError):
             with address.lock.open("ab") as lock:

@@ -31,6 +31,8 @@ _SET_BY_SHELLS = ("_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TOOLSIFT_S
 
 
 class _Session:
+    """A shell's client, which ends once no command has used it for a while."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.client: Client | None = None
@@ -102,7 +104,7 @@ class Sessions:
 
 
 class _RemoteTerminal:
-    """That of the command at the other end."""
+    """The terminal of the command at the other end of a connection."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -52,7 +52,7 @@ def judge_without_store(
 def pending(
     store: Store, whose: Whose, entry: ServerEntry, catalog: Catalog | None, known: Review | None, listed_at: float
 ) -> list[Pending]:
-    """With what a gateway under the user's client has seen, whose variables, and so whose catalog, may be other."""
+    """What waits for approval, here or in the catalog last listed by a client, whose variables may differ."""
     waiting, key = list(known.pending if known else ()), store.approvals.last_listing(whose)
     known_until = listed_at if entry.address and entry.address.key == key else 0
     if key and (elsewhere := store.catalog(key, known_until)) and elsewhere.catalog != catalog:

@@ -14,10 +14,10 @@ from toolsift.store.store import Store
 
 @dataclass
 class Listing:
-    """One that is under way."""
+    """A listing of one server that is under way."""
 
     context: object
-    """That of the workspace that it is for."""
+    """The `ServerContext` of the workspace that began it."""
     done: anyio.Event = field(default_factory=anyio.Event)
     deadline: float | None = None
     """When replies stop waiting for it. The first to wait sets it, so a server that hangs delays only that one."""
@@ -25,9 +25,11 @@ class Listing:
 
 @dataclass(eq=False)
 class SharedCatalog:
+    """One catalog, with its review under each config and policy that has asked for one."""
+
     catalog: Catalog
     listed_at: float
-    """Of the latest listing that gave just this."""
+    """The time of the latest listing that gave this very catalog."""
     reviews: dict[tuple[Whose, Policy], Review] = field(default_factory=dict)
 
 

@@ -43,9 +43,9 @@ class Client:
     links: dict[str, str] = field(default_factory=dict, init=False)
     """Which server recently linked to each resource. Such a resource need not be in any list."""
     capabilities: Json | None = field(default=None, init=False)
-    """A window's, once it has spoken. Over HTTP each request has its own."""
+    """A window has these from its first message on. Over HTTP each request has its own."""
     identity: object = field(default_factory=object, init=False)
-    """Stands for it in what may outlive it."""
+    """It identifies the client in objects that may outlive it, without keeping it alive."""
     _notify: Notify | None = field(default=None, init=False)
     _ask_for_roots: Callable[[], Awaitable[Json]] | None = field(default=None, init=False)
 

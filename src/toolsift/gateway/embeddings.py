@@ -38,7 +38,7 @@ class Embeddings:
         self._source = source
         self._identity = ""
         self._keys: WeakKeyDictionary[Tool, tuple[str, str]] = WeakKeyDictionary()
-        """Each tool's, with the identity that it was made for."""
+        """For each tool, the identity of a model and the key of the tool's vector under that model."""
         self.problem = ""
         self.network: dict[str, str] = {}
         """The proxy and certificate variables of the latest window that has any, for the download."""
@@ -116,7 +116,7 @@ class Embeddings:
         return self._model.embed(text)
 
     def close(self) -> None:
-        """Wait for the model to stand still: the interpreter may crash if it exits during inference."""
+        """Wait until the model is idle: the interpreter may crash if it exits during inference."""
         with self._progress:
             self._closed = True
             self._progress.wait_for(lambda: not self.busy or self.downloading, 5)

@@ -72,7 +72,7 @@ def settings_hash(entry: ServerEntry) -> str:
 
 
 def event(settings: str, state: State, error: UpstreamError | None = None) -> Condition:
-    """Of this moment. It masks secrets, so it has to be made in the task of the window that knows them."""
+    """A condition as of now. It masks secrets, so it has to be made in the task of the window that knows them."""
     if not error:
         return Condition(settings, time.time(), state)
     message, details = (storable(masked(text)) for text in (error.message, error.details))
@@ -85,7 +85,7 @@ def _after_all(events: tuple[Condition, ...], stored: Condition | None) -> Condi
 
 def _after(stored: Condition | None, event: Condition) -> Condition:
     if stored and event.since < stored.since < time.time() + _CLOCK_SKEW_SECONDS:
-        return stored  # Another process has newer word.
+        return stored  # Another process has stored a later event.
     if stored and stored.settings != event.settings:
         stored = None
     if event.state == "listed again":

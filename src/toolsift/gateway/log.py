@@ -28,7 +28,7 @@ _RETRY_SECONDS = 2
 _MOST_UNWRITTEN = 10_000
 _LOGGED_HITS = 10
 _MASKED_CHARS = 100_000
-"""Of an error's text. It is far more than is kept, so that a secret is still whole when it is masked."""
+"""So much of an error's text is read. It is far more than is kept, so that a secret is whole when it is masked."""
 
 
 class Author(NamedTuple):

@@ -43,9 +43,8 @@ async def get_prompt(request: Request, params: Json) -> Json:
 
 
 async def read_resource(request: Request, params: Json) -> Json:
-    with request.gateway.recorder.recording(
-        request.author, Record("call", f"resources/read {params['uri']}")
-    ) as record:
+    record = Record("call", f"resources/read {params['uri']}")
+    with request.gateway.recorder.recording(request.author, record):
         record.server, uri = await locate(request.client, params["uri"])
         result = await _forward(request, record.server, "resources/read", {"uri": uri})
         parts = list(map(as_object, as_list(result.get("contents"))))

@@ -70,7 +70,7 @@ class ServerContext:
     changes: Signal = field(default_factory=Signal)
     listeners: list[Listener] = field(default_factory=list)
     logging_context: Context = field(default_factory=copy_context)
-    """It decides whose stderr a line reaches. A shared upstream runs in that of the window that started it."""
+    """It decides whose stderr a line reaches. A shared upstream runs in the context of the window that started it."""
 
     async def notify(self, server: str, owner: str | None, method: str, params: Json) -> None:
         for listener in list(self.listeners):
@@ -114,7 +114,7 @@ class Server:
         self._settings_hash = settings_hash(entry)
         self._shared: SharedCatalog | None = None
         self._roots: Json | None = None
-        """Under `"perWindow": false`, those of all who share its upstream."""
+        """Under `"perWindow": false`, these are the roots of all who share its upstream."""
         self._roots_are_current = self._released = False
         self._own: dict[str, _TokenConnection] = {}
         self._stored_at = 0.0
@@ -163,7 +163,7 @@ class Server:
         return upstream
 
     def note(self, state: State, error: UpstreamError | None = None) -> None:
-        """Let every process know how it is."""
+        """Record the server's health where every process can read it."""
         self._context.health.note(self._whose, event(self._settings_hash, state, error))
 
     def stop(self) -> None:
@@ -321,9 +321,8 @@ class Server:
     async def _list(self, listing: Listing) -> None:
         under_way, listed_at = self._context.catalogs.listings, self.listed_at
         try:
-            if (
-                other := under_way.setdefault(self._key, listing)
-            ) is not listing and other.context is not self._context:
+            other = under_way.setdefault(self._key, listing)
+            if other is not listing and other.context is not self._context:
                 with anyio.move_on_after(_OTHER_LISTING_SECONDS):
                     await other.done.wait()
                 self._context.check_store()

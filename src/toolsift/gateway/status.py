@@ -25,7 +25,7 @@ class ServerStatus:
     """How many are offered."""
     listed_at: float | None
     failure: UpstreamError | None
-    """Of its latest start or call. One that is "ready" has listed its tools since."""
+    """Why its latest start or call failed. A server that is "ready" has listed its tools since."""
     failed_at: float | None
     notes: list[str]
     waiting: list[Pending]

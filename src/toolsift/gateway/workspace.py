@@ -23,7 +23,7 @@ _STOP_SECONDS = 3
 
 
 class Workspace:
-    """One window's world, or that of all the clients of `serve --http`. Nothing in it reaches another workspace."""
+    """The servers and views of one window, or of all clients of `serve --http`. None reaches another workspace."""
 
     def __init__(self, gateway: Gateway, config: Config, tasks: Tasks, watch: bool, stop_after_listing: bool) -> None:
         self.gateway = gateway
@@ -50,7 +50,7 @@ class Workspace:
         self.listeners = self._context.listeners
         self._watcher = ConfigWatcher(config) if watch else None
         self._reloaded: anyio.Event | None = None
-        """There while the config is being read."""
+        """It exists only while the config is being read, and is set when that ends."""
         self._views: dict[tuple[str | None, str | None], tuple[View, int]] = {}
         self._auto_modes: dict[str | None, str] = {}
         self._adopt_servers()
@@ -69,9 +69,8 @@ class Workspace:
         if view is None or made_at != self.changes.count:
             reviews = {name: server.review for name, server in self.servers.items()}
             view = view_of(self.config, reviews, profile, self.gateway.server_views)
-            if (
-                chosen := mode or view.exposure.mode
-            ) == "auto":  # It is decided once, or the list would change mid-chat.
+            chosen = mode or view.exposure.mode
+            if chosen == "auto":  # It is decided once, or the list would change mid-chat.
                 chosen = self._auto_modes[profile] = self._auto_modes.get(profile) or view.mode_that_fits()
             view = replace(view, exposure=replace(view.exposure, mode=chosen))
             self._views[profile, mode] = view, self.changes.count

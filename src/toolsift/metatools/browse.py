@@ -50,9 +50,9 @@ def _page(
             [],
             f"Nothing at offset {asked.offset}; there are {len(items)}." if items else "There are no tools here.",
         )
-    return lines, step if end >= len(
-        items
-    ) else f"{len(items) - end:,} more: pass {wording['offset'].format(end)}. {step}"
+    if end >= len(items):
+        return lines, step
+    return lines, f"{len(items) - end:,} more: pass {wording['offset'].format(end)}. {step}"
 
 
 def _category_line(category: tuple[str, list[Tool]], examples: int) -> str:

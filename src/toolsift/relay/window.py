@@ -15,6 +15,7 @@ from toolsift.relay.session import Session, failure
 
 _OPTIONS = ("--config", "--workspace", "--profile", "--mode")
 _MODES = (None, "search", "direct", "auto", "code")
+"""They repeat `config.settings.Mode`, because importing that would load pydantic."""
 _SHORT_LIFE_SECONDS, _MOST_SHORT_LIVES = 2, 5
 """After that many daemons in a row have died that soon, the window gets a process of its own."""
 _GOODBYE_SECONDS, _STUCK_SECONDS = 10, 0.5
@@ -78,10 +79,8 @@ class _OwnProcess:
         import subprocess
 
         self._refusal = refusal
-        command, environment = (
-            [sys.executable, "-P", "-m", "toolsift", *arguments],
-            os.environ | {"TOOLSIFT_DAEMON": "0"},
-        )
+        command = [sys.executable, "-P", "-m", "toolsift", *arguments]
+        environment = os.environ | {"TOOLSIFT_DAEMON": "0"}
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         assert self._process.stdin and self._process.stdout
         self._input, self.lines = self._process.stdin, self._process.stdout

@@ -114,9 +114,8 @@ def shown_matches(
             f"More matches: {part.wording['offset'].format(end)}" if len(spans) > limits.COUNTED_MATCHES else onward
         )
     counted = f"Over {limits.COUNTED_MATCHES:,}" if total > limits.COUNTED_MATCHES else f"{total:,}"
-    return "\n--\n".join(entries), " ".join(
-        filter(None, [f"{counted} match{'es' * (total != 1)} in all.", caveat, onward])
-    )
+    footer = " ".join(filter(None, [f"{counted} match{'es' * (total != 1)} in all.", caveat, onward]))
+    return "\n--\n".join(entries), footer
 
 
 def _context(text: str, start: int, end: int, lines: int | None, budget: int) -> Span:

@@ -109,7 +109,8 @@ async def _result(request: Request, value: object, printed: str) -> Json:
     parts = [[text_block(printed)]] if printed else []
     if value is not None or not printed:
         parts.append(await in_thread(_blocks, value) if isinstance(value, list | dict) else _blocks(value))
-    budget, owner = -(-request.budget // len(parts)), request.client.results_owner
+    budget = -(-request.budget // len(parts))  # It is rounded up, since a budget of 0 would mean no limit.
+    owner = request.client.results_owner
     fitted = [
         await request.gateway.results.fit({"content": blocks}, owner, budget, request.client.wording)
         for blocks in parts

@@ -87,10 +87,10 @@ def singular(word: str) -> str:
 def _grouped(entries: list[_Entry], countable: set[str]) -> dict[tuple[str, ...], list[_Entry]]:
     """Each step places what the one before could not, on weaker evidence."""
     groups: Groups = {}
-    rest = _found_groups(groups, entries, lambda entry: entry.nouns, 3, countable)
+    rest = _form_groups(groups, entries, lambda entry: entry.nouns, 3, countable)
     rest = _join_groups(groups, rest, lambda entry: entry.subject[:1])
-    rest = _found_groups(groups, rest, lambda entry: entry.nouns, 2, countable)
-    rest = _found_groups(groups, rest, lambda entry: entry.subject[:3], 3, countable)
+    rest = _form_groups(groups, rest, lambda entry: entry.nouns, 2, countable)
+    rest = _form_groups(groups, rest, lambda entry: entry.subject[:3], 3, countable)
     rest = _join_groups(groups, rest, lambda entry: entry.hints)
 
     for short, long in permutations(groups if len(groups) < 100 else (), 2):
@@ -109,12 +109,12 @@ def _grouped(entries: list[_Entry], countable: set[str]) -> dict[tuple[str, ...]
     for noun, members in groups.items():
         parts: Groups = {}
         if len(members) > _LARGE:  # "pipelines" gives up "pipeline schedules"
-            members = _found_groups(parts, members, partial(_noun_after, noun), 5, countable)
+            members = _form_groups(parts, members, partial(_noun_after, noun), 5, countable)
         grouped |= {(noun,): members} | {(noun, second): part for second, part in parts.items()}
     return grouped
 
 
-def _found_groups(
+def _form_groups(
     groups: Groups, entries: list[_Entry], nouns_of: NounsOf, least: int, countable: set[str]
 ) -> list[_Entry]:
     """Make a group for each noun that `least` tools share, commonest first. Returns the tools that are left."""

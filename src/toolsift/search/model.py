@@ -154,6 +154,8 @@ def _collect(source: Source, get: Callable[[str], Path | None]) -> ModelFiles | 
 
 
 class Model:
+    """A loaded ONNX model with its tokenizer, which turns a text or a tool into a vector."""
+
     def __init__(self, files: ModelFiles) -> None:
         self.tuned = files.tuned
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports usage otherwise, and reads this when first imported

@@ -11,7 +11,7 @@ from toolsift.search.keywords import Scores
 
 _ENOUGH_EXAMPLES = 3
 _EXAMPLES_WEIGHT = 1.0
-"""Of a tool's examples together, beside 1 for its own text."""
+"""A tool's examples together have this weight, beside 1 for its own text."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from toolsift.text import quoted
 
 
 class RefusedError(Exception):
+    """An HTTP request is turned away with this status and message."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status

@@ -60,6 +60,8 @@ async def serve_http(served: Client, options: Options, terminated: anyio.Event) 
 
 
 class _Service:
+    """The ASGI app of `serve --http`. It routes each request, and drains at the end."""
+
     def __init__(self, served: Client, options: Options, dashboard: Dashboard, tasks: TaskGroup) -> None:
         self._served, self._options, self._dashboard = served, options, dashboard
         self._workspace, self._traffic = served.workspace, served.workspace.traffic

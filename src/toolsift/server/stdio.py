@@ -60,6 +60,8 @@ def _take_standard_streams() -> tuple["_Pipe", "_Pipe"]:
 
 
 class _Pipe:
+    """One end of the client's pipes. It is polled where the system allows that, and else used from a thread."""
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         mode = os.fstat(descriptor).st_mode
@@ -146,7 +148,7 @@ class _Requests(MessageReader):
             item = await super().receive()
         except anyio.EndOfStream:  # requests that were piped in deserve their replies
             with anyio.move_on_after(_LAST_REPLIES_SECONDS):
-                while self._replies.owed:  # noqa: ASYNC110
+                while self._replies.owed:  # noqa: ASYNC110 - only while shutting down
                     await anyio.sleep(0.01)
             raise
         match item.message:

@@ -30,6 +30,8 @@ _EXPLAINED = {404: _NO_SESSION, 503: _NO_ROOM}
 
 
 class Tenant:
+    """The ASGI app of one token and profile, with its MCP sessions."""
+
     def __init__(self, app: App) -> None:
         self._sessions = StreamableHTTPSessionManager(
             app, max_request_body_size=limits.MESSAGE_BYTES, max_sessions=limits.SESSIONS_PER_TOKEN
@@ -76,6 +78,8 @@ class Tenant:
 
 
 class Tenants:
+    """Opens a tenant on its first request, and closes it when its token is no longer valid."""
+
     def __init__(self, served: Client, tasks: TaskGroup) -> None:
         """`served` is the client that the command line describes."""
         self._served, self._workspace = served, served.workspace
@@ -107,9 +111,9 @@ class Tenants:
             await self._sync.changes.wait()
         tokens, profiles = self._sync.tokens, [None, *self._workspace.config.settings.profiles]
         for key in list(self._open):
-            if (owner := key[0]) and not (
-                (token := tokens.get(owner)) and token.in_force and token.profile in profiles
-            ):
+            owner = key[0]
+            token = tokens.get(owner)
+            if owner and not (token and token.in_force and token.profile in profiles):
                 self._workspace.traffic.end("The token is no longer valid.", owner)
                 for server in self._workspace.servers.values():
                     server.disconnect(owner)

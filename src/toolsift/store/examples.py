@@ -10,7 +10,7 @@ from toolsift.store.database import Database, announce
 
 class Taught(NamedTuple):
     digest: str
-    """Of the definition that they were written for."""
+    """The digest of the definition that the requests were written for."""
     requests: list[str]
 
 

@@ -17,7 +17,7 @@ class Entry(NamedTuple):
     owner: str
     client: str
     kind: str
-    """"search" or "call"."""
+    """It is either "search" or "call"."""
     server: str
     tool: str
     """For a search, its best hit."""
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     outcome: str
     milliseconds: float
     size: int
-    """Of the answer, in characters."""
+    """The answer's length in characters."""
     reason: str = ""
     """Why it went wrong, if it did."""
     step: str = ""

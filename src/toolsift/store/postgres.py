@@ -45,6 +45,8 @@ SELECT pg_advisory_xact_lock(hashtext('toolsift'), hashtext(current_schema()))""
 
 
 class Postgres:
+    """The `Database` of replicas: a small pool of connections, on which writers take turns."""
+
     def __init__(self, url: str) -> None:
         try:
             options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "utf8"}

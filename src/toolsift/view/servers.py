@@ -17,6 +17,8 @@ _SMALL_SERVER_TOOLS = 20
 
 @dataclass(frozen=True, eq=False)
 class ServerView:
+    """What one server offers under one profile. Views with the same review and settings share it."""
+
     name: str
     description: str
     tags: tuple[str, ...]
@@ -26,7 +28,7 @@ class ServerView:
     app_tools: tuple[Tool, ...]
     """Those that the server's MCP Apps may call."""
     held_names: frozenset[str]
-    """Of its tools in quarantine. A model may know only how many there are."""
+    """The names of its tools in quarantine. A model may know only how many there are."""
     prompts: list[Json]
     resources: list[Json]
     templates: list[Json]
