@@ -66,10 +66,10 @@ class RpcError(UpstreamError):
 
 
 class NoAnswerError(UpstreamError):
-    """Its message is a clause, which the call path puts into a sentence about the server."""
+    """Its message and its summary are clauses, which the call path puts into a sentence about the server."""
 
-    def __init__(self, reason: str, *, may_have_run: bool, transient: bool = False) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, *, may_have_run: bool, transient: bool = False, summary: str = "") -> None:
+        super().__init__(reason, summary=summary)
         self.may_have_run = may_have_run
         self.transient = transient
         """Whether a second try could go better."""

@@ -80,6 +80,19 @@ async def test_a_reason_quotes_arguments_and_a_tools_words_only_if_arguments_are
     assert [entry["tool"] for entry in home.json("log", "--grep", "NONESUCH")] == ["gone.t"]
 
 
+async def test_malformed_arguments_and_a_scripts_time_limit_have_reasons(home, servers):
+    home.configure(servers)
+    async with home.client() as client:
+        await refusal(client, "call_tool", name="s.echo", arguments='["jo"]')
+        await ask(client, "call_tool", name="s.echo", arguments="{}")
+        await refusal(client, "execute_code", code="while True: pass", timeout=0.1)
+    assert [entry.get("reason") for entry in home.json("log")] == [
+        '"arguments" should be an object, like {"key": "value"}.',
+        None,
+        "The script timed out.",
+    ]
+
+
 async def test_following_with_arguments_and_retention(home, servers):
     home.configure(servers, log={"arguments": True, "days": 1})
     home.run("call", "s.echo", "old=1")

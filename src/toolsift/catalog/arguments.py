@@ -116,11 +116,15 @@ def _as_arguments(envelope: Json, key: str) -> Json:
             if isinstance(value, str):
                 value = parse(value) if value.strip() else None
     except ValueError as error:
-        raise RequestError(f'"{key}" is not valid JSON: {error}. Send an object, like {{"key": "value"}}.') from None
+        problem = f'"{key}" is not valid JSON'
+        raise RequestError(
+            f'{problem}: {error}. Send an object, like {{"key": "value"}}.', summary=f"{problem}."
+        ) from None
     if value is None or value == []:
         return {}
     if not isinstance(value, dict):
-        raise RequestError(f'"{key}" should be an object, like {{"key": "value"}}, not {quoted(value)}.')
+        problem = f'"{key}" should be an object, like {{"key": "value"}}'
+        raise RequestError(f"{problem}, not {quoted(value)}.", summary=f"{problem}.")
     return value
 
 

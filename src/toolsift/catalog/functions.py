@@ -68,9 +68,15 @@ class Function:
             checked = self._model.model_validate_json(compact_json(arguments))
         except ValidationError as failure:
             problems = [f"{'.'.join(map(str, e['loc']))}: {one_line(e['msg'], 200)}" for e in failure.errors()]
-            raise RequestError(f"Invalid arguments, so nothing was run: {some(problems, 5)}.") from None
+            # A validator's own message may quote the value.
+            kinds = [f"{'.'.join(map(str, e['loc']))}: {e['type']}" for e in failure.errors()]
+            message, summary = (
+                f"Invalid arguments, so nothing was run: {some(each, 5)}." for each in (problems, kinds)
+            )
+            raise RequestError(message, summary=summary) from None
         except Exception as error:  # A validator of the function's own may raise anything.
-            raise RequestError(f"Checking the arguments raised {error!r}, so nothing was run.") from error
+            said = "Checking the arguments raised {}, so nothing was run.".format
+            raise RequestError(said(repr(error)), summary=said(type(error).__name__)) from error
         by_place = []
         by_name = {name: value for name, value in (checked.model_extra or {}).items() if name not in self._bound}
         for field, parameter in self._parameters.items():

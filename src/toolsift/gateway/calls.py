@@ -67,7 +67,9 @@ async def call(request: Request, name: str, arguments: Json, *, read_only: bool 
         request.client.remember_links(tool.server, result["content"])
         record.size = await by_size(result, size_of, result)
         if result.get("isError"):
-            record.erred(result, f"The tool reported an error.{for_log(repaired)}")
+            status = upstream.http_status(result)
+            what = f"The API answered HTTP {status}." if status else "The tool reported an error."
+            record.erred(result, what + for_log(repaired))
         return result if by_app else await _fit(request, tool, result)
 
 

@@ -71,12 +71,13 @@ def settings_hash(entry: ServerEntry) -> str:
     return hashlib.sha256(written.encode()).hexdigest()
 
 
-def event(settings: str, state: State, error: UpstreamError | None = None) -> Condition:
+def event(settings: str, state: State, error: UpstreamError | None = None, search_path: str = "") -> Condition:
     """A condition as of now. It masks secrets, so it has to be made in the task of the window that knows them."""
+    condition = Condition(settings, time.time(), state, search_path=storable(search_path))
     if not error:
-        return Condition(settings, time.time(), state)
+        return condition
     message, details = (storable(masked(text)) for text in (error.message, error.details))
-    return Condition(settings, time.time(), state, message, error.step.packed if error.step else "", details)
+    return condition._replace(message=message, step=error.step.packed if error.step else "", details=details)
 
 
 def _after_all(events: tuple[Condition, ...], stored: Condition | None) -> Condition:

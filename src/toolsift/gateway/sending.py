@@ -1,12 +1,13 @@
 """Send a request to a server, a second time only where that is safe, and say what became of it if it fails."""
 
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 
 from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.gateway.client import Request
 from toolsift.text import clip
-from toolsift.upstream.interface import HttpStatusError, Upstream
+from toolsift.upstream.interface import HttpStatusError, NoRoomError, Upstream
 
 URL_REQUIRED = -32042
 """Only 2025-11-25 has this error, which asks the client to have its user open some pages."""
@@ -30,20 +31,24 @@ async def send(
                 raise
             raise UpstreamError(_with_urls(server_name, error), summary=error.summary) from error
         except (LoginRequiredError, NoAnswerError) as error:
-            missing = "result" if isinstance(error, HttpStatusError) else "answer"
-            message = f"The server {server_name} gave no {missing}: {error.message}."
+            missing, ending = "result" if isinstance(error, HttpStatusError) else "answer", "."
             if isinstance(error, NoAnswerError):
                 if tries_left and error.transient and not (writes and error.may_have_run):
                     continue
                 outcome = "may have run, so check before repeating it" if error.may_have_run else "did not run"
-                message += f" The call {outcome}." if writes else ""
-            summary = (
-                f"The server {server_name} answered HTTP {error.status}." if isinstance(error, HttpStatusError) else ""
-            )
+                ending += f" The call {outcome}." if writes else ""
+            opening = f"The server {server_name} gave no {missing}: "
+            message, summary = opening + error.message + ending, error.summary and opening + error.summary + ending
             failure = UpstreamError(message, step=error.step, details=error.details, summary=summary)
-            server.note("call failed", failure if request.workspace.config.settings.log.arguments else _cut(failure))
+            if not isinstance(error, NoRoomError):
+                keeps_words = request.workspace.config.settings.log.arguments
+                server.note("call failed", failure if keeps_words else _cut(failure))
             raise failure from error
-        server.note("working")
+        if upstream.http_status(result) == HTTPStatus.UNAUTHORIZED:
+            fix = 'Check its "credentials" or "headers".'
+            server.note("call failed", UpstreamError(f"The server {server_name} answered HTTP 401. {fix}"))
+        else:
+            server.note("working")
         return result
 
 

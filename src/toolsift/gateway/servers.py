@@ -19,6 +19,7 @@ import anyio
 from toolsift import limits
 from toolsift.catalog.pinning import Pending, Review
 from toolsift.catalog.tool import Catalog, Json
+from toolsift.config.address import Command
 from toolsift.config.load import ServerEntry
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import StoreError, UpstreamError
@@ -164,7 +165,8 @@ class Server:
 
     def note(self, state: State, error: UpstreamError | None = None) -> None:
         """Record the server's health where every process can read it."""
-        self._context.health.note(self._whose, event(self._settings_hash, state, error))
+        path = address.inherited.get("PATH", "") if isinstance(address := self.entry.address, Command) else ""
+        self._context.health.note(self._whose, event(self._settings_hash, state, error, path))
 
     def stop(self) -> None:
         for upstream in (self._upstream, *(own.upstream for own in self._own.values())):

@@ -1,6 +1,6 @@
 """The state of the servers and of search, found without starting anything."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolsift.catalog.pinning import Pending
@@ -10,6 +10,7 @@ from toolsift.config.load import Config, ServerEntry
 from toolsift.errors import UpstreamError
 from toolsift.gateway.workspace import Workspace
 from toolsift.search import model
+from toolsift.store.health import Condition
 from toolsift.text import count, timestamp
 from toolsift.upstream.launch import find_program
 from toolsift.view.advice import effect_advice, fixed_argument_advice
@@ -78,7 +79,7 @@ def _of_server(workspace: Workspace, view: View, entry: ServerEntry) -> ServerSt
     condition = workspace.gateway.health.of((view.config.id, entry.name), entry) if server else None
     failure = UpstreamError(problem) if (problem := _problem_here(entry)) else None
     notes = []
-    if failure and not entry.address and catalog and condition:  # The catalog is from a window that has its variables.
+    if failure and catalog and condition and _client_can_start(entry, condition):
         notes.append(f"These are its tools in your clients. It cannot be started from here: {problem}")
         failure = None
     if catalog:
@@ -116,6 +117,14 @@ def _as_json(config: Config, status: ServerStatus) -> Json:
         "failedAt": timestamp(status.failed_at) if failure and status.failed_at else None,
         "warnings": status.notes + ([waiting_note(config, status.waiting)] if status.waiting else []),
     }
+
+
+def _client_can_start(entry: ServerEntry, condition: Condition) -> bool:
+    """The window that used it may have variables that are not set here, or another PATH."""
+    if isinstance(command := entry.address, Command):
+        theirs = replace(command, inherited={**command.inherited, "PATH": condition.search_path})
+        return not _problem_here(replace(entry, address=theirs))
+    return not entry.address
 
 
 def _problem_here(entry: ServerEntry) -> str:

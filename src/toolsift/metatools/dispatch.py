@@ -15,6 +15,7 @@ from toolsift.errors import RequestError, StoreError, ToolsiftError
 from toolsift.fairness import in_thread
 from toolsift.gateway.calls import call, within_limit
 from toolsift.gateway.client import Request
+from toolsift.gateway.log import Record
 from toolsift.gateway.resources import read_as_result
 from toolsift.metatools.describe import describe, within_budget
 from toolsift.metatools.filters import Search
@@ -96,7 +97,9 @@ async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
         raise RequestError('"name" should be a tool\'s id from search_tools, as in {"name": "a.b", "arguments": {}}.')
     if isinstance(server := envelope.get("server"), str) and server in request.view.servers:
         name, envelope = await _on_server(request, name, server, envelope)
-    arguments = await _arguments_in(envelope)
+    with request.gateway.recorder.recording(request.author, Record("call", name, arguments=envelope)) as record:
+        arguments = await _arguments_in(envelope)
+        record.outcome = ""  # Only a refusal is logged here. The call logs itself.
     if name in META_TOOLS and not request.view.names.matches(name):
         raise RequestError(f"{quoted(name)} is a tool of its own. Call it directly.")
     result = await call(request, name, arguments, read_only=read_only)

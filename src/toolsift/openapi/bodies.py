@@ -101,5 +101,6 @@ def _media_type(given: object, default: str) -> str:
     if not given:
         return default
     if not (isinstance(given, str) and given.isascii() and given.isprintable() and "/" in given):
-        raise RequestError(f'{quoted(given)} is not a media type. Write it like "image/png".')
+        problem = 'is not a media type. Write it like "image/png".'
+        raise RequestError(f"{quoted(given)} {problem}", summary=f"An argument {problem}")
     return given.strip()

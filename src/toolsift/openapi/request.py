@@ -51,7 +51,8 @@ def build(
         url = base._replace(path=path, query=query, fragment="").geturl()
         return httpx2.Request(operation.method, url, headers=sent, content=content.data if content else None)
     except httpx2.InvalidURL as error:
-        raise RequestError(f"These arguments make no valid URL: {error}. Shorten them.") from None
+        problem = "These arguments make no valid URL"
+        raise RequestError(f"{problem}: {error}. Shorten them.", summary=f"{problem}.") from None
 
 
 def refuse_other_routes(api: Api, operation: Operation, arguments: Json) -> None:

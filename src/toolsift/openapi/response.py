@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Collection
 from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
 
@@ -39,6 +40,12 @@ def result_of(operation: Operation, response: httpx2.Response, data: bytes, secr
         if "text" in part:
             part["text"] = _masked(part["text"], secrets)
     return result | {"isError": True} if failed else result
+
+
+def failed_status(result: Json) -> int | None:
+    """`result_of` begins each error with its status."""
+    status = result.get("isError") and re.match(r"HTTP (\d+)", result["content"][0].get("text", ""))
+    return int(status[1]) if status else None
 
 
 def _block(response: httpx2.Response, data: bytes) -> Json:

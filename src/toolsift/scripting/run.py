@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import reduce
 
 from toolsift import limits
-from toolsift.catalog.results import size_of, text_block, with_note
+from toolsift.catalog.results import size_of, text_block, text_of, with_note
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError, ScriptError
 from toolsift.fairness import in_thread
@@ -20,6 +20,7 @@ from toolsift.text import clip, compact_json
 _ERROR_CHARS = 6_000
 _PRINTS_IN_ERROR_CHARS = 2_000
 _NESTED_WORKFLOWS = 4
+_LATE = "The script ran past its time limit"
 _DEFINITION = re.compile(r"^(?:async |local )?(?:def|function) ", re.MULTILINE)
 _NOT_CALLED = " Defining a function does not run it. A file in workflows/ is called as the tool workflows.NAME."
 _HOW_TO_RETURN = {"python": "an expression or `return value`", "lua": "`return value`"}
@@ -32,7 +33,7 @@ async def execute(request: Request, language: str, script: Script) -> Json:
         result = await run_script(request, language, script)
         record.size = size_of(result)
         if result.get("isError"):
-            record.erred(result, "The script failed.")
+            record.erred(result, "The script timed out." if text_of(result).startswith(_LATE) else "The script failed.")
         return result
 
 
@@ -44,7 +45,7 @@ async def run_script(request: Request, language: str, script: Script, *, read_on
         await request.client.wait_for_catalogs()
         host = ScriptHost(request, script.seconds, read_only=read_only)
         longer = "raise mcpServers.workflows.timeout in the config" if script.function else "pass a longer timeout"
-        problem = f"The script ran past its time limit of {script.seconds:g} s. Do less, or {longer}."
+        problem = f"{_LATE} of {script.seconds:g} s. Do less, or {longer}."
         try:
             with host.deadline:
                 value, problem = await engine.run(script, host), ""

@@ -19,6 +19,8 @@ class Condition(NamedTuple):
     step: str = ""
     """As `NextStep.packed`."""
     details: str = ""
+    search_path: str = ""
+    """The PATH of the window that used it, which may have a program that a terminal's lacks."""
 
 
 _COLUMNS = ", ".join(Condition._fields)
@@ -40,6 +42,6 @@ class Conditions:
             condition = change(next((Condition(*row) for row in db.execute(_SELECT, whose).fetchall()), None))
             db.execute("DELETE FROM conditions WHERE config = ? AND server = ?", whose)
             db.execute(
-                f"INSERT INTO conditions (config, server, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                f"INSERT INTO conditions (config, server, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [*whose, *condition],
             )

@@ -45,6 +45,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE log ADD COLUMN hits TEXT NOT NULL DEFAULT ''",
         """CREATE TABLE conditions (config TEXT NOT NULL, server TEXT NOT NULL, settings TEXT NOT NULL,
         since REAL NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL, step TEXT NOT NULL, details TEXT NOT NULL,
-        PRIMARY KEY (config, server))""",
+        search_path TEXT NOT NULL, PRIMARY KEY (config, server))""",
     ),
 )

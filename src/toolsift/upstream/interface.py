@@ -16,9 +16,13 @@ LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert"
 class HttpStatusError(NoAnswerError):
     """A response came, but with no MCP message in it."""
 
-    def __init__(self, reason: str, status: int, *, may_have_run: bool, transient: bool) -> None:
-        super().__init__(reason, may_have_run=may_have_run, transient=transient)
+    def __init__(self, reason: str, status: int, *, may_have_run: bool, transient: bool, summary: str) -> None:
+        super().__init__(reason, may_have_run=may_have_run, transient=transient, summary=summary)
         self.status = status
+
+
+class NoRoomError(NoAnswerError):
+    """A limit of toolsift's kept the request back, which says nothing about the server's state."""
 
 
 class Caller(Protocol):
@@ -86,6 +90,10 @@ class Upstream(ABC):
     async def request(self, method: str, params: Json, caller: Caller) -> Json:
         """Like `call`, for a prompt, a resource or a completion."""
         raise RequestError(f"The server {self.name} has only tools.")
+
+    def http_status(self, result: Json) -> int | None:
+        """For an HTTP API, the status behind an error result of `call`."""
+        return None
 
     @property
     def running(self) -> bool:
@@ -160,7 +168,7 @@ class Upstream(ABC):
             reason = f"this {'token' if caller.owner else 'client'} has half of its calls in flight"
         else:
             return
-        raise NoAnswerError(f"{reason}, which is the limit. Wait for some to finish", may_have_run=False)
+        raise NoRoomError(f"{reason}, which is the limit. Wait for some to finish", may_have_run=False)
 
     async def roots(self) -> Json:
         return await self.observers[0].roots()

@@ -116,7 +116,9 @@ class Connection:
         finally:
             delivery.reset(token)
             self.stray_errors.ended(outgoing, answered=answered)
-        raise outgoing.error or NoAnswerError(self.stray_errors.latest, may_have_run=True)
+        raise outgoing.error or NoAnswerError(
+            self.stray_errors.latest, may_have_run=True, summary=self.stray_errors.summary
+        )
 
     async def _check_session(self, error: UpstreamError, status: int | None) -> None:
         """The protocol says 404 for a forgotten session, but servers use other statuses, and so do their tools.
@@ -139,8 +141,9 @@ class Connection:
             # The same message is not proof enough: a bridge whose program died in this call goes on repeating it.
             turned_away = status == 404 or (same_message and _NAMES_SESSION.search(error.message))
             may_have_run = not turned_away and getattr(error, "may_have_run", True)
-            reason = f"its session had ended ({one_line(masked(error.message), 2_000)})"
-            raise NoAnswerError(reason, may_have_run=may_have_run, transient=True) from error
+            summary = "its session had ended"
+            reason = f"{summary} ({one_line(masked(error.message), 2_000)})"
+            raise NoAnswerError(reason, may_have_run=may_have_run, transient=True, summary=summary) from error
 
     def _envelope(self, version: str) -> Json:
         return {
@@ -157,8 +160,9 @@ class Connection:
         if isinstance(error, ConnectionClosedError):
             return NoAnswerError(await self.transport.diagnose(error), may_have_run=outgoing.sent, transient=True)
         if error.code == types.PARSE_ERROR and outgoing.status == 200:  # This is the SDK's, about an event.
-            reason = f"its answer was not valid JSON-RPC ({one_line(masked(error.message), 300)})"
-            return NoAnswerError(reason, may_have_run=True)
+            summary = "its answer was not valid JSON-RPC"
+            reason = f"{summary} ({one_line(masked(error.message), 300)})"
+            return NoAnswerError(reason, may_have_run=True, summary=summary)
         return RpcError(error.code, error.message, error.data)
 
     async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:

@@ -79,8 +79,9 @@ class Exchange:
             self._ended = True
             self._extend()
         limit = f"it was cancelled at its time limit ({self._settings.timeout:g} s)"
-        if connection.stray_errors.count != stray_errors:
-            raise NoAnswerError(f"{connection.stray_errors.latest}. Then {limit}", may_have_run=True)
+        if (stray := connection.stray_errors).count != stray_errors:
+            then = f". Then {limit}"
+            raise NoAnswerError(stray.latest + then, may_have_run=True, summary=stray.summary + then)
         raise NoAnswerError(f'{limit}. Raise the server\'s "timeout" if it needs longer', may_have_run=True)
 
     async def progress(self, progress: float, total: float | None, message: str | None) -> None:
@@ -133,9 +134,12 @@ class Exchange:
             if not named or any(key in compact_json(params) for key in ("progressToken", "_meta")):
                 raise
             connection.takes_meta = False
-            reason = f"it refused the _meta that toolsift added, and gets no more: {one_line(masked(words), 2_000)}"
+            summary = "it refused the _meta that toolsift added, and gets no more"
+            reason = f"{summary}: {one_line(masked(words), 2_000)}"
             # No tool sees the token, so only an error that names it is proof that none ran.
-            raise NoAnswerError(reason, may_have_run="progressToken" not in named, transient=True) from error
+            raise NoAnswerError(
+                reason, may_have_run="progressToken" not in named, transient=True, summary=summary
+            ) from error
         result.pop("resultType", None)
         return result
 

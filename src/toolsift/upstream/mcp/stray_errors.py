@@ -24,6 +24,8 @@ class StrayErrors:
         self.count = 0
         self.latest = ""
         """The latest such error, worded as a clause."""
+        self.summary = ""
+        """The same without the server's words."""
         self._in_flight: dict[Delivery, int] = {}
         """With `_unanswerable` as it stood when each was sent."""
         self._suspects: set[Delivery] = set()
@@ -52,7 +54,8 @@ class StrayErrors:
 
     def received(self, error: ErrorData) -> None:
         self.count += 1
-        self.latest = f"it sent error {error.code} without naming the call: {one_line(masked(error.message), 2_000)}"
+        self.summary = f"it sent error {error.code} without naming the call"
+        self.latest = f"{self.summary}: {one_line(masked(error.message), 2_000)}"
         if self._passed == self._unanswerable:
             self._blame(set(self._in_flight))
         else:

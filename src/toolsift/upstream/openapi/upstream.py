@@ -63,6 +63,11 @@ class ApiUpstream(Upstream):
         late = f'it was cancelled at its time limit ({seconds:g} s). Raise the server\'s "timeout" if it needs longer'
         raise NoAnswerError(late if deadline.cancelled_caught else "it was stopped", may_have_run=delivery.began)
 
+    def http_status(self, result: Json) -> int | None:
+        from toolsift.openapi.response import failed_status
+
+        return failed_status(result)
+
     def stop(self) -> None:
         for scope in self._in_flight:
             scope.cancel()

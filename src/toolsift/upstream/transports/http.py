@@ -79,7 +79,7 @@ class _Client(httpx2.AsyncClient):
             match parsed(body):
                 case JSONRPCResponse(), repaired if response.is_success and response.status_code != 202:
                     return with_body(response, repaired)
-                case JSONRPCError(error=error), _:
+                case JSONRPCError(error=error), _ if response.status_code != 401:  # That one is about the credentials.
                     outgoing.error = RpcError(error.code, error.message + advice_on_waiting(response), error.data)
                 case _:
                     in_session = bool(self._post_failed) or "Mcp-Session-Id" in response.request.headers
@@ -138,7 +138,9 @@ class HttpTransport:
     def translate(self, error: BaseException) -> UpstreamError | None:
         known = self._login.translate(error)
         if isinstance(known, LoginRequiredError) and self._said:
-            return LoginRequiredError(f"{known.message} (it said: {self._said})", step=known.step)
+            return LoginRequiredError(
+                f"{known.message} (it said: {self._said})", step=known.step, summary=known.message
+            )
         return known
 
     def recent_output(self) -> str:

@@ -29,11 +29,16 @@ def error_for(response: httpx2.Response, body: bytes = b"", *, in_session: bool 
     reason = f"{who} answered HTTP {status}"
     reason += f" ({phrase})" if (phrase := httpx2.codes.get_reason_phrase(status)) else ""
     reason += " with no MCP message" if status < 400 else ""
-    reason += f": {words.removesuffix('.')}" if words else ""
+    said = f": {words.removesuffix('.')}" if words else ""
     wait = advice_on_waiting(response)
-    reason += wait or ("" if in_session and status == 404 else _ADVICE.get(status, ""))
-    may_have_run = status not in _REFUSED_UNREAD
-    return HttpStatusError(reason, status, may_have_run=may_have_run, transient=status >= 500 and not wait)
+    advice = wait or ("" if in_session and status == 404 else _ADVICE.get(status, ""))
+    return HttpStatusError(
+        reason + said + advice,
+        status,
+        may_have_run=status not in _REFUSED_UNREAD,
+        transient=status >= 500 and not wait,
+        summary=reason + advice if said else "",
+    )
 
 
 def words_in(response: httpx2.Response, body: bytes) -> str:
