@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
     with subprocess.Popen([*TOOLSIFT, "ui", "--no-browser"], env=env, stdout=subprocess.PIPE, text=True) as ui:
         try:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1200, "height": 1090})
+            page = browser.new_page(viewport={"width": 1200, "height": 1190})
             page.goto(ui.stdout.readline().strip())
             page.screenshot(path=Path(__file__).parent.parent / "docs" / "dashboard.png")
         finally:
