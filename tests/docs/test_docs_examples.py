@@ -123,6 +123,7 @@ async def test_the_scripts_and_the_search_answer_over_the_demo_shop(home):
     [python] = [code for name, code in blocks("python") if name == "scripts"]
     [(_, lua)] = blocks("lua")
     [answer] = [text for name, text in blocks("text") if name == "tools"]
+    home.run("refresh")
 
     async with home.client() as client:
         assert await ask(client, "execute_code", code=python) == "458050"

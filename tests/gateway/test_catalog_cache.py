@@ -48,6 +48,7 @@ async def test_with_a_cold_cache_nothing_waits_for_a_slow_server(home):
         answer = await ask(client, "search_tools", query="ping")
         assert hit_ids(answer) == ["quick.ping"] and "Still starting, so not included: slow, slower" in answer
         assert "full id" in await refusal(client, "call_tool", name="ping")
+        assert "slow is still starting" in await refusal(client, "execute_code", code="await slow.ping()")
         await ask(client, "quick.ping")
 
         gate.touch()

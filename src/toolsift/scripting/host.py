@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import anyio
 
 from toolsift import limits
+from toolsift.catalog.identifiers import server_identifiers
 from toolsift.catalog.results import apart_from_notes, size_of, text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ScriptError, ToolsiftError, UpstreamError
@@ -95,6 +96,10 @@ class ScriptHost:
         return next((tool.input_schema for tool in self._view.names.matches(name)), {})
 
     def unknown_tool(self, server: str, function: str) -> str:
+        for name, identifier in server_identifiers(self._view.servers).items():
+            if identifier == server and not self._view.servers[name].listed:
+                failure = self._outer.workspace.server(name).failure
+                return masked(str(failure)) if failure else f"The server {name} is still starting. Try again shortly."
         hint = (
             did_you_mean(function, self.servers.get(server, {}))
             or f" Find it with {self._outer.client.wording['search_tools']}."
