@@ -83,8 +83,9 @@ async def test_every_tool_is_three_small_steps_away(home, real_catalogs):
 
         async def entries(**arguments):
             pages.append(await ask(client, "search_tools", **arguments))
-            assert "offset" not in pages[-1].splitlines()[-1]
-            return pages[-1].splitlines()[:-1]
+            *lines, footer = [line for line in pages[-1].splitlines() if not line.startswith("Server instructions:")]
+            assert "offset" not in footer
+            return lines
 
         for server in [line.split()[0] for line in await entries()]:
             lines = await entries(server=server)
