@@ -54,7 +54,7 @@ class Window:
                 self._roots = roots
                 self._client.offer_roots(self._known_roots)
             return {}, None
-        if rounds or not self._has_roots or anyio.current_time() < self._fresh_until:
+        if rounds or not self._has_roots or anyio.current_time() < self._fresh_until or not self._needs_roots():
             return rounds, None
         requests = {"roots": {"method": "roots/list", "params": {}}}
         return rounds, {"resultType": "input_required", "inputRequests": requests, "requestState": _ROOTS_STATE}
@@ -62,6 +62,11 @@ class Window:
     @property
     def _has_roots(self) -> bool:
         return isinstance((self._client.capabilities or {}).get("roots"), dict)
+
+    def _needs_roots(self) -> bool:
+        """A server of the newer era asks within a call by itself, unless roots decide which windows share it."""
+        servers = map(self._client.workspace.server, self._client.view.servers)
+        return not all(server.catalog and server.catalog.modern and server.entry.per_window for server in servers)
 
     async def _known_roots(self) -> Json:
         return self._roots
