@@ -6,7 +6,7 @@ import pytest
 from support.helpers import tool
 from support.windows import Window, daemon_pids, is_gone, wait_until
 
-pytestmark = [pytest.mark.windows, pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")]
+pytestmark = pytest.mark.windows
 
 
 def window_in_job(home, *, may_leave):

@@ -112,6 +112,7 @@ def test_each_window_hears_once_that_a_shared_server_has_failed(home):
     (home.folder / "tools.json").write_text(json.dumps({"tools": [tool("echo")]}))
     server = {"command": sys.executable, "args": ["-S", str(program), "tools.json", str(home.folder / "s.journal")]}
     home.configure({"s": server}, perWindow=False, **KEYWORDS)
+    home.run("refresh")  # Otherwise the last process to start may be one that is only listed.
     with Window(home) as a, Window(home) as b:
         assert a.call("s.echo") == b.call("s.echo")
         program.unlink()

@@ -21,8 +21,10 @@ def wait_until(check):
 
 
 def is_gone(pid):
+    """A killed process counts as a zombie while its other threads still hold its sockets open."""
     with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     return True
 
 
