@@ -123,7 +123,7 @@ def measure_starts(rows, gateways, env):
 def measure_windows(rows, gateways, env):
     """Each window is in a folder of its own, and has searched or listed. Returns what toolsift's each added."""
     added = []
-    for name in ("fastmcp", "mcp-compressor", "toolsift, no daemon", "toolsift"):
+    for name in filter(gateways.get, ("fastmcp", "mcp-compressor", "toolsift, no daemon", "toolsift")):
         asked = call("github_list_tools") if name == "mcp-compressor" else call("search_tools", query="create issue")
         with ExitStack() as stack:
             wires, totals = [], []
@@ -245,19 +245,19 @@ def measure_idling(rows, wires):
         rows[name]["idle"] = sum(now - before[name].get(thread, 0) for thread, now in used(wire).items())
 
 
-def run(copies, kept):
+def run(copies, kept, with_fastmcp):
     rows = defaultdict(dict, {name: {} for name in CALLS})
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         (folder := kept.absolute() / str(copies) if kept else Path(scratch)).mkdir(parents=True, exist_ok=True)
         files = write_catalogs(folder, copies)
         env = toolsift_home(folder, files)
-        gateways = commands(folder, files)
+        gateways = {name: words for name, words in commands(folder, files).items() if with_fastmcp or name != "fastmcp"}
         measure_starts(rows, gateways, env)
         rows["toolsift, a further window"]["one"] = max(measure_windows(rows, gateways, env))
         measure_shell(rows, env, folder)
         stack.callback(stop_daemon, env)
         wires = {name: stack.enter_context(Wire(command, env)) for name, command in gateways.items()}
-        measure_calls(rows, wires | {"fastmcp, by name": wires["fastmcp"]})
+        measure_calls(rows, wires | ({"fastmcp, by name": wires["fastmcp"]} if with_fastmcp else {}))
         early = has_model(wires["toolsift"])
         measure_tokens(rows, wires, files, copies)
         print(f"toolsift had its model before a search: {early}; after it: {has_model(wires['toolsift'])}")
@@ -278,7 +278,6 @@ def report(rows):
     ratios = [
         ("List and one search, to the best peer's", 0.8, ours["callable"] / fewest),
         ("Added per call, to the SDK proxy's", 0.8, ours["added"] / proxy["added"]),
-        ("Added per call, to fastmcp's best", 1, ours["added"] / rows["fastmcp, by name"]["added"]),
         ("The first window's first list, to `import mcp`", 1.4, ours["start"] / bare),
         ("A further window's, to `import mcp`", 0.15, further["start"] / bare),
         ("PSS of eight windows, MiB", 300, ours["eight"]),
@@ -288,6 +287,8 @@ def report(rows):
         ("Memory before a search, to the SDK proxy's", 1.3, ours["memory"] / proxy["memory"]),
         ("`--help`, to `import mcp`", 0.25, rows["toolsift --help"]["start"] / bare),
     ]
+    if "fastmcp" in rows:
+        ratios.append(("Added per call, to fastmcp's best", 1, ours["added"] / rows["fastmcp, by name"]["added"]))
     search_sets.print_table(["Ratio", "Target", "Measured"], ([what, most, f"{got:.2f}"] for what, most, got in ratios))
 
 
@@ -295,9 +296,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10], help="how many times the tools")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the catalogs and vectors here, for the next run")
+    parser.add_argument("--no-fastmcp", action="store_true", help="leave out the peer that takes most of the time")
     options = parser.parse_args()
     os.environ.update(QUIET)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles the peers, so toolsift must not go without
     for copies in options.copies:
         print(f"\n{copies} times the tools")
-        report(run(copies, options.keep))
+        report(run(copies, options.keep, not options.no_fastmcp))
