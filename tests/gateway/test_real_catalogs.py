@@ -29,6 +29,7 @@ def replay_all(home, catalogs, **settings):
     home.run("refresh")
 
 
+@pytest.mark.timeout(600)  # It embeds every real tool and its examples.
 async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     replay_all(semantic_home, real_catalogs)
     queries = map(json.loads, shared("retrieval/real/queries.jsonl").read_text().splitlines())
