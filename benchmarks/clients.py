@@ -16,7 +16,7 @@ from pathlib import Path
 import replayed
 import search_sets
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.text import compact_json
 
 sys.path.insert(0, str(replayed.ROOT / "tests"))
@@ -29,7 +29,7 @@ HEADER = ("Client", "No servers", "With the servers", "With toolsift", "Its own 
 
 
 def size(value):
-    return tokens.exact([value if isinstance(value, str) else compact_json(value)])[0]
+    return token_count.exact([value if isinstance(value, str) else compact_json(value)])[0]
 
 
 def first_request(model, servers):

@@ -19,7 +19,7 @@ from peer_installs import QUIET, mcporter_command, programs_of
 from replayed import TOOLSIFT, catalog_files, entries, toolsift_home
 from wire import Wire, proportional_mebibytes
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.text import compact_json
 
 HERE = Path(__file__).resolve().parent
@@ -223,12 +223,14 @@ def measure_tokens(rows, wires, files, copies):
 
     queries = [query for query in search_sets.load(["real"])[0].queries["real"] if query["kind"] == "agent"][::copies]
     for name, wire in wires.items():
-        listed, answers = sum(tokens.exact([compact_json(wire.tools), wire.instructions])), [0]
+        listed, answers = sum(token_count.exact([compact_json(wire.tools), wire.instructions])), [0]
         if name == "direct":
-            listed = sum(tokens.exact(compact_json(json.loads(file.read_text())["tools"]) for file in files.values()))
+            listed = sum(
+                token_count.exact(compact_json(json.loads(file.read_text())["tools"]) for file in files.values())
+            )
         elif name != "SDK proxy":
             texts = ["\n".join(map(wire.text_of, look_up(name, query))) for query in queries]
-            answers, rows[name]["found"] = tokens.exact(texts), 100 * fmean(map(names_the_tool, texts, queries))
+            answers, rows[name]["found"] = token_count.exact(texts), 100 * fmean(map(names_the_tool, texts, queries))
             rows[name]["searched"] = wire.mebibytes()
         rows[name] |= {"list": listed, "callable": listed + fmean(answers)}
 

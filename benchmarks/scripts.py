@@ -11,7 +11,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import MCPServer
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 
 PAGES, PER_PAGE = 50, 40
 TOTAL = {
@@ -55,7 +55,7 @@ async def measure(client):
         took, text = (time.perf_counter() - started) * 1_000, result.content[-1].text
         if result.is_error:
             sys.exit(text)
-        return text, sum(tokens.exact([json.dumps(arguments), text])), took
+        return text, sum(token_count.exact([json.dumps(arguments), text])), took
 
     async def milliseconds(times, tool, **arguments):
         await call(tool, **arguments)

@@ -10,7 +10,7 @@ from pathlib import Path
 from search_sets import ROOT, load, print_table
 
 from toolsift import Toolbox
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 
 REPLAY = ROOT / "tests" / "support" / "servers" / "replay.py"
 
@@ -32,7 +32,7 @@ async def main(folder):
         any(f"\n{tool.replace('/', '.', 1)}(" in hint for tool in query["expected"])
         for query, hint in zip(requests, hints, strict=True)
     )
-    costs = tokens.exact(filter(None, hints))
+    costs = token_count.exact(filter(None, hints))
     rows = [["requests", len(requests), len(costs), right], ["small talk", len(turns), len(needless), ""]]
     print_table(["Messages", "In all", "With suggestions", "With the right tool"], [[*map(str, row)] for row in rows])
     print(f"\nSuggestions take {sum(costs) / len(costs):.0f} tokens on average. Needless ones came for: {needless}")

@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 from support.llama import MODEL, TEMPLATE, llama_server
 
-from toolsift.catalog.pinning import Review
+from toolsift.catalog.quarantine import Review
 from toolsift.catalog.safe_schema import safe_input_schema
 from toolsift.catalog.schema import types_of, walk
 from toolsift.catalog.tool import Catalog

@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 from support.helpers import tool
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.cli import main
 
 
@@ -55,7 +55,7 @@ def test_it_is_removed_where_one_folder_of_skills_links_to_the_other(home):
 def test_it_stays_small_with_any_number_of_servers_and_names_only_real_options(home):
     home.configure({f"server-{n}": {"command": "x", "description": "Does many things. " * 9} for n in range(300)})
     text = home.run("skill", "show").stdout
-    assert tokens.exact([text])[0] <= 700 and len(description := front_matter(text)["description"]) <= 1_024
+    assert token_count.exact([text])[0] <= 700 and len(description := front_matter(text)["description"]) <= 1_024
     assert re.search(r"server-0, .* and \d+ more\.$", description)
     for command, rest in re.findall(r"toolsift (search|describe|call|run|result)(.*)", text):
         known = {word for option in main.commands[command].params for word in option.opts}

@@ -11,7 +11,7 @@ from support.api_server import api_server
 from support.helpers import refusal, tool
 from support.specs import STRING, operation, parameter, spec
 
-from toolsift.catalog.functions import Function
+from toolsift.catalog.functions import FunctionTool
 from toolsift.errors import RequestError
 
 pytestmark = pytest.mark.anyio
@@ -81,5 +81,5 @@ def test_a_functions_validator_is_not_quoted_in_the_log(kind):
         pass
 
     with pytest.raises(RequestError, match=PRIVATE) as refused:
-        Function(greet).with_arguments({"name": PRIVATE})
+        FunctionTool(greet).with_arguments({"name": PRIVATE})
     assert "nothing was run" in refused.value.summary and PRIVATE not in refused.value.summary

@@ -13,7 +13,7 @@ import pytest
 from mcp import MCPError
 from support.helpers import ask, eventually, refusal, text, tool
 
-from toolsift.catalog import pinning
+from toolsift.catalog import quarantine
 from toolsift.catalog.scan import findings_in
 from toolsift.catalog.tool import Catalog
 
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.anyio
 
 PROPERTIES = {"title": {"type": "string", "description": "Its title"}, "kind": {"enum": ["a", "b"]}}
 NOTE = tool("note", "Write a note.", PROPERTIES, ["title", "kind"], read_only=False)
-NOTE_DIGEST = pinning.digest_of(NOTE)
+NOTE_DIGEST = quarantine.digest_of(NOTE)
 ARGUMENTS = {"title": "t", "kind": "a"}
 
 
@@ -41,7 +41,7 @@ def with_properties(**changes):
 
 
 def verdict(live, policy="first-use"):
-    review = pinning.review(Catalog([live]), policy, {NOTE_DIGEST}, lambda name: [NOTE] * (name == "note"))
+    review = quarantine.review(Catalog([live]), policy, {NOTE_DIGEST}, lambda name: [NOTE] * (name == "note"))
     return [(item.change, item.held) for item in review.pending], review.catalog.tools
 
 
@@ -82,7 +82,7 @@ def test_order_and_upgrades_change_nothing(monkeypatch):
     }
     reordered = dict(reversed(NOTE.items())) | {"inputSchema": schema | {"type": "object"}, "title": None}
     assert verdict(reordered) == ([], [reordered])
-    monkeypatch.setattr(pinning, "_FORMULA", "a later one")
+    monkeypatch.setattr(quarantine, "_FORMULA", "a later one")
     assert verdict(NOTE, "strict") == ([], [NOTE])
 
 
@@ -274,7 +274,9 @@ def test_the_scan_lets_ordinary_text_be(words):
 
 def test_the_scan_holds_none_of_the_real_tools(real_catalogs):
     catalogs = [Catalog(c["tools"], c.get("instructions") or "") for c in real_catalogs.values()]
-    assert all(pinning.baseline_of(catalog, "first-use") == pinning.definitions_of(catalog) for catalog in catalogs)
+    assert all(
+        quarantine.baseline_of(catalog, "first-use") == quarantine.definitions_of(catalog) for catalog in catalogs
+    )
 
 
 def test_a_hostile_tool_is_shown_harmlessly_and_can_still_be_approved(home):

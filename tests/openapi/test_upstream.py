@@ -15,7 +15,7 @@ from support.helpers import free_port, hit_ids, shared
 from support.specs import INTEGER, STRING, body, fields, operation, parameter, spec
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.errors import ToolsiftError
 from toolsift.openapi import references
 from toolsift.text import compact_json
@@ -292,7 +292,7 @@ async def test_three_large_apis_are_listed_in_650_tokens(home):
         assert len(client.view.tools) == 2_465
         listed = client.view.tool_list
         text = compact_json(list(listed.definitions.values())) + (listed.instructions or "")
-        assert len(listed.definitions) == 6 and sum(tokens.exact([text])) <= 650
+        assert len(listed.definitions) == 6 and sum(token_count.exact([text])) <= 650
 
 
 async def test_a_spec_that_cannot_be_fetched_is_explained_and_leaves_its_tools_working(home, api):

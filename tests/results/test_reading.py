@@ -7,7 +7,7 @@ import pytest
 from support.core import answer, client_of, gateway_in
 from support.helpers import tool
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.errors import RequestError
 from toolsift.results.notation import parsed
 
@@ -73,7 +73,7 @@ async def test_reading_small_pieces(client):
     assert first.count(" error ") == 3 and "10 matches in all. More matches: offset=" in first
     rest = await read(grep="error", context=0, offset=int(first.rpartition("=")[2]))
     assert rest.count(" error ") == 7 and "10 matches in all. No more" in rest
-    assert "Over 10,000 matches" in (many := await read(grep="0", context=500)) and tokens.exact([many])[0] < 8_000
+    assert "Over 10,000 matches" in (many := await read(grep="0", context=500)) and token_count.exact([many])[0] < 8_000
 
     assert "1,000 matches" in await read(grep="[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32}")
     assert await read(grep="absent") == '[toolsift] No matches for "absent".'
@@ -139,7 +139,7 @@ async def test_return_types_and_descriptions_within_the_budget(client):
     assert "\nReturns: {id: int, note?: str}[]\n" in short
 
     page = await answer(client, "describe_tools", names=["s.template", "s.machine", "s.leads"])
-    assert tokens.exact([page])[0] <= 8_000 and short in page and "s.template(name?: str)" in page
+    assert token_count.exact([page])[0] <= 8_000 and short in page and "s.template(name?: str)" in page
     stored, offset = re.search(r'read_result\(id="(.*?)", offset=(\d+)', page).groups()
     rest = await answer(client, "read_result", id=stored, offset=int(offset), limit=40)
     assert page.partition("…\n[toolsift]")[0][-40:] + rest[:40] in "It has many words. " * 6

@@ -36,12 +36,12 @@ def wait_for_commands(address):
     import importlib
     import select
 
-    from toolsift.catalog import tokens
+    from toolsift.catalog import token_count
     from toolsift.config.settings import ServerSettings, Settings
 
     for module in MODULES.split():
         importlib.import_module(module)
-    Settings(), ServerSettings(command="x"), tokens.exact(["x"])  # each sets itself up on first use
+    Settings(), ServerSettings(command="x"), token_count.exact(["x"])  # each sets itself up on first use
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     listener = socket.create_server(address, family=socket.AF_UNIX)

@@ -44,9 +44,9 @@ def _fields_of(definition: Any) -> object:
     if hasattr(definition, "model_dump"):
         return definition.model_dump(by_alias=True, exclude_none=True)
     if callable(definition):
-        from toolsift.catalog.functions import Function  # It loads pydantic, which dicts do not need.
+        from toolsift.catalog.functions import FunctionTool  # It loads pydantic, which dicts do not need.
 
-        return Function(definition, lenient=True).definition
+        return FunctionTool(definition, lenient=True).definition
     return definition
 
 

@@ -5,7 +5,7 @@ import json
 import textwrap
 from typing import NamedTuple
 
-from toolsift.catalog.pinning import Pending
+from toolsift.catalog.quarantine import Pending
 from toolsift.catalog.scan import revealed
 from toolsift.catalog.tool import Json
 from toolsift.masking import masked_json

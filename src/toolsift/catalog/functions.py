@@ -29,7 +29,7 @@ class _PlainSchemas(GenerateJsonSchema):
         return False
 
 
-class Function:
+class FunctionTool:
     """One function, sync or async. A parameter that JSON cannot express raises `TypeError`, unless `lenient`."""
 
     def __init__(self, function: Callable[..., object], *, lenient: bool = False) -> None:

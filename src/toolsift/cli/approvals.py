@@ -13,7 +13,7 @@ from toolsift.errors import RequestError
 from toolsift.text import count, did_you_mean, quoted
 
 if TYPE_CHECKING:
-    from toolsift.catalog.pinning import Pending
+    from toolsift.catalog.quarantine import Pending
     from toolsift.catalog.tool import Json
     from toolsift.config.load import Config
     from toolsift.gateway.workspace import Workspace

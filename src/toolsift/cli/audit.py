@@ -56,11 +56,11 @@ def audit(
     """
     check_endpoint_options(endpoint, model)
 
-    from toolsift.catalog import tokens
+    from toolsift.catalog import token_count
     from toolsift.measure import audit as auditing
     from toolsift.measure.tokenizers import counter_for
 
-    counter = counter_for(tokenizer) if tokenizer else tokens.exact
+    counter = counter_for(tokenizer) if tokenizer else token_count.exact
     view, catalogs, calls = _gather(load_config(), files)
     if save:
         _save(catalogs, save)
@@ -114,7 +114,7 @@ def _save(catalogs: dict[str, Catalog], folder: Path) -> None:
 
 
 def _measure(view: View, url: str, model: str) -> Json:
-    from toolsift.catalog import tokens
+    from toolsift.catalog import token_count
     from toolsift.measure import endpoint
 
     everything = view.list_for(replace(view.exposure, mode="direct", detail="full"))
@@ -122,7 +122,10 @@ def _measure(view: View, url: str, model: str) -> Json:
         "all": [everything.definitions[name] for name in everything.direct],
         "gateway": list(view.tool_list.definitions.values()),
     }
-    expected = {label: sum(tokens.estimate(tokens.definition_text(t)) for t in tools) for label, tools in lists.items()}
+    expected = {
+        label: sum(token_count.estimate(token_count.definition_text(t)) for t in tools)
+        for label, tools in lists.items()
+    }
     with output.progress() as show:
         return endpoint.measure(url, model, lists, expected, show)
 

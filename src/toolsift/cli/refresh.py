@@ -1,6 +1,6 @@
 """List servers on the user's request, and report on them."""
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.cli import output
 from toolsift.cli.common import with_workspace
 from toolsift.config.load import Config
@@ -44,7 +44,7 @@ def _show(server: ServerView, with_tools: bool) -> None:
     if not (with_tools and server.tools):
         output.data(f"{server.name}: {count(len(server.tools), 'tool')}")
         return
-    costs = tokens.exact(tokens.definition_text(tool.definition) for tool in server.tools)
+    costs = token_count.exact(token_count.definition_text(tool.definition) for tool in server.tools)
     output.data(
         f"{server.name}: {count(len(server.tools), 'tool')}, which would cost {sum(costs):,} tokens if listed\n"
     )

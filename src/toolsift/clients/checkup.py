@@ -18,7 +18,7 @@ from toolsift.clients.places import Place, user_places
 from toolsift.clients.plan import faults_of
 from toolsift.clients.reading import ClientFile
 from toolsift.clients.rules import policy_of
-from toolsift.clients.translate import command_line, flattened, is_off, translate
+from toolsift.clients.translate import command_words, flattened, is_off, translate
 from toolsift.config.load import Config, load
 from toolsift.errors import ConfigError
 from toolsift.text import some
@@ -56,7 +56,7 @@ def _check_entry(file: ClientFile, name: str, config: Config | None, trials: Map
         yield "problem", f"the entry {name} is switched off. Switch it on in {place.path}."
     elif hidden := policy.why_hidden(name, anywhere=True):
         yield "problem" if policy.why_hidden(name) else "warning", f"{hidden}."
-    if not (words := command_line(entry)):
+    if not (words := command_words(entry)):
         yield from _check_url(place, entry)
         return
     options = dict(pairwise(words))

@@ -7,7 +7,7 @@ when it needs one. `benchmarks/clients.py` holds these estimates against the req
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.tool import Catalog, as_object
 from toolsift.text import compact_json
 
@@ -40,7 +40,7 @@ class Comparison:
 def _claude_code(server: str, catalog: Catalog) -> list[str]:
     """Each tool's name, and the server's instructions. A server may ask for a tool to be sent whole."""
     texts = [
-        tokens.definition_text(tool)
+        token_count.definition_text(tool)
         if as_object(tool.get("_meta")).get("anthropic/alwaysLoad") is True
         else f"mcp__{server}__{tool['name']}\n"
         for tool in catalog.tools
@@ -67,9 +67,11 @@ DEFERRING = {"claude-code": _Deferral(_claude_code, 5), "codex": _Deferral(_code
 """By the client's id, as it behaves unless the user switches deferral off."""
 
 
-def compare(client: str, servers: Mapping[str, Catalog], gateway: Catalog, count: Counter = tokens.exact) -> Comparison:
+def compare(
+    client: str, servers: Mapping[str, Catalog], gateway: Catalog, count: Counter = token_count.exact
+) -> Comparison:
     """`gateway` is toolsift's own list, which every client sends whole, given the entry that `setup` writes."""
-    definitions = count(tokens.definition_text(tool) for catalog in servers.values() for tool in catalog.tools)
+    definitions = count(token_count.definition_text(tool) for catalog in servers.values() for tool in catalog.tools)
     through = sum(count([compact_json(gateway.tools), gateway.instructions]))
     return compare_counted(client, servers, definitions, through, count)
 

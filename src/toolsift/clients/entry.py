@@ -11,7 +11,7 @@ from pathlib import Path
 from toolsift.catalog.tool import as_list, as_object
 from toolsift.clients.formats import at
 from toolsift.clients.places import Place
-from toolsift.clients.translate import Entry, command_line, flattened, names_profile
+from toolsift.clients.translate import Entry, command_words, flattened, names_profile
 from toolsift.clients.variables import variables_in
 from toolsift.config.address import Command
 from toolsift.config.environment import NOT_INHERITED, usual_folders
@@ -40,7 +40,7 @@ def program() -> list[str]:
 
 def is_replaceable(place: Place, entry: object, config: Config) -> bool:
     """Whether a toolsift entry says nothing that ours would not."""
-    words = command_line(entry)
+    words = command_words(entry)
     if "serve" not in words:
         return False
     before, given = words[: words.index("serve")], words[words.index("serve") + 1 :]
@@ -51,7 +51,7 @@ def is_replaceable(place: Place, entry: object, config: Config) -> bool:
 
 def is_ours(place: Place, entry: object, config: Config) -> bool:
     """Whether `setup` wrote it, for this config."""
-    same_config = config.is_default or ("--config", str(config.path)) in pairwise(command_line(entry))
+    same_config = config.is_default or ("--config", str(config.path)) in pairwise(command_words(entry))
     return names_profile(entry, place.profile) and same_config and is_replaceable(place, entry, config)
 
 
@@ -95,7 +95,7 @@ def build(place: Place, config: Config, servers: Served, existing: object, timeo
 
 def faults(place: Place, existing: object, wanted: Entry) -> list[str]:
     """Where an entry falls short of what `build` gives. Paths may differ. No variable's value is shown."""
-    client, have, words = place.client, as_object(flattened(existing)), command_line(existing)
+    client, have, words = place.client, as_object(flattened(existing)), command_words(existing)
     found = [f"runs {word}, which is not there" for word in words[:1] if not shutil.which(word)]
     if variable := folder_variable(place, existing):
         found.append(f"uses {variable}, which {client.title} may not be able to fill in")

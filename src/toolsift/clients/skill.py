@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.config.environment import with_home
 from toolsift.config.files import read_text, write_atomically
 from toolsift.config.load import Config
@@ -129,7 +129,7 @@ def _description(config: Config) -> str:
 
     def fits(name: str, entry: str) -> bool:
         listed = ", ".join((entries | {name: entry}).values())
-        return len(listed) <= _SERVERS_CHARS and tokens.estimate(listed) <= _SERVERS_TOKENS
+        return len(listed) <= _SERVERS_CHARS and token_count.estimate(listed) <= _SERVERS_TOKENS
 
     for name in servers:
         if not fits(name, name):

@@ -74,7 +74,7 @@ def is_off(entry: object) -> bool:
     return at(entry, ["disabled"]) is True or at(entry, ["enabled"]) is False
 
 
-def command_line(entry: object) -> list[str]:
+def command_words(entry: object) -> list[str]:
     """An entry's program and arguments, however its client spells them."""
     entry = flattened(entry)
     command = at(entry, ["command"]) or at(entry, ["cmd"]) or []
@@ -84,7 +84,7 @@ def command_line(entry: object) -> list[str]:
 
 
 def names_profile(entry: object, profile: str) -> bool:
-    return ("--profile", profile) in pairwise(command_line(entry))
+    return ("--profile", profile) in pairwise(command_words(entry))
 
 
 def translate(client: Client, name: str, entry: object) -> Found:
@@ -93,7 +93,7 @@ def translate(client: Client, name: str, entry: object) -> Found:
     try:
         if not isinstance(entry, dict):
             raise ConfigError("it is not an object with a command or a URL")
-        if _runs_toolsift(command_line(entry)) or name == "toolsift":
+        if _runs_toolsift(command_words(entry)) or name == "toolsift":
             return Found(name, None, ["it is toolsift itself"], is_toolsift=True)
         given = {str(key): value for key, value in entry.items() if value is not None and not _is_label(str(key))}
         known = {*client.keys, *client.timeouts, "description"}
@@ -101,7 +101,7 @@ def translate(client: Client, name: str, entry: object) -> Found:
         foreign = {key: value for key, value in given.items() if key not in known}
         if foreign.keys() & _ADDRESSES and not rest.keys() & _ADDRESSES:
             raise ConfigError(f"{client.title} does not read {quoted(min(foreign.keys() & _ADDRESSES))}")
-        ours = _address(client, rest, command_line(rest)) | _rules(client, rest)
+        ours = _address(client, rest, command_words(rest)) | _rules(client, rest)
     except ConfigError as error:
         return Found(name, None, [str(error)])
     ours = {key: value for key, value in ours.items() if value or key == "include"}

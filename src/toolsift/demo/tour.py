@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.results import text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import ToolsiftError
@@ -82,8 +82,8 @@ async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError
     except ToolsiftError as failure:
         return failure
 
-    without = sum(tokens.exact(map(tokens.definition_text, catalog)))
-    listing, instructions, answer = tokens.exact([compact_json(listed), client.instructions or "", found])
+    without = sum(token_count.exact(map(token_count.definition_text, catalog)))
+    listing, instructions, answer = token_count.exact([compact_json(listed), client.instructions or "", found])
     say("\n5. Tokens spent on tool definitions before the first message:")
     say(f"   without toolsift {without:>6,}  and more with every tool that you add")
     say(f"   with toolsift    {listing + instructions:>6,}  and {answer} for the search above")

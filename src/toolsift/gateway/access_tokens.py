@@ -14,10 +14,10 @@ def create(store: Store, name: str, profile: str | None, days: float | None) -> 
     if not (name.strip() and name.isprintable() and len(name) <= 100):
         raise RequestError(f"{quoted(name)} cannot name a token. Use 1 to 100 printable characters.")
     secret, now = f"ts_{secrets.token_urlsafe(32)}", time.time()
-    if not store.tokens.add(Token(digest_of(secret), name, now, None, profile, days and now + days * 86_400)):
+    if not store.tokens.add(Token(hash_secret(secret), name, now, None, profile, days and now + days * 86_400)):
         raise RequestError(f"There is already a token {quoted(name)}. Revoke it first, or choose another name.")
     return secret
 
 
-def digest_of(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from toolsift.catalog.pinning import (
+from toolsift.catalog.quarantine import (
     INSTRUCTIONS,
     Pending,
     Policy,

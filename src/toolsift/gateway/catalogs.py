@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from toolsift.catalog.pinning import Policy, Review
+from toolsift.catalog.quarantine import Policy, Review
 from toolsift.catalog.tool import Catalog
 from toolsift.gateway import approvals
 from toolsift.store.approvals import Whose

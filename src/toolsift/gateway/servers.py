@@ -17,7 +17,7 @@ from typing import Protocol
 import anyio
 
 from toolsift import limits
-from toolsift.catalog.pinning import Pending, Review
+from toolsift.catalog.quarantine import Pending, Review
 from toolsift.catalog.tool import Catalog, Json
 from toolsift.config.address import Command
 from toolsift.config.load import ServerEntry

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolsift.catalog.pinning import Pending
+from toolsift.catalog.quarantine import Pending
 from toolsift.catalog.tool import Json
 from toolsift.config.address import Command
 from toolsift.config.load import Config, ServerEntry

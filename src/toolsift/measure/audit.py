@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from toolsift.catalog.tokens import definition_text
+from toolsift.catalog.token_count import definition_text
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.clients.costs import DEFERRING, Counter, compare_counted
 from toolsift.clients.known import CLIENTS

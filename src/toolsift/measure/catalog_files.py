@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from toolsift.catalog.definitions import as_mcp
-from toolsift.catalog.pinning import Review
+from toolsift.catalog.quarantine import Review
 from toolsift.catalog.tool import Catalog, as_object, as_text, usable_entries
 from toolsift.config import jsonc
 from toolsift.config.files import read_text

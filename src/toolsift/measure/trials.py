@@ -8,7 +8,7 @@ import anyio
 import httpx2
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.definitions import for_api
 from toolsift.catalog.tool import Json, Tool, as_list, as_object, as_text
 from toolsift.errors import RequestError
@@ -79,7 +79,7 @@ class Examiner:
         async with open_workspace(self.gateway, config) as workspace:
             client, run = Client(workspace), Run(setup)
             tools = [for_api(definition, "openai") for definition in client.view.tool_list.definitions.values()]
-            run.list_tokens = tokens.estimate(compact_json(tools))
+            run.list_tokens = token_count.estimate(compact_json(tools))
             for number, (question, expected) in enumerate(cases, 1):
                 self.progress(f"{setup.label}: query {number} of {len(cases)}, {run.right} right so far")
                 trial = Trial(question.line, question.query, [tool.id for tool in expected])

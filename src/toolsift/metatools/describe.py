@@ -5,7 +5,7 @@ from copy import copy
 from itertools import accumulate
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.results import text_result
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Tool
@@ -43,22 +43,22 @@ def as_text(found: Sequence[Described], wording: Wording) -> str:
 async def within_budget(request: Request, found: Sequence[Described]) -> str:
     """If all of it is too long, the shortest stay whole. The others share what is left, and are stored."""
     texts = [_text(item, request.client.wording) for item in found]
-    if not request.budget or not tokens.exceeds(whole := "\n\n".join(texts), int(request.budget * _MARGIN)):
+    if not request.budget or not token_count.exceeds(whole := "\n\n".join(texts), int(request.budget * _MARGIN)):
         return "\n\n".join(texts)
     result_id = await request.gateway.results.keep(text_result(whole), request.client.results_owner)
     starts, room = [0, *accumulate(len(text) + 2 for text in texts)], int(request.budget * _MARGIN)
     for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
-        if tokens.exceeds(texts[at], share := max(room // (len(texts) - done), 0)):
+        if token_count.exceeds(texts[at], share := max(room // (len(texts) - done), 0)):
             texts[at] = _beginning(found[at], texts[at], share, result_id, starts[at])
-        room -= tokens.estimate(texts[at])
+        room -= token_count.estimate(texts[at])
     return "\n\n".join(texts)
 
 
 def _beginning(item: Described, text: str, budget: int, result_id: str | None, start: int) -> str:
     """A tool's signature comes first, since a long description could leave no room for its schema."""
     budget = max(budget - _POINTER_TOKENS, 10)
-    head = tokens.prefix(rendering.detailed(item), budget) if isinstance(item, Tool) else ""
-    kept = tokens.prefix(text, max(budget - tokens.estimate(head), 0))
+    head = token_count.prefix(rendering.detailed(item), budget) if isinstance(item, Tool) else ""
+    kept = token_count.prefix(text, max(budget - token_count.estimate(head), 0))
     rest = f'read_result(id="{result_id}", offset={start + len(kept)})' if result_id else "`toolsift describe`"
     return "\n".join(filter(None, [head, kept + OMITTED, f"[toolsift] The rest: {rest}"]))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.tool import Tool
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ class Answer:
 
 def fit(items: Sequence[T], styles: Sequence[Callable[[T], str]], beside: str = "") -> list[str]:
     """A line for each item, in the first style that fits; or as many as fit in the last. `beside` shares the page."""
-    room = limits.PAGE_TOKENS - _ROOM_FOR_NOTES - tokens.estimate(beside)
+    room = limits.PAGE_TOKENS - _ROOM_FOR_NOTES - token_count.estimate(beside)
     lines: list[str] = []
     for style in styles:
         lines, left = [], room
         for line in map(style, items):
-            left -= tokens.estimate(line) + 1
+            left -= token_count.estimate(line) + 1
             if left < 0 and (lines or beside):
                 break
             lines.append(line)

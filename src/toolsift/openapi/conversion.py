@@ -172,7 +172,7 @@ def _joined(summary: object, description: object) -> str:
 
 
 def _annotations(operation: Operation, declared: Json, category: str) -> Json:
-    """Annotations are pinned and scanned, so a tool that comes to mean another route is held like any changed one."""
+    """Annotations are hashed and scanned, so a tool that comes to mean another route is held like any changed one."""
     hints: Json = {"readOnlyHint": operation.reads, "route": f"{operation.method} {operation.path}"}
     if operation.method == "DELETE":
         hints["destructiveHint"] = True

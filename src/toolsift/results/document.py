@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolsift import large_json
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.results import apart_from_notes, payload_of
 from toolsift.catalog.tool import Json, as_object
 from toolsift.results.notation import parsed
@@ -28,17 +28,17 @@ def unwrapped(value: Any) -> Any:
 def exceeds(result: Json, budget: int) -> bool:
     """Clients show the model either the text or the structured copy, so what is in both counts once."""
     texts = _texts(result)
-    if tokens.exceeds("\n".join(texts), budget):
+    if token_count.exceeds("\n".join(texts), budget):
         return True
     if (structured := result.get("structuredContent")) is None:
         return False
     if large_json.is_large(structured) and not any(map(is_media, result["content"])):
         # If its beginning is far more than a copy of the text could be, the rest need not be written out.
         beginning = large_json.beginning(structured, 8 * budget)
-        if tokens.exceeds(large_json.dumps(beginning, compact_json), 4 * budget):
+        if token_count.exceeds(large_json.dumps(beginning, compact_json), 4 * budget):
             return True
     both = "\n".join([*texts, large_json.dumps(structured, compact_json)])
-    return tokens.exceeds(both, budget) and tokens.exceeds(whole_text(result), budget)
+    return token_count.exceeds(both, budget) and token_count.exceeds(whole_text(result), budget)
 
 
 def value_of(result: Json) -> Any:

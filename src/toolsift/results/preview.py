@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.results import apart_from_notes, text_block
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Json
@@ -29,7 +29,7 @@ def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, 
     length = count(text.count("\n") + 1, "line")
     lines = [
         f"[toolsift] This result is large, so it was stored as {result_id}: {len(text):,} characters, "
-        f"{length}, about {tokens.estimate(text, _COUNTED_CHARS):,} tokens."
+        f"{length}, about {token_count.estimate(text, _COUNTED_CHARS):,} tokens."
     ]
     outline = shape(value, _SHAPE_CHARS)
     if scripts:
@@ -40,14 +40,14 @@ def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, 
     argument, read = wording["argument"].format, wording["read_result"].format(result_id)
     path = f"{argument('path')} (JSONPath), " if isinstance(found, dict | list) else ""
     lines += [f"Use {read} with {path}{argument('grep')} or {argument('offset')}. It begins:", ""]
-    room = int(min(budget, limits.PREVIEW_TOKENS) * _MARGIN) - tokens.estimate(head := "\n".join(lines))
-    return _in_place_of(result, head + tokens.prefix(_without_binary(text), max(room, 20)) + OMITTED)
+    room = int(min(budget, limits.PREVIEW_TOKENS) * _MARGIN) - token_count.estimate(head := "\n".join(lines))
+    return _in_place_of(result, head + token_count.prefix(_without_binary(text), max(room, 20)) + OMITTED)
 
 
 def beginning(result: Json, budget: int) -> Json:
     """For when the whole could not be stored."""
     text = whole_text(result)
-    kept = tokens.prefix(text, max(int(budget * 0.9) - 60, 20))
+    kept = token_count.prefix(text, max(int(budget * 0.9) - 60, 20))
     outcome = "ran" if result.get("isError") else "succeeded"
     note = (
         f"[toolsift] The call {outcome}, but its result was too large and could not be stored. These are the first "

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from toolsift import limits
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.signature import OMITTED
 from toolsift.errors import RequestError
 from toolsift.results.querying import Span
@@ -59,7 +59,7 @@ class Pattern:
 
 def page(text: str, part: Part, budget: int) -> tuple[str, str]:
     start = part.start_in(text)
-    content = tokens.prefix(text, budget, start)[: part.limit or None]
+    content = token_count.prefix(text, budget, start)[: part.limit or None]
     end = start + len(content)
     onward = f"Next: {part.wording['offset'].format(end)}" if end < len(text) else "End."
     return content, f"Characters {start} to {end} of {len(text)}. {onward}"
@@ -104,11 +104,11 @@ def shown_matches(
         mark = OMITTED if start > 0 and text[start - 1] != "\n" else ""
         entry = f"[at {start}] {mark}{text[start:stop]}"
         is_enough = number >= part.limit if part.limit else len(entries) == _SHOWN_MATCHES
-        if entries and (is_enough or tokens.exceeds(entry, max(budget, 0))):
+        if entries and (is_enough or token_count.exceeds(entry, max(budget, 0))):
             onward = f"More matches: {part.wording['offset'].format(first)}"
             break
-        entries.append(tokens.prefix(entry, budget))
-        end, budget = stop, budget - tokens.estimate(entry) - 3
+        entries.append(token_count.prefix(entry, budget))
+        end, budget = stop, budget - token_count.estimate(entry) - 3
     else:
         onward = (
             f"More matches: {part.wording['offset'].format(end)}" if len(spans) > limits.COUNTED_MATCHES else onward

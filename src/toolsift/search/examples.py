@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from toolsift import limits
-from toolsift.catalog import pinning
+from toolsift.catalog import quarantine
 from toolsift.catalog.tool import Tool
 from toolsift.search.words import terms
 
@@ -40,7 +40,7 @@ def usable(requests: Iterable[str]) -> list[str]:
 
 def digest_of(tool: Tool) -> str:
     """Stored requests hold for as long as this does."""
-    return pinning.digest_of(tool.definition)
+    return quarantine.digest_of(tool.definition)
 
 
 def built_in_for(tools: Sequence[Tool]) -> Requests:

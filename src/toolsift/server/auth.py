@@ -8,13 +8,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
 from toolsift.config.load import Config
-from toolsift.gateway.access_tokens import digest_of
+from toolsift.gateway.access_tokens import hash_secret
 from toolsift.gateway.sync import StoreSync
 from toolsift.store.access_tokens import Token
 from toolsift.text import quoted
 
 
-class RefusedError(Exception):
+class HttpError(Exception):
     """An HTTP request is turned away with this status and message."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -31,18 +31,16 @@ class RefusedError(Exception):
 async def token_of(scope: Scope, sync: StoreSync) -> Token | None:
     """None for a program on this machine, while there has never been a token."""
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
-    digest = digest_of(secret.strip()) if scheme.lower() == "bearer" else ""
+    digest = hash_secret(secret.strip()) if scheme.lower() == "bearer" else ""
     if digest not in sync.tokens:
         await sync.check_if_remote()
     token = sync.tokens.get(digest)
     if token and not token.in_force:
-        raise RefusedError(
-            401, f"This token has {'been revoked' if token.revoked_at else 'expired'}. Ask for a new one."
-        )
+        raise HttpError(401, f"This token has {'been revoked' if token.revoked_at else 'expired'}. Ask for a new one.")
     if sync.is_too_old or (sync.problem and not token):
-        raise RefusedError(503, "Tokens cannot be checked just now, because the store is away. Try again.")
+        raise HttpError(503, "Tokens cannot be checked just now, because the store is away. Try again.")
     if not token and (sync.tokens or not _is_local(scope)):
-        raise RefusedError(401, "Send `Authorization: Bearer TOKEN`, with a token from `toolsift token create NAME`.")
+        raise HttpError(401, "Send `Authorization: Bearer TOKEN`, with a token from `toolsift token create NAME`.")
     return token
 
 
@@ -51,13 +49,13 @@ def profile_for(token: Token | None, asked: str | None, served: str | None, conf
     profiles = config.settings.profiles
     if token and token.profile is not None:
         if {asked, served} - {None, token.profile}:
-            raise RefusedError(403, f"This token is only for the profile {quoted(token.profile)}.")
+            raise HttpError(403, f"This token is only for the profile {quoted(token.profile)}.")
         if token.profile not in profiles:
-            raise RefusedError(403, f"This token's profile, {quoted(token.profile)}, is no longer in the config.")
+            raise HttpError(403, f"This token's profile, {quoted(token.profile)}, is no longer in the config.")
         return token.profile
     profile = served if asked is None else asked
     if profile is not None and (profile not in profiles or served not in (None, profile)):
-        raise RefusedError(404, 'No such profile is served here. See "profiles" in the config.')
+        raise HttpError(404, 'No such profile is served here. See "profiles" in the config.')
     return profile
 
 

@@ -19,7 +19,7 @@ from toolsift import memory
 from toolsift.errors import ConfigError
 from toolsift.gateway.client import Client
 from toolsift.gateway.workspace import Workspace
-from toolsift.server.auth import RefusedError, profile_for, token_of
+from toolsift.server.auth import HttpError, profile_for, token_of
 from toolsift.server.tenants import Tenants
 from toolsift.web.auth import Dashboard
 from toolsift.web.listening import WebServer, listening_socket
@@ -92,7 +92,7 @@ class _Service:
         self._last_request = anyio.current_time()
         try:
             app = await self._choose(scope)
-        except RefusedError as refusal:
+        except HttpError as refusal:
             app = refusal.response
             if self._metrics:
                 self._metrics.refusals.labels(refusal.status).inc()
@@ -121,7 +121,7 @@ class _Service:
         if self._options.dashboard and (path in ("", "/ui") or path.startswith("/ui/")):
             return self._dashboard
         if foreign := self._dashboard.why_foreign(scope):
-            raise RefusedError(*foreign)
+            raise HttpError(*foreign)
         if path == "/health":
             return JSONResponse({"status": "ok"})
         if path == "/ready":
@@ -136,7 +136,7 @@ class _Service:
         if path != "/metrics":
             return await self.tenants.of(token, profile)
         if not self._metrics:
-            raise RefusedError(501, "Install toolsift with the extra [metrics] or [postgres], and start it again.")
+            raise HttpError(501, "Install toolsift with the extra [metrics] or [postgres], and start it again.")
         return self._metrics.response(profile)
 
 

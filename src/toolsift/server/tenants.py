@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 from toolsift import limits, open_files
 from toolsift.gateway.client import Client
 from toolsift.server.app import App
-from toolsift.server.auth import RefusedError
+from toolsift.server.auth import HttpError
 from toolsift.store.access_tokens import Token
 
 _LAST_REPLIES_SECONDS = 0.2
@@ -59,7 +59,7 @@ class Tenant:
             nonlocal started, finished
             status = message.get("status", 0)
             if status in _EXPLAINED and (status == 404) == ("mcp-session-id" in Headers(scope=scope)):
-                await RefusedError(status, _EXPLAINED[status]).response(scope, receive, send)
+                await HttpError(status, _EXPLAINED[status]).response(scope, receive, send)
                 started = finished = True
             elif not finished:
                 await send(message)
@@ -72,7 +72,7 @@ class Tenant:
             finally:
                 self._requests.discard(request)
         if request.cancelled_caught and not started:
-            await RefusedError(503, "The gateway ended this request early.").response(scope, receive, send)
+            await HttpError(503, "The gateway ended this request early.").response(scope, receive, send)
         elif request.cancelled_caught and not finished:
             await send({"type": "http.response.body"})
 

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 
-from toolsift.catalog.pinning import digest_of, pinned
+from toolsift.catalog.quarantine import covered_fields, digest_of
 from toolsift.catalog.tool import Json
 from toolsift.store.database import Database, Transaction, announce
 from toolsift.text import compact_json
@@ -75,7 +75,7 @@ class Approvals:
 
 def _rows(whose: Whose, definitions: Iterable[Json]) -> list[tuple[object, ...]]:
     """Made before the transaction, since other writers wait for as long as that lasts."""
-    return [(*whose, d["name"], digest_of(d), compact_json(pinned(d)), time.time()) for d in definitions]
+    return [(*whose, d["name"], digest_of(d), compact_json(covered_fields(d)), time.time()) for d in definitions]
 
 
 def _approve(db: Transaction, rows: list[tuple[object, ...]]) -> None:

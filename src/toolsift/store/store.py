@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
-from toolsift.catalog.pinning import digest_of
+from toolsift.catalog.quarantine import digest_of
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
 from toolsift.store.access_tokens import Tokens

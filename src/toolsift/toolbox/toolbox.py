@@ -13,7 +13,7 @@ import anyio
 from pydantic_core import to_jsonable_python
 
 from toolsift.catalog.definitions import WRITERS, Api, for_api
-from toolsift.catalog.functions import Function
+from toolsift.catalog.functions import FunctionTool
 from toolsift.config import paths
 from toolsift.config.load import SERVER_NAME_CHARS, Config, is_server_name
 from toolsift.config.settings import Mode, ServerSettings
@@ -211,10 +211,10 @@ class _Log:
         logger.warning("%s", text)
 
 
-def _tool_from(function: object, read_only: bool) -> Function:
+def _tool_from(function: object, read_only: bool) -> FunctionTool:
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"Toolbox.add takes plain functions, not {clip(repr(function), 80)}. Servers go in the config.")
-    tool = Function(function)
+    tool = FunctionTool(function)
     tool.definition["annotations"] = {"readOnlyHint": bool(read_only)}
     return tool
 

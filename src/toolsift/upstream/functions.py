@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import anyio
 
 from toolsift import limits
-from toolsift.catalog.functions import Function
+from toolsift.catalog.functions import FunctionTool
 from toolsift.catalog.results import error_result
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.settings import ServerSettings
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 class Functions(Upstream):
     """An async function runs on the event loop. Any other runs in a thread, so that it holds up no other call."""
 
-    def __init__(self, name: str, settings: ServerSettings, functions: Sequence[Function]) -> None:
+    def __init__(self, name: str, settings: ServerSettings, functions: Sequence[FunctionTool]) -> None:
         super().__init__(name, settings)
         self.functions = {function.name: function for function in functions}
         self.fixed_catalog = Catalog([function.definition for function in self.functions.values()])

@@ -86,7 +86,7 @@ def server_line(server: ServerView, description_chars: int = 100) -> str:
 def resource_line(resource: Json) -> str:
     title = as_text(resource.get("title")) or as_text(resource.get("name"))
     line = f"{one_line(title, 80)} <{clip(resource['uri'], 160)}>".lstrip()
-    # Resources come and go too freely to be pinned, so they get only the scan.
+    # Resources come and go too freely to be approved, so they get only the scan.
     return "(withheld)" if findings_in(line) else line
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from toolsift.catalog.apps import is_visible_to
-from toolsift.catalog.pinning import INSTRUCTIONS, Review
+from toolsift.catalog.quarantine import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import ServerEntry
 from toolsift.config.settings import ProfileSettings

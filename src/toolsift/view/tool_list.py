@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from toolsift.catalog import tokens, trimming
+from toolsift.catalog import token_count, trimming
 from toolsift.catalog.apps import resource_of, shows_apps
 from toolsift.catalog.listed import listed_definition
 from toolsift.catalog.names import NameTable
@@ -125,7 +125,7 @@ def _is_listed(tool: Tool, exposure: Exposure) -> bool:
     if exposure.mode != "search":
         return exposure.mode == "direct"
     return tool.pinned or (
-        exposure.defer_over > 0 and len(tokens.definition_text(tool.definition)) <= exposure.defer_over
+        exposure.defer_over > 0 and len(token_count.definition_text(tool.definition)) <= exposure.defer_over
     )
 
 
@@ -138,12 +138,12 @@ def _server_list(servers: Mapping[str, ServerView]) -> str:
     entries: dict[str, str] = {}
     room = _SERVER_LIST_TOKENS
     for name in servers:
-        if (cost := tokens.estimate(name) + 1) > room:
+        if (cost := token_count.estimate(name) + 1) > room:
             break
         entries[name], room = name, room - cost
     for name in entries:
         description = one_line(servers[name].description, 80)
-        if description and (cost := tokens.estimate(description) + 1) <= room:
+        if description and (cost := token_count.estimate(description) + 1) <= room:
             entries[name], room = f"{name} ({description})", room - cost
     rest = len(servers) - len(entries)
     # A comma is a token, and only entries of several words need one.

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.identifiers import server_identifiers, tool_identifiers
 from toolsift.catalog.names import NameTable, may_belong_to
-from toolsift.catalog.pinning import Review
+from toolsift.catalog.quarantine import Review
 from toolsift.catalog.tool import Tool
 from toolsift.config.load import Config
 from toolsift.config.settings import ProfileSettings
@@ -57,7 +57,7 @@ class View:
         budget = self.exposure.budget
         if is_incomplete(self.servers) or len(self.tools) > budget // 10:  # No definition is that small.
             return "search"
-        cost = sum(map(tokens.estimate, self.list_for(replace(self.exposure, mode="direct")).texts))
+        cost = sum(map(token_count.estimate, self.list_for(replace(self.exposure, mode="direct")).texts))
         return "direct" if cost <= budget else "search"
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.tool import Catalog
 from toolsift.errors import RequestError
 from toolsift.gateway.client import Client
@@ -25,7 +25,7 @@ class Costs:
         if (catalog := server.catalog) is None:
             return {}
         if server.name not in self._counted or self._counted[server.name][0] is not catalog:
-            counts = tokens.exact(map(tokens.definition_text, catalog.tools))
+            counts = token_count.exact(map(token_count.definition_text, catalog.tools))
             self._counted[server.name] = catalog, {d["name"]: n for d, n in zip(catalog.tools, counts, strict=True)}
         return self._counted[server.name][1]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import anyio
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.tool import Json
 from toolsift.clients.costs import DEFERRING, INSTEAD, compare_counted
 from toolsift.clients.known import CLIENTS
@@ -38,11 +38,11 @@ def _values(context: PageContext) -> Json:
     ]
     servers = status.in_view(context.workspace, context.view)
     listed = context.view.tool_list
-    through = sum(tokens.exact(listed.texts))
+    through = sum(token_count.exact(listed.texts))
     catalogs = {name: server.catalog for name, server in context.servers.items() if server.catalog}
     definitions = [cost for own in costs.values() for cost in own.values()]
     deferring = {
-        CLIENTS[client].title: compare_counted(client, catalogs, definitions, through, tokens.exact)
+        CLIENTS[client].title: compare_counted(client, catalogs, definitions, through, token_count.exact)
         for client in DEFERRING
     }
     # `setup` names a client's profile after the client.

@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 
 from toolsift.catalog.diff import CHANGES, diff_lines
-from toolsift.catalog.pinning import Pending
+from toolsift.catalog.quarantine import Pending
 from toolsift.catalog.tool import Json
 from toolsift.errors import StoreError, ToolsiftError
 from toolsift.gateway.workspace import Workspace

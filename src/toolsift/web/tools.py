@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import anyio
 from pydantic import TypeAdapter, ValidationError
 
-from toolsift.catalog import tokens
+from toolsift.catalog import token_count
 from toolsift.catalog.names import listed_names
 from toolsift.catalog.schema import description_of, parameters
 from toolsift.catalog.signature import type_name
@@ -56,7 +56,7 @@ async def listing(context: PageContext) -> Json:
         return values | await anyio.to_thread.run_sync(_table, context, server)
     answer = await answer_to(context.client, Search(query, server))
     context = PageContext(context.client, context.asked, context.costs)  # The search may have listed a server.
-    cost = (await anyio.to_thread.run_sync(tokens.exact, [answer.text]))[0]
+    cost = (await anyio.to_thread.run_sync(token_count.exact, [answer.text]))[0]
     embeddings = context.workspace.index.embeddings
     return values | {
         "answer": answer,
@@ -127,13 +127,13 @@ def _page_of(context: PageContext) -> Json:
     changes = [*waiting, *(server.review.pending if server.review else ())]
     return {
         "row": row,
-        "pin_cost": tokens.exact([compact_json(pinned)])[0],
+        "pin_cost": token_count.exact([compact_json(pinned)])[0],
         "parameters": [
             (parameter, type_name(parameter.schema, schema), description_of(parameter.schema, schema))
             for parameter in parameters(schema, schema)
         ],
         "hit": hit,
-        "hit_cost": tokens.exact([hit])[0],
+        "hit_cost": token_count.exact([hit])[0],
         "mode": context.view.exposure.mode,
         "change": next((item for item in changes if item.name == row.tool.name), None),
         "in_review": any(item.name == row.tool.name for item in waiting),

@@ -174,7 +174,7 @@ def _get_ready(config: Config, names: set[str]) -> None:
     from toolsift.shell import progress
 
     async def run(workspace: Workspace) -> None:
-        # The trial pinned nothing, and a gateway does not start from a catalog that has no baseline.
+        # The trial approved nothing, and a gateway does not start from a catalog that has no baseline.
         await progress.list_servers(output, workspace.list_unknown(sorted(names)))
         for report in status.of_servers(workspace):
             for warning in report["warnings"]:

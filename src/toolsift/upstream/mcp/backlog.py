@@ -16,7 +16,7 @@ _TASK_BYTES = 5_000
 _PAUSE_BYTES = 2**18
 
 
-class Backlog:
+class NoticeBacklog:
     """A slow client slows its server, as it would if connected directly. That must not cost another client anything.
 
     So the server is read on while others wait for it, or once the client has stopped reading altogether. What that

@@ -16,7 +16,7 @@ from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 from toolsift.masking import masked
 from toolsift.text import compact_json, one_line
 from toolsift.upstream.interface import Caller, Upstream
-from toolsift.upstream.mcp.backlog import Backlog
+from toolsift.upstream.mcp.backlog import NoticeBacklog
 from toolsift.upstream.mcp.connection import Connection
 from toolsift.upstream.mcp.deadline import Deadline
 from toolsift.upstream.mcp.offers import offer_for
@@ -43,7 +43,7 @@ async def own_answer(upstream: Upstream, method: object) -> Json:
 class Exchange:
     """Times one request, and relays its progress, logs and questions."""
 
-    def __init__(self, caller: Caller, upstream: Upstream, backlog: Backlog) -> None:
+    def __init__(self, caller: Caller, upstream: Upstream, backlog: NoticeBacklog) -> None:
         self.caller = caller
         self._backlog = backlog
         self.cancelled_question = False

@@ -17,7 +17,7 @@ from toolsift.catalog.tool import Json, Tool, as_object, as_text
 from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 from toolsift.masking import masked_json
 from toolsift.upstream.interface import LOG_LEVELS, Caller, Upstream
-from toolsift.upstream.mcp.backlog import Backlog
+from toolsift.upstream.mcp.backlog import NoticeBacklog
 from toolsift.upstream.mcp.connection import Connection
 from toolsift.upstream.mcp.exchange import RELATED_TASK, Exchange, own_answer
 from toolsift.upstream.mcp.offers import handshake_offer_for, offer_for
@@ -46,7 +46,9 @@ class Session:
         """Set if the server has turned out to work only in the handshake era."""
         self._upstream = upstream
         self._exchanges: list[Exchange] = []
-        self._backlog = Backlog(upstream.name, lambda: len({one.caller.connection for one in self._exchanges}) == 1)
+        self._backlog = NoticeBacklog(
+            upstream.name, lambda: len({one.caller.connection for one in self._exchanges}) == 1
+        )
         self._used = False
         self._timeouts = 0
         self._abandoned: dict[object, float] = {}

@@ -16,7 +16,7 @@ from toolsift.openapi.response import result_of
 from toolsift.openapi.urls import base_of, origin_of
 from toolsift.upstream.openapi.access_tokens import AccessTokens
 from toolsift.upstream.openapi.destinations import token_url
-from toolsift.upstream.openapi.exchange import MOST_REDIRECTS, Answer, Delivery, exchange
+from toolsift.upstream.openapi.exchange import MOST_REDIRECTS, Answer, SendTrace, exchange
 
 NO_ADDRESS = 'The spec does not say where its API is. Set "baseUrl" for this server.'
 
@@ -31,14 +31,14 @@ class ApiCaller:
         self._origin = origin_of(base_of(api, None, address.spec, address.base_url))
         self._secrets = {form for secret in _secrets_of(address) for form in credentials.secrets_in(secret)}
 
-    async def call(self, client: httpx2.AsyncClient, operation: Operation, arguments: Json, delivery: Delivery) -> Json:
+    async def call(self, client: httpx2.AsyncClient, operation: Operation, arguments: Json, trace: SendTrace) -> Json:
         base = self._base(operation)
         request.refuse_other_routes(self.api, operation, arguments)
         for may_renew in (operation.reads, False):
             values = await self._credentials(client, operation)
             placed = [credentials.placed(self.api.schemes[name], value) for name, value in values.items()]
             sent = request.build(operation, arguments, base, self._address.headers, placed)
-            answer = await exchange(client, sent, limits.MESSAGE_BYTES, delivery)
+            answer = await exchange(client, sent, limits.MESSAGE_BYTES, trace)
             # A token may be revoked before its time. The next call gets a new one, and a read is that call at once.
             if not (answer.response.status_code == 401 and self._tokens.drop([*values.values()]) and may_renew):
                 break

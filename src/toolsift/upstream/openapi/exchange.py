@@ -24,7 +24,7 @@ class Answer(NamedTuple):
         return absolute(self.response.headers["Location"], str(self.response.request.url))
 
 
-class Delivery:
+class SendTrace:
     """Notes whether a request has begun to leave this machine, after which it may have had its effect."""
 
     began = False
@@ -34,10 +34,10 @@ class Delivery:
 
 
 async def exchange(
-    client: httpx2.AsyncClient, request: httpx2.Request, most_bytes: int, delivery: Delivery | None = None
+    client: httpx2.AsyncClient, request: httpx2.Request, most_bytes: int, trace: SendTrace | None = None
 ) -> Answer:
     """It follows no redirect and sends no cookie that an earlier answer set."""
-    request.extensions |= {"trace": (delivery := delivery or Delivery()), "timeout": client.timeout.as_dict()}
+    request.extensions |= {"trace": (trace := trace or SendTrace()), "timeout": client.timeout.as_dict()}
     origin, data = origin_of(str(request.url)), bytearray()
     try:
         response = await client.send(request, stream=True)
@@ -54,5 +54,5 @@ async def exchange(
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         # The error's own text may quote a header, and so a credential.
         reason = f"the exchange with {origin} failed ({type(error).__name__})"
-        raise NoAnswerError(reason, may_have_run=delivery.began, transient=request.method in ("GET", "HEAD")) from None
+        raise NoAnswerError(reason, may_have_run=trace.began, transient=request.method in ("GET", "HEAD")) from None
     return Answer(response, bytes(data))

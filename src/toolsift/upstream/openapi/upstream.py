@@ -17,7 +17,7 @@ from toolsift.upstream.interface import Caller, Upstream
 
 if TYPE_CHECKING:
     from toolsift.upstream.openapi.calling import ApiCaller
-    from toolsift.upstream.openapi.session import Session
+    from toolsift.upstream.openapi.loader import ApiLoader
 
 
 class ApiUpstream(Upstream):
@@ -30,7 +30,7 @@ class ApiUpstream(Upstream):
         self._state = ""
         """The `upstream_state` of the latest catalog."""
         self._caller: ApiCaller | None = None
-        self._session: Session | None = None
+        self._loader: ApiLoader | None = None
         self._starting, self._opening = anyio.Lock(), anyio.Lock()
         self._in_flight: dict[anyio.CancelScope, Caller | None] = {}
         """Each call with its caller, and each listing with None."""
@@ -51,17 +51,17 @@ class ApiUpstream(Upstream):
             self._state, self._caller = catalog.upstream_state, None
 
     async def call(self, tool: Tool, arguments: Json, caller: Caller) -> Json:
-        from toolsift.upstream.openapi.exchange import Delivery
+        from toolsift.upstream.openapi.exchange import SendTrace
 
         if not (api := self._caller) or tool.name not in api.api.operations:
             raise NoAnswerError("its spec had just changed", may_have_run=False, transient=True)
         self.check_room(caller, [one for one in self._in_flight.values() if one])
-        delivery, seconds = Delivery(), self.settings.timeout
+        trace, seconds = SendTrace(), self.settings.timeout
         with self._tracked(caller), anyio.move_on_after(seconds) as deadline:
-            session = await self._opened()
-            return await api.call(session.client, api.api.operations[tool.name], arguments, delivery)
+            loader = await self._opened()
+            return await api.call(loader.client, api.api.operations[tool.name], arguments, trace)
         late = f'it was cancelled at its time limit ({seconds:g} s). Raise the server\'s "timeout" if it needs longer'
-        raise NoAnswerError(late if deadline.cancelled_caught else "it was stopped", may_have_run=delivery.began)
+        raise NoAnswerError(late if deadline.cancelled_caught else "it was stopped", may_have_run=trace.began)
 
     def http_status(self, result: Json) -> int | None:
         from toolsift.openapi.response import failed_status
@@ -74,26 +74,26 @@ class ApiUpstream(Upstream):
         self.retire(None)
 
     def retire(self, successor: Upstream | None) -> None:
-        if self._session or self._in_flight:
+        if self._loader or self._in_flight:
             self._tasks.start(self.wait_until_stopped)
 
     async def wait_until_stopped(self) -> None:
         while self._in_flight:
             await self._ended.wait()
-        if session := self._session:
-            self._session = None
+        if loader := self._loader:
+            self._loader = None
             with anyio.CancelScope(shield=True):
-                await session.client.aclose()
+                await loader.client.aclose()
 
     async def _load(self, *, may_resume: bool) -> None:
         seconds, loaded = self.settings.start_timeout, None
         try:
             with self._tracked(None), anyio.move_on_after(seconds) as deadline:
-                session = await self._opened()
-                if may_resume and (caller := await session.resume(state := self._state)):
+                loader = await self._opened()
+                if may_resume and (caller := await loader.resume(state := self._state)):
                     self._caller = caller if state is self._state else None
                     return
-                loaded = await session.read(self._state)
+                loaded = await loader.read(self._state)
             if deadline.cancelled_caught:
                 raise UpstreamError(f'it was not read after {seconds:g} s. Raise "startTimeout" if it needs longer')
         except UpstreamError as error:
@@ -108,16 +108,16 @@ class ApiUpstream(Upstream):
             await self.listed(catalog)
         self._state, self._caller = catalog.upstream_state, caller
 
-    async def _opened(self) -> Session:
-        def open_session() -> Session:  # the imports and the certificates take a while
-            from toolsift.upstream.openapi.session import Session
+    async def _opened(self) -> ApiLoader:
+        def open_loader() -> ApiLoader:  # the imports and the certificates take a while
+            from toolsift.upstream.openapi.loader import ApiLoader
 
-            return Session(self._address)
+            return ApiLoader(self._address)
 
-        if self._session is None:
+        if self._loader is None:
             async with self._opening:
-                self._session = self._session or await anyio.to_thread.run_sync(open_session)
-        return self._session
+                self._loader = self._loader or await anyio.to_thread.run_sync(open_loader)
+        return self._loader
 
     @contextmanager
     def _tracked(self, caller: Caller | None) -> Iterator[None]:

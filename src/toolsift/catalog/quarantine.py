@@ -1,4 +1,4 @@
-"""Quarantine as pure functions: what a definition is pinned by, and what may be offered given what was approved."""
+"""Quarantine as pure functions: what an approval covers, and what may be offered given what was approved."""
 
 import hashlib
 import json
@@ -13,10 +13,10 @@ from toolsift.catalog.tool import Catalog, Json, as_object, as_text
 Policy = Literal["first-use", "strict", "off"]
 
 INSTRUCTIONS = ""
-"""The name under which a server's instructions are pinned, as if they were a tool. No tool can have it."""
+"""The name under which a server's instructions are approved, as if they were a tool. No tool can have it."""
 _FORMULA = "1"
 """Change this with any change to `_digest`. Approvals keep their definitions, which are hashed anew, so they hold."""
-_PINNED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+_COVERED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 _LABELS = ("title", "category", "deprecated")
 """Annotations that say nothing of what a call does."""
 _PROSE = ("description", "title", "examples", "$comment")
@@ -49,12 +49,12 @@ class Review:
     """Nothing of this server's has been accepted, so none of its text is passed on."""
 
 
-def pinned(definition: Mapping[str, Any]) -> Json:
-    return {key: definition[key] for key in _PINNED if definition.get(key) not in (None, "", {}) or key == "name"}
+def covered_fields(definition: Mapping[str, Any]) -> Json:
+    return {key: definition[key] for key in _COVERED if definition.get(key) not in (None, "", {}) or key == "name"}
 
 
 def digest_of(definition: Mapping[str, Any]) -> str:
-    return _digest(pinned(definition))
+    return _digest(covered_fields(definition))
 
 
 def definitions_of(catalog: Catalog) -> list[Json]:
@@ -67,7 +67,9 @@ def definitions_of(catalog: Catalog) -> list[Json]:
 def baseline_of(catalog: Catalog, policy: Policy) -> list[Json]:
     """What a server's first listing approves."""
     names = {tool["name"] for tool in catalog.tools}
-    return [] if policy == "strict" else [d for d in definitions_of(catalog) if not findings_in(pinned(d), names)]
+    return (
+        [] if policy == "strict" else [d for d in definitions_of(catalog) if not findings_in(covered_fields(d), names)]
+    )
 
 
 def review(
@@ -89,15 +91,15 @@ def review(
             offered[name] = definition
             continue
         same_shape = next((version for version in earlier if _shape(version) == _shape(definition)), None)
-        findings = findings_in(pinned(definition), names)
+        findings = findings_in(covered_fields(definition), names)
         # The approved instructions can always stand in, but a tool whose new text looks hostile is not to be run.
         stand_in = same_shape if policy == "first-use" and (not findings or name == INSTRUCTIONS) else None
         change: Any = "prose" if same_shape else "changed" if earlier else "new"
         nearest = same_shape or next(iter(earlier), None)
-        pending.append(Pending(pinned(definition), digest, change, nearest, findings, held=stand_in is None))
+        pending.append(Pending(covered_fields(definition), digest, change, nearest, findings, held=stand_in is None))
         if stand_in:
-            # What is not pinned stays live, since it may keep the tool from the model or ask for a person.
-            offered[name] = {key: value for key, value in definition.items() if key not in _PINNED} | stand_in
+            # What no approval covers stays live, since it may keep the tool from the model or ask for a person.
+            offered[name] = {key: value for key, value in definition.items() if key not in _COVERED} | stand_in
 
     instructions = offered.pop(INSTRUCTIONS, {}).get("description", "")
     allowed = replace(catalog, tools=list(offered.values()), instructions=instructions)

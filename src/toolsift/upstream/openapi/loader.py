@@ -19,8 +19,8 @@ from toolsift.upstream.openapi.reading import read_spec
 _STATE = TypeAdapter(Api)
 
 
-class Session:
-    """Making one blocks. Whoever makes it closes its `client`."""
+class ApiLoader:
+    """Reads a spec with its own HTTP client, which calls use too. Making one blocks, and its maker closes `client`."""
 
     def __init__(self, address: ApiAddress) -> None:
         self._address = address
