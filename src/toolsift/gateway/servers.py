@@ -9,28 +9,25 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from contextvars import Context, copy_context
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import anyio
 
-from toolsift import limits
 from toolsift.catalog.quarantine import Pending, Review
 from toolsift.catalog.tool import Catalog, Json
 from toolsift.config.address import Command
 from toolsift.config.load import ServerEntry
-from toolsift.config.settings import ServerSettings
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.gateway import approvals
-from toolsift.gateway.catalogs import Catalogs, Listing, SharedCatalog
-from toolsift.gateway.health import Health, event, settings_hash
-from toolsift.gateway.pool import Pool, launch_of
+from toolsift.gateway.catalogs import Listing, SharedCatalog
+from toolsift.gateway.health import event, settings_hash
+from toolsift.gateway.pool import launch_of
+from toolsift.gateway.server_context import ServerContext
+from toolsift.gateway.token_connection import TokenConnection
 from toolsift.masking import masked
 from toolsift.store.health import State
-from toolsift.store.store import Store
-from toolsift.tasks import Signal, Tasks
 from toolsift.text import compact_json
 from toolsift.upstream.interface import Upstream
 from toolsift.wording import FOR_TERMINAL
@@ -42,47 +39,6 @@ _OTHER_LISTING_SECONDS = 30
 """How long a listing waits for the same one in another workspace, which may hang for reasons of its own."""
 _SAVE_SECONDS = 1
 """How long a start waits for a locked store. The write goes on trying after that."""
-
-
-class Listener(Protocol):
-    """A connected client, as the servers of its workspace see it."""
-
-    capabilities: Json | None
-
-    async def notified(self, server: str, owner: str | None, method: str, params: Json) -> None:
-        """`owner` is the token whose own connection the notification came from, or None if it is everyone's."""
-
-    async def roots(self) -> Json: ...
-
-
-@dataclass(frozen=True, eq=False)
-class ServerContext:
-    """What the servers of one workspace have in common."""
-
-    config_id: str
-    store: Store
-    catalogs: Catalogs
-    pool: Pool
-    health: Health
-    tasks: Tasks
-    check_store: Callable[[], None]
-    stop_after_listing: bool
-    """For a workspace that only looks at its servers, as the dashboard's does."""
-    changes: Signal = field(default_factory=Signal)
-    listeners: list[Listener] = field(default_factory=list)
-    logging_context: Context = field(default_factory=copy_context)
-    """It decides whose stderr a line reaches. A shared upstream runs in the context of the window that started it."""
-
-    async def notify(self, server: str, owner: str | None, method: str, params: Json) -> None:
-        for listener in list(self.listeners):
-            await listener.notified(server, owner, method, params)
-
-    async def roots(self) -> Json:
-        """Roots are one client's folders, and a workspace's clients share its servers, so only a sole one's count."""
-        return await self.listeners[0].roots() if len(self.listeners) == 1 else {"roots": []}
-
-    def client_capabilities(self) -> Json | None:
-        return self.listeners[0].capabilities if len(self.listeners) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -117,7 +73,7 @@ class Server:
         self._roots: Json | None = None
         """Under `"perWindow": false`, these are the roots of all who share its upstream."""
         self._roots_are_current = self._released = False
-        self._own: dict[str, _TokenConnection] = {}
+        self._by_token: dict[str, TokenConnection] = {}
         self._stored_at = 0.0
         """The time of the last stored listing that made us list the running server again."""
         self._refreshed_at = 0.0
@@ -142,15 +98,19 @@ class Server:
     def starting(self) -> bool:
         return bool(self.listing) and not self.failure
 
+    def why_not_listed(self) -> UpstreamError:
+        """The error for a caller that needs its tools while they are not known."""
+        return copy(self.failure) or UpstreamError(f"The server {self.name} is still starting. Try again shortly.")
+
     def upstream(self, owner: str = "") -> Upstream:
         """The one that a token uses, or that everyone else does."""
         if self._upstream is None:
             raise UpstreamError(f"The server {self.name} is not set up correctly. {self.entry.problem}")
         if not owner or self.entry.settings.shared or self._upstream.fixed_catalog:
             return self._upstream
-        if owner not in self._own:
-            self._own[owner] = _TokenConnection(self, owner, self._context, self._own)
-        return self._own[owner].upstream
+        if owner not in self._by_token:
+            self._by_token[owner] = TokenConnection(self, owner, self._context, self._by_token)
+        return self._by_token[owner].upstream
 
     async def start(self, owner: str = "") -> Upstream:
         """When it returns, `review` is about what that upstream has listed."""
@@ -159,7 +119,7 @@ class Server:
         if not (self.entry.per_window or self._roots_are_current) and self.upstream(owner) is self._upstream:
             await self._join_other_windows()
         await (upstream := self.upstream(owner)).start()
-        if own := self._own.get(owner):
+        if own := self._by_token.get(owner):
             await own.merge_tools()
         return upstream
 
@@ -169,7 +129,7 @@ class Server:
         self._context.health.note(self._whose, event(self._settings_hash, state, error, path))
 
     def stop(self) -> None:
-        for upstream in (self._upstream, *(own.upstream for own in self._own.values())):
+        for upstream in (self._upstream, *(own.upstream for own in self._by_token.values())):
             if upstream:
                 upstream.stop()
 
@@ -181,7 +141,7 @@ class Server:
 
     def disconnect(self, owner: str) -> None:
         """End the connection that a token has to itself."""
-        if own := self._own.pop(owner, None):
+        if own := self._by_token.pop(owner, None):
             self._context.pool.release(own.upstream, own)
             own.upstream.stop()
 
@@ -197,14 +157,14 @@ class Server:
             self._upstream.configure(entry.settings)
         else:
             self.failure = UpstreamError(entry.problem)
-        for own in self._own.values():
-            own.upstream.configure(_closing_when_idle(entry.settings))
+        for own in self._by_token.values():
+            own.configure(entry.settings)
         return True
 
     def release(self, successor: "Server | None" = None) -> list[Upstream]:
         """Give its upstreams back to the pool. Returns those that nobody else has, which are now ending."""
         pool, self._released = self._context.pool, True
-        ending = [own.upstream for own in self._own.values() if pool.release(own.upstream, own)]
+        ending = [own.upstream for own in self._by_token.values() if pool.release(own.upstream, own)]
         if self._upstream and pool.release(self._upstream, self, successor._upstream if successor else None):
             ending.append(self._upstream)
         return ending
@@ -371,52 +331,3 @@ class Server:
 
         with anyio.move_on_after(_SAVE_SECONDS):
             await anyio.to_thread.run_sync(attempt, abandon_on_cancel=True)
-
-
-class _TokenConnection:
-    """Under `"shared": false`, observes one token's upstream.
-
-    Its tools are judged like any listing. Its resources and notifications may show its state, so they stay its own.
-    """
-
-    def __init__(
-        self, server: Server, owner: str, context: ServerContext, siblings: Mapping[str, "_TokenConnection"]
-    ) -> None:
-        self._server, self._owner, self._context, self._siblings = server, owner, context, siblings
-        self._tools: dict[str, Json] = {}
-        self._merged_into: Catalog | None = None
-        entry = replace(server.entry, settings=_closing_when_idle(server.entry.settings))
-        self.upstream = context.pool.acquire(entry, (context, owner), self)
-        if server.catalog:
-            self.upstream.catalog_stored(server.catalog)
-
-    async def merge_tools(self) -> None:
-        """Before a call, so that it is checked against this connection's definitions. Other tokens' tools stay."""
-        if (known := self._server.catalog or Catalog()) is self._merged_into:
-            return
-        offered = {name for own in self._siblings.values() for name in own._tools}
-        merged = list(({tool["name"]: tool for tool in known.tools if tool["name"] in offered} | self._tools).values())
-        if merged == known.tools:
-            self._merged_into, self._server.failure = known, None
-        else:
-            await self._server.listed(replace(known, tools=merged))
-
-    async def listed(self, catalog: Catalog, *, already_stored: bool = False) -> None:
-        self._tools, self._merged_into = {tool["name"]: tool for tool in catalog.tools}, None
-        await self.merge_tools()
-
-    async def failed(self, error: UpstreamError) -> None:
-        await self._server.failed(error)
-
-    async def notified(self, method: str, params: Json) -> None:
-        await self._context.notify(self._server.name, self._owner, method, params)
-
-    async def roots(self) -> Json:
-        return {"roots": []}
-
-    def client_capabilities(self) -> None:
-        return None
-
-
-def _closing_when_idle(settings: ServerSettings) -> ServerSettings:
-    return settings.model_copy(update={"idle_timeout": settings.idle_timeout or limits.OWN_CONNECTION_IDLE_SECONDS})

@@ -12,7 +12,8 @@ from toolsift.config.load import Config
 from toolsift.config.reload import ConfigWatcher
 from toolsift.errors import UpstreamError
 from toolsift.gateway.gateway import Gateway
-from toolsift.gateway.servers import Server, ServerContext
+from toolsift.gateway.server_context import ServerContext
+from toolsift.gateway.servers import Server
 from toolsift.gateway.traffic import Traffic
 from toolsift.tasks import Tasks, background_tasks
 from toolsift.view.view import View, view_of

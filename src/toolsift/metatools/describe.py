@@ -1,7 +1,6 @@
 """The whole documentation of tools and servers."""
 
 from collections.abc import Sequence
-from copy import copy
 from itertools import accumulate
 
 from toolsift import limits
@@ -9,7 +8,7 @@ from toolsift.catalog import token_count
 from toolsift.catalog.results import text_result
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Tool
-from toolsift.errors import RequestError, ToolsiftError, UpstreamError
+from toolsift.errors import RequestError, ToolsiftError
 from toolsift.gateway.client import Client, Request
 from toolsift.gateway.resolve import resolve
 from toolsift.view import rendering
@@ -65,9 +64,8 @@ def _beginning(item: Described, text: str, budget: int, result_id: str | None, s
 
 async def _server(client: Client, name: str) -> list[Described]:
     await client.wait_for_catalogs([name])
-    failure, server = client.workspace.server(name).failure, client.view.servers[name]
-    if not server.listed:
-        raise copy(failure) if failure else UpstreamError(f"The server {name} is still starting. Try again shortly.")
+    if not (server := client.view.servers[name]).listed:
+        raise client.workspace.server(name).why_not_listed()
     # A server often has a tool of its own name, as fetch does, and either may be meant.
     return [server, *(tool for tool in server.tools if tool.name == name)]
 

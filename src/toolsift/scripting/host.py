@@ -98,8 +98,7 @@ class ScriptHost:
     def unknown_tool(self, server: str, function: str) -> str:
         for name, identifier in server_identifiers(self._view.servers).items():
             if identifier == server and not self._view.servers[name].listed:
-                failure = self._outer.workspace.server(name).failure
-                return masked(str(failure)) if failure else f"The server {name} is still starting. Try again shortly."
+                return masked(str(self._outer.workspace.server(name).why_not_listed()))
         hint = (
             did_you_mean(function, self.servers.get(server, {}))
             or f" Find it with {self._outer.client.wording['search_tools']}."
