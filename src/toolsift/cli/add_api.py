@@ -20,7 +20,7 @@ from toolsift.openapi.references import is_spec
 from toolsift.openapi.request import USER_AGENT
 from toolsift.openapi.urls import base_of, origin_of
 from toolsift.text import compact_json, quoted
-from toolsift.upstream.http_client import client_options
+from toolsift.upstream.http_client import client_options, read_body
 from toolsift.upstream.openapi.destinations import token_url
 from toolsift.upstream.openapi.reading import read_spec
 
@@ -28,33 +28,9 @@ _PROBE_SECONDS, _READ_SECONDS = 5, 120
 
 
 def serves_a_spec(url: str, headers: Mapping[str, str], variables: Variables) -> bool:
-    """An MCP server answers a GET with an error or a stream, which is not waited for."""
-
-    async def probe(address: ApiAddress) -> bool:
-        async with httpx2.AsyncClient(
-            **client_options(address.environment), headers={"User-Agent": USER_AGENT}
-        ) as client:
-            with anyio.move_on_after(_PROBE_SECONDS) as scope:
-                # httpx would carry most headers along to another host.
-                asked = client.stream(
-                    "GET", address.spec, headers=address.headers, follow_redirects=not address.headers
-                )
-                async with asked as response:
-                    if not response.is_success or essence(response.headers.get("Content-Type", "")).endswith(
-                        "event-stream"
-                    ):
-                        return False
-                    scope.deadline, data = scope.deadline + _READ_SECONDS, bytearray()
-                    async for chunk in response.aiter_bytes():
-                        data += chunk
-                        if len(data) > limits.SPEC_BYTES:
-                            return False
-                    return is_spec(parse(bytes(data)))
-        return False
-
     with suppress(ToolsiftError, SpecError, httpx2.HTTPError, httpx2.InvalidURL):
         address = _address({"openapi": url, "headers": headers}, variables)
-        return not urlsplit(address.spec).path.rstrip("/").endswith(("/mcp", "/sse")) and anyio.run(probe, address)
+        return not urlsplit(address.spec).path.rstrip("/").endswith(("/mcp", "/sse")) and anyio.run(_probe, address)
     return False
 
 
@@ -96,6 +72,23 @@ def advice(name: str, address: ApiAddress, api: Api) -> list[str]:
         example = compact_json({best: f"${{secret:{secret}}}"})
         lines.append(f'Store one with `toolsift secret set {secret}`, and add to the entry: "credentials": {example}')
     return lines
+
+
+async def _probe(address: ApiAddress) -> bool:
+    """An MCP server answers a GET with an error or a stream, which is not waited for."""
+    follows = not address.headers  # httpx would carry most headers along to another host.
+    async with httpx2.AsyncClient(**client_options(address.environment), headers={"User-Agent": USER_AGENT}) as client:
+        with anyio.move_on_after(_PROBE_SECONDS) as scope:
+            async with client.stream(
+                "GET", address.spec, headers=address.headers, follow_redirects=follows
+            ) as response:
+                kind = essence(response.headers.get("Content-Type", ""))
+                if not response.is_success or kind.endswith("event-stream"):
+                    return False
+                scope.deadline += _READ_SECONDS
+                data = await read_body(response, limits.SPEC_BYTES)
+                return len(data) <= limits.SPEC_BYTES and is_spec(parse(data))
+    return False
 
 
 def _address(entry: Json, variables: Variables) -> ApiAddress:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
+import anyio
 import httpx2
 from anyio.from_thread import start_blocking_portal
 
@@ -21,6 +22,9 @@ _PLAUSIBLE = 0.7
 """A count below this share of our own is warned about."""
 _SECONDS = 900
 """A local model may need minutes to read a large prompt."""
+_BUSY = (429, 502, 503, 504)
+_RETRY_SECONDS = (2, 10, 30)
+_LONGEST_WAIT_SECONDS = 60
 _REASONING_TOKENS = 2_048
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|n_ctx|(prompt|input) (is )?too long|maximum (model length|number of tokens)",
@@ -59,6 +63,16 @@ class ChatEndpoint:
                 return response
             self._is_reasoning_model = True
         return self._send(_for_reasoning_model(request))
+
+    def post_with_retries(self, request: Json) -> httpx2.Response:
+        """For long runs, which a server that is busy for a moment should not end."""
+        for seconds in _RETRY_SECONDS:
+            if (response := self.post(request)).status_code not in _BUSY:
+                return response
+            asked = response.headers.get("Retry-After", "")
+            # It sleeps in the portal, so that Ctrl-C ends the wait even if this is another thread.
+            self._portal.call(anyio.sleep, min(float(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else seconds)
+        return self.post(request)
 
     def _send(self, request: Json) -> httpx2.Response:
         try:

@@ -35,8 +35,6 @@ You can use many tools that are not listed. To do what the user asks:
 If the user is only chatting, answer without a tool."""
 """docs/local-models.md offers it, so that what was measured is what the user runs."""
 
-_BUSY = (429, 503)
-_WAITS = (1, 4, 15)
 _FAILURES_IN_A_ROW = 3
 
 
@@ -142,12 +140,7 @@ class Examiner:
         return message | {"role": "assistant", "content": as_text(message.get("content")), "tool_calls": calls}
 
     async def _post(self, request: Json) -> httpx2.Response:
-        for wait in (*_WAITS, None):
-            response = await anyio.to_thread.run_sync(self.endpoint.post, request, abandon_on_cancel=True)
-            if response.status_code not in _BUSY or wait is None:
-                break
-            await anyio.sleep(wait)
-        return response
+        return await anyio.to_thread.run_sync(self.endpoint.post_with_retries, request, abandon_on_cancel=True)
 
 
 def _given_up(run: Run, queries: int) -> Run | None:

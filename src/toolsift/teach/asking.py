@@ -1,6 +1,5 @@
 """Ask a model for example requests, one tool at a time."""
 
-import time
 from collections.abc import Iterable, Iterator
 
 import httpx2
@@ -20,9 +19,6 @@ _CONSTRAINTS: Json = {
     },
 }
 _NOT_ACCEPTED = (400, 422)
-_BUSY = (429, 502, 503, 504)
-_RETRY_SECONDS = (2, 10, 30)
-_LONGEST_WAIT_SECONDS = 60
 
 
 def ask_for_each(endpoint: ChatEndpoint, tools: Iterable[Tool]) -> Iterator[tuple[Tool, list[str]]]:
@@ -30,9 +26,9 @@ def ask_for_each(endpoint: ChatEndpoint, tools: Iterable[Tool]) -> Iterator[tupl
     constraints, failures = _CONSTRAINTS, 0
     for tool in tools:
         request = {"messages": prompt.messages(tool)}
-        response = _post_patiently(endpoint, request | constraints)
+        response = endpoint.post_with_retries(request | constraints)
         if constraints and response.status_code in _NOT_ACCEPTED:  # Not every server knows both of the fields.
-            constraints, response = {}, _post_patiently(endpoint, request)
+            constraints, response = {}, endpoint.post_with_retries(request)
         if not response.is_success:
             raise refusal(response)
         answer = _content(response)
@@ -44,16 +40,6 @@ def ask_for_each(endpoint: ChatEndpoint, tools: Iterable[Tool]) -> Iterator[tupl
                 f"{failures} answers in a row had no example requests. The last was {quoted(answer, 200)}. "
                 "Try another --model, or `toolsift teach --export`."
             )
-
-
-def _post_patiently(endpoint: ChatEndpoint, request: Json) -> httpx2.Response:
-    for seconds in _RETRY_SECONDS:
-        response = endpoint.post(request)
-        if response.status_code not in _BUSY:
-            return response
-        asked = response.headers.get("Retry-After", "")
-        time.sleep(min(float(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else seconds)
-    return endpoint.post(request)
 
 
 def _content(response: httpx2.Response) -> str:

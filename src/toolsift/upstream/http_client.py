@@ -29,6 +29,19 @@ def client_options(environment: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+async def read_body(response: httpx2.Response, most_bytes: int) -> bytes:
+    """Reads and closes the response. It stops once it has more than `most_bytes`, which the caller has to check."""
+    body = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > most_bytes:
+                break
+    finally:
+        await response.aclose()
+    return bytes(body)
+
+
 class _Setting(NamedTuple):
     source: str
     """The variable's name."""

@@ -8,6 +8,7 @@ import httpx2
 from toolsift.errors import NoAnswerError
 from toolsift.openapi.urls import absolute, origin_of
 from toolsift.text import one_line
+from toolsift.upstream.http_client import read_body
 
 MOST_REDIRECTS = 5
 
@@ -38,16 +39,10 @@ async def exchange(
 ) -> Answer:
     """It follows no redirect and sends no cookie that an earlier answer set."""
     request.extensions |= {"trace": (trace := trace or SendTrace()), "timeout": client.timeout.as_dict()}
-    origin, data = origin_of(str(request.url)), bytearray()
+    origin = origin_of(str(request.url))
     try:
         response = await client.send(request, stream=True)
-        try:
-            async for chunk in response.aiter_bytes():
-                data += chunk
-                if len(data) > most_bytes:
-                    raise NoAnswerError(f"its answer is over the limit of {most_bytes // 2**20} MiB", may_have_run=True)
-        finally:
-            await response.aclose()
+        data = await read_body(response, most_bytes)
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
         reason = f"{origin} cannot be reached ({one_line(str(error), 160) or 'timed out'}). Check that it is running"
         raise NoAnswerError(reason, may_have_run=False) from None
@@ -55,4 +50,6 @@ async def exchange(
         # The error's own text may quote a header, and so a credential.
         reason = f"the exchange with {origin} failed ({type(error).__name__})"
         raise NoAnswerError(reason, may_have_run=trace.began, transient=request.method in ("GET", "HEAD")) from None
-    return Answer(response, bytes(data))
+    if len(data) > most_bytes:
+        raise NoAnswerError(f"its answer is over the limit of {most_bytes // 2**20} MiB", may_have_run=True)
+    return Answer(response, data)

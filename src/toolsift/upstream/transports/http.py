@@ -17,11 +17,11 @@ from toolsift import limits
 from toolsift.config.address import Endpoint
 from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.text import one_line
-from toolsift.upstream.http_client import client_options
+from toolsift.upstream.http_client import client_options, read_body
 from toolsift.upstream.oauth import Login
 from toolsift.upstream.transports.http_errors import advice_on_waiting, error_for, words_in
 from toolsift.upstream.transports.interface import Delivery, delivery
-from toolsift.upstream.transports.lenient_http import parsed, read_body, with_body, with_repaired_events
+from toolsift.upstream.transports.lenient_http import parsed, with_body, with_repaired_events
 
 _CLOSE_SECONDS = 1
 _ERROR_BYTES, _ERROR_SECONDS = 2**16, 5

@@ -25,19 +25,6 @@ def with_body(response: httpx2.Response, body: bytes) -> httpx2.Response:
     return httpx2.Response(response.status_code, headers=headers, content=body, request=response.request)
 
 
-async def read_body(response: httpx2.Response, most_bytes: int) -> bytes:
-    """It stops once it has more than `most_bytes`."""
-    body = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > most_bytes:
-                break
-    finally:
-        await response.aclose()
-    return bytes(body)
-
-
 def parsed(data: bytes) -> tuple[JSONRPCMessage | None, bytes]:
     """The message, if it is one, and the bytes to give the SDK for it."""
     try:
