@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
 Action = Literal["search", "browse", "read", "call_tool", "arguments_json", "confirm", "login", "run"]
-Name = Literal["search_tools", "describe_tools", "read_result", "execute_code", "argument", "offset"]
+Name = Literal["search_tools", "describe_tools", "read_result", "read_from", "execute_code", "argument", "offset"]
 """A tool or an argument that a hint may mention, which each face spells in its own way."""
 Wording = Mapping[Action | Name, str]
 
@@ -32,6 +32,7 @@ FOR_MODEL: Wording = {
     "search_tools": "search_tools",
     "describe_tools": "describe_tools",
     "read_result": 'read_result(id="{}")',
+    "read_from": 'read_result(id="{}", offset={})',
     "execute_code": "execute_code",
     "argument": "{}",
     "offset": "offset={}",
@@ -49,6 +50,7 @@ FOR_TERMINAL: Wording = {
     "search_tools": "`toolsift search`",
     "describe_tools": "`toolsift describe`",
     "read_result": "`toolsift result {}`",
+    "read_from": "`toolsift result {} --offset {}`",
     "execute_code": "a script for `toolsift run`",
     "argument": "--{}",
     "offset": "--offset {}",

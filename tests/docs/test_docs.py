@@ -48,6 +48,7 @@ LIMIT_ROWS = {
     "Progress and log lines that a client has not read": "UNREAD_NOTICE_SECONDS UNREAD_NOTICE_BYTES",
     "Replies that a client has not read": "UNREAD_REPLY_BYTES",
     "One token, on one replica": "CALLS_PER_TOKEN SESSIONS_PER_TOKEN",
+    "A legacy client's HTTP session": "HTTP_SESSION_IDLE_SECONDS",
     "A call that reports progress": "TIMEOUT_EXTENSION",
     "A token's own connection, with no `idleTimeout`": "OWN_CONNECTION_IDLE_SECONDS",
     "Tokens, while the store is away": "STORE_GRACE_SECONDS",

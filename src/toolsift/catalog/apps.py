@@ -2,11 +2,11 @@
 
 from toolsift.catalog.tool import Json, Tool, as_object, as_text
 
-EXTENSION = "io.modelcontextprotocol/ui"
+APPS_EXTENSION = "io.modelcontextprotocol/ui"
 
 
 def shows_apps(capabilities: Json) -> bool:
-    return EXTENSION in as_object(capabilities.get("extensions"))
+    return APPS_EXTENSION in as_object(capabilities.get("extensions"))
 
 
 def resource_of(tool: Tool) -> str:

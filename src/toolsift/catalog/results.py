@@ -6,7 +6,7 @@ from toolsift import large_json
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.text import compact_json
 
-_NOTE = "[toolsift] "
+NOTE_PREFIX = "[toolsift] "
 _NOTES_CHARS = 3_000
 """A server can write what looks like a note, and must not get a large text past the preview that way."""
 _REQUIRED_TEXT = {
@@ -41,14 +41,16 @@ def needs_input(result: Json) -> bool:
 
 def with_note(result: Json, note: str) -> Json:
     """Add a word from toolsift, after everything that the server said."""
-    return {**result, "content": [*as_list(result.get("content")), text_block(_NOTE + note)]}
+    return {**result, "content": [*as_list(result.get("content")), text_block(NOTE_PREFIX + note)]}
 
 
 def apart_from_notes(result: Json) -> tuple[Json, list[str]]:
     """The result as it was before `with_note`, and the notes. They are for a reader, and no part of its value."""
     content, room = list(result["content"]), _NOTES_CHARS
     kept = 1 if result.get("structuredContent") is None else 0  # A note that is all there is, is the answer.
-    while len(content) > kept and (text := as_text(content[-1].get("text"))).startswith(_NOTE) and len(text) <= room:
+    while (
+        len(content) > kept and (text := as_text(content[-1].get("text"))).startswith(NOTE_PREFIX) and len(text) <= room
+    ):
         room -= len(content.pop()["text"])
     return {**result, "content": content}, [block["text"] for block in result["content"][len(content) :]]
 

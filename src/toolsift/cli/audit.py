@@ -14,7 +14,6 @@ import click
 from toolsift.cli import output
 from toolsift.cli.common import check_endpoint_options, config_option, json_option, load_config, with_workspace
 from toolsift.errors import ConfigError
-from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Catalog, Json
@@ -89,10 +88,8 @@ def _gather(config: Config, files: tuple[Path, ...]) -> tuple[View, dict[str, Ca
         return view, catalogs, {}
 
     async def run(workspace: Workspace) -> tuple[View, dict[str, Catalog], dict[str, int]]:
-        await progress.list_servers(output, workspace.list_unknown(workspace.servers))
-        for server in workspace.servers.values():
-            if server.failure and not server.catalog:
-                output.message(f"Warning: left out. {server.failure.worded(FOR_TERMINAL)}")
+        for failure in await progress.list_unknown(output, workspace, workspace.servers):
+            output.message(f"Warning: left out. {failure}")
         if not (catalogs := {name: server.catalog for name, server in workspace.servers.items() if server.catalog}):
             raise ConfigError("There is nothing to audit. Add a server with `toolsift add`, or name a saved catalog.")
         return workspace.view(), catalogs, workspace.gateway.store.log.calls_by_tool(config.id)

@@ -13,7 +13,7 @@ from toolsift import limits
 from toolsift.cli import output
 from toolsift.cli.common import config_option, json_option
 from toolsift.cli.session import perform, session_option
-from toolsift.text import compact_json, quoted
+from toolsift.text import compact_json, quoted, storable
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -106,6 +106,8 @@ def export_result(
     result_id: str, max_tokens: int | None, session: str, save: Path | None, as_json: bool, **part: str | int | None
 ) -> None:
     """Print a stored result, whole or in part."""
+    from toolsift.catalog.results import NOTE_PREFIX
+
     given = {option: value for option, value in part.items() if value is not None}
     if given and max_tokens == 0:  # A part always has a budget, so it gets one that no result reaches.
         max_tokens = 2 * limits.MESSAGE_BYTES
@@ -117,7 +119,7 @@ def export_result(
         output.export(outcome["text"])
     else:
         for block in result["content"]:  # toolsift's note goes to stderr, so that the rest can be piped.
-            (output.message if block.get("text", "").startswith("[toolsift] ") else output.data)(_readable(block))
+            (output.message if block.get("text", "").startswith(NOTE_PREFIX) else output.data)(_readable(block))
 
 
 def _print_result(result: Json, save: Path | None, as_json: bool, error_code: int = 1) -> None:
@@ -136,7 +138,7 @@ def _print_result(result: Json, save: Path | None, as_json: bool, error_code: in
 
 def _arguments(pairs: tuple[str, ...]) -> Json | str:
     """Pairs, or the text of a JSON object."""
-    if any(pair.encode(errors="replace").decode() != pair for pair in pairs):
+    if any(storable(pair) != pair for pair in pairs):
         raise click.UsageError("An argument is not valid text. Set your terminal to UTF-8.")
     if pairs == ("-",):
         if not (text := _stdin()).strip():

@@ -11,7 +11,6 @@ import click
 from toolsift.cli import output
 from toolsift.cli.common import check_endpoint_options, config_option, json_option, load_config, with_workspace
 from toolsift.text import count, quoted
-from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Json
@@ -47,11 +46,9 @@ def evaluate(queries: Path, catalogs: tuple[Path, ...], endpoint: str | None, mo
     config = replace(config, servers={}) if saved else config
 
     async def prepared(workspace: Workspace) -> tuple[View, list[Case]]:
-        await progress.list_servers(output, workspace.list_unknown(workspace.servers))
+        for failure in await progress.list_unknown(output, workspace, workspace.servers):
+            output.message(f"Warning: {failure}")
         view = saved or workspace.view()
-        for server in workspace.servers.values():
-            if server.failure and not server.catalog:
-                output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
         answerable = evaluation.right_tools(view, questions, queries)
         await progress.prepare_search(output, workspace.index, view)
         return view, answerable

@@ -19,7 +19,6 @@ from toolsift.cli.common import (
 )
 from toolsift.errors import RequestError
 from toolsift.text import count, some
-from toolsift.wording import FOR_TERMINAL
 
 if TYPE_CHECKING:
     from toolsift.catalog.tool import Tool
@@ -66,10 +65,8 @@ def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
 
     async def run(workspace: Workspace) -> list[Tool]:
         chosen = names or list(workspace.servers)
-        await progress.list_servers(output, workspace.list_unknown(chosen))
-        for server in map(workspace.server, chosen):
-            if server.failure and not server.catalog:
-                output.message(f"Warning: {server.failure.worded(FOR_TERMINAL)}")
+        for failure in await progress.list_unknown(output, workspace, chosen):
+            output.message(f"Warning: {failure}")
         return [tool for tool in workspace.view().tools if tool.server in chosen]
 
     if not (tools := with_workspace(config, run)):

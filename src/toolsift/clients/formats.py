@@ -32,7 +32,7 @@ def parse(text: str, path: Path) -> dict[str, Any]:
         elif suffix in _YAML:
             document = YAML(typ="safe", pure=True).load(text)
         else:
-            document = jsonc.parse(text, str(path)).value if jsonc.skip_blank(text, 0) < len(text) else None
+            document = None if jsonc.is_blank(text) else jsonc.parse(text, str(path)).value
     except YAMLError as error:
         # Its own message quotes the line, which may hold a secret.
         mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", "it is not valid YAML"))
@@ -94,9 +94,7 @@ def _rest(document: dict[str, Any], root: Sequence[str]) -> dict[str, Any]:
 
 
 def _json(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object) -> str:
-    if jsonc.skip_blank(text, 0) == len(text):
-        text += "\n{}\n" if text.strip() else "{}\n"
-    return jsonc_edit.with_members(text, root, changes)
+    return jsonc_edit.with_members(jsonc_edit.with_root(text), root, changes)
 
 
 def _toml(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object) -> str:

@@ -16,9 +16,7 @@ class Draft:
     """The text of a config while it is being edited."""
 
     def __init__(self, text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> None:
-        if jsonc.skip_blank(text, 0) == len(text):
-            text += "\n{}\n" if text.strip() else "{}\n"
-        self.text = text
+        self.text = text = jsonc_edit.with_root(text)
         self._path = path
         self._read = text, from_text(text, path, workspace, environment)  # a broken file is reported, not edited
         self._servers = servers_key(jsonc.parse(text, str(path)).value)

@@ -77,6 +77,10 @@ def skip_blank(text: str, position: int) -> int:
     return blank.end() if blank else position
 
 
+def is_blank(text: str) -> bool:
+    return skip_blank(text, 0) == len(text)
+
+
 def line_of(text: str, position: int, known: tuple[int, int] = (0, 1)) -> int:
     """`known` is another position with its line. Counting on from there keeps a walk through the text linear."""
     start, line = known if known[0] <= position else (0, 1)

@@ -4,10 +4,17 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from toolsift.config.jsonc import Node, parse, skip_blank, value_at
+from toolsift.config.jsonc import Node, is_blank, parse, skip_blank, value_at
 
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\r\n]*|/\*[^\r\n]*?\*/[ \t]*(?=[\r\n]))?")
 _INDENT = re.compile(r"[ \t]*")
+
+
+def with_root(text: str) -> str:
+    """A document that has nothing but comments gets an empty object after them."""
+    if not is_blank(text):
+        return text
+    return text + ("\n{}\n" if text.strip() else "{}\n")
 
 
 def with_value(text: str, path: Sequence[str], value: object) -> str:

@@ -140,7 +140,7 @@ def load(path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
 
 
 def from_text(text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> Config:
-    text = text if jsonc.skip_blank(text, 0) < len(text) else "{}"
+    text = "{}" if jsonc.is_blank(text) else text
     return _Reader(text, Config(path, workspace, environment=dict(environment))).config()
 
 

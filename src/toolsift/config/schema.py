@@ -6,7 +6,7 @@ the loader accept besides.
 
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic.json_schema import models_json_schema
 
 from toolsift.config import settings, workflows
 from toolsift.config.load import SERVER_NAME_CHARS
@@ -14,17 +14,12 @@ from toolsift.config.load import SERVER_NAME_CHARS
 Schema = dict[str, Any]
 
 
-class _Untitled(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
-
-
 def config_schema() -> Schema:
     models = settings.Section.__subclasses__()
-    _, generated = models_json_schema([(model, "validation") for model in models], schema_generator=_Untitled)
+    _, generated = models_json_schema([(model, "validation") for model in models])
     definitions = generated["$defs"]
     server = definitions["ServerSettings"]["properties"]
-    del server["tools"]["description"], server["oauth"]["description"]
+    del server["tools"]["title"], server["tools"]["description"], server["oauth"]["description"]
     server["tools"] = {"anyOf": [server["tools"], {"type": "array", "items": {"type": "string"}}]}
     server["oauth"] = {"anyOf": [server["oauth"], {"type": ["boolean", "string"]}]}
     for model in models:
@@ -65,7 +60,7 @@ def _keys(model: type[settings.Section], generated: Schema) -> Schema:
 def _or_null(value: Schema) -> Schema:
     """For any key, null means unset."""
     null = {"type": "null"}
-    rules = {word: rule for word, rule in value.items() if word not in ("default", "description")}
+    rules = {word: rule for word, rule in value.items() if word not in ("default", "description", "title")}
     choices = [choice for choice in rules.get("anyOf", [rules]) if choice != null]
     default = {} if value.get("default") in (None, "") else {"default": value["default"]}
     return {"anyOf": [*choices, null], **default}

@@ -14,10 +14,9 @@ from toolsift.errors import RequestError, RpcError, ToolsiftError, UpstreamError
 from toolsift.fairness import by_size
 from toolsift.gateway.arguments import for_log, note_on, prepare
 from toolsift.gateway.client import Request
-from toolsift.gateway.failures import in_words
 from toolsift.gateway.log import Record
 from toolsift.gateway.resolve import lookup, lookup_for_app, resolve
-from toolsift.gateway.sending import URL_REQUIRED, send
+from toolsift.gateway.sending import URL_REQUIRED, in_words, send
 from toolsift.masking import masked, masked_json
 from toolsift.results.document import is_media
 from toolsift.upstream.interface import Upstream

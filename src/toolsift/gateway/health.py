@@ -11,13 +11,13 @@ from toolsift.config.load import ServerEntry
 from toolsift.errors import StoreError, UpstreamError
 from toolsift.masking import masked
 from toolsift.store.approvals import Whose
+from toolsift.store.database import CLOCK_SKEW_SECONDS
 from toolsift.store.health import Condition, Conditions, State
 from toolsift.tasks import Tasks
 from toolsift.text import storable
 
 _REST_SECONDS = 0.1
 _RETRY_SECONDS = 2
-_CLOCK_SKEW_SECONDS = 60
 _HOW_IT_IS_REACHED = {"command", "args", "cwd", "env", "env_file", "inherit_env", "url", "headers"}
 _HOW_IT_IS_REACHED |= {"openapi", "base_url", "credentials"}
 
@@ -85,7 +85,7 @@ def _after_all(events: tuple[Condition, ...], stored: Condition | None) -> Condi
 
 
 def _after(stored: Condition | None, event: Condition) -> Condition:
-    if stored and event.since < stored.since < time.time() + _CLOCK_SKEW_SECONDS:
+    if stored and event.since < stored.since < time.time() + CLOCK_SKEW_SECONDS:
         return stored  # Another process has stored a later event.
     if stored and stored.settings != event.settings:
         stored = None

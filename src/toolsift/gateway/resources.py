@@ -7,9 +7,8 @@ from toolsift.catalog.results import needs_input, size_of, text_block, well_form
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.errors import RequestError, RpcError, UpstreamError
 from toolsift.gateway.client import Client, Request
-from toolsift.gateway.failures import in_words
 from toolsift.gateway.log import Record
-from toolsift.gateway.sending import send
+from toolsift.gateway.sending import in_words, send
 from toolsift.upstream.interface import Upstream
 from toolsift.view.resources import Resources
 from toolsift.view.view import View

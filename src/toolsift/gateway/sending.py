@@ -6,7 +6,8 @@ from http import HTTPStatus
 from toolsift.catalog.tool import Json, as_list, as_object
 from toolsift.errors import LoginRequiredError, NoAnswerError, RpcError, UpstreamError
 from toolsift.gateway.client import Request
-from toolsift.text import clip
+from toolsift.masking import masked, masked_json
+from toolsift.text import clip, compact_json
 from toolsift.upstream.interface import HttpStatusError, NoRoomError, Upstream
 
 URL_REQUIRED = -32042
@@ -42,7 +43,7 @@ async def send(
             failure = UpstreamError(message, step=error.step, details=error.details, summary=summary)
             if not isinstance(error, NoRoomError):
                 keeps_words = request.workspace.config.settings.log.arguments
-                server.note("call failed", failure if keeps_words else _cut(failure))
+                server.note("call failed", failure if keeps_words else _without_server_words(failure))
             raise failure from error
         if upstream.http_status(result) == HTTPStatus.UNAUTHORIZED:
             fix = 'Check its "credentials" or "headers".'
@@ -52,6 +53,12 @@ async def send(
         return result
 
 
+def in_words(server: str, error: RpcError) -> str:
+    """A server's protocol error as text for a model, since a client would not show it the error itself."""
+    details = f" {compact_json(masked_json(error.data))}" if error.data else ""
+    return f"The server {server} answered with error {error.code}: {clip(masked(error.message) + details, 4_000)}"
+
+
 def _with_urls(server: str, error: RpcError) -> str:
     pages = map(as_object, as_list(as_object(error.data).get("elicitations")))
     lines = [f"{clip(str(page.get('message', '')), 500)} {page.get('url', '')}".strip() for page in pages]
@@ -59,7 +66,7 @@ def _with_urls(server: str, error: RpcError) -> str:
     return clip("\n".join([opening, clip(error.message, 500), *lines]), 8_000)
 
 
-def _cut(failure: UpstreamError) -> UpstreamError:
-    """Without the server's own words, which may quote the call."""
+def _without_server_words(failure: UpstreamError) -> UpstreamError:
+    """They may quote the call, whose arguments are kept only if the user asks for that."""
     more = ' To see what it said, set "log": {"arguments": true}.' if failure.summary or failure.details else ""
     return UpstreamError((failure.summary or failure.message) + more, step=failure.step)

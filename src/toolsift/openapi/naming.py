@@ -1,10 +1,10 @@
 """A tool's name for each operation. It depends on no other operation, unless the two would share it."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
 
+from toolsift.catalog.names import short_hash
 from toolsift.openapi.urls import PLACEHOLDER
 
 _LONGEST = 128
@@ -33,5 +33,4 @@ def _options(operation_id: str, method: str, path: str) -> tuple[str, str, str]:
     route = PLACEHOLDER.sub(r" by \1 ", path)
     words = re.findall(r"[^\W_]+", f"{declared} {method.lower()} {route}")
     made = "_".join(words)[:_LONGEST]
-    digest = hashlib.sha256(ascii((method, path)).encode()).hexdigest()[:8]
-    return declared if declared.strip("_") else "", made, f"{made[: _LONGEST - 9]}_{digest}"
+    return declared if declared.strip("_") else "", made, f"{made[: _LONGEST - 9]}_{short_hash((method, path))}"

@@ -10,7 +10,7 @@ import anyio
 
 from toolsift import limits
 from toolsift.catalog.identifiers import server_identifiers
-from toolsift.catalog.results import apart_from_notes, size_of, text_of
+from toolsift.catalog.results import NOTE_PREFIX, apart_from_notes, size_of, text_of
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, ScriptError, ToolsiftError, UpstreamError
 from toolsift.fairness import in_thread
@@ -20,6 +20,7 @@ from toolsift.masking import masked
 from toolsift.results.document import unwrapped, value_for_script
 from toolsift.results.shape import shape
 from toolsift.sandbox.host import LimitError
+from toolsift.tasks import Signal
 from toolsift.text import clip, compact_json, count, did_you_mean, quoted
 from toolsift.view.rendering import brief
 from toolsift.wording import in_script
@@ -74,7 +75,7 @@ class ScriptHost:
         self.notes: list[str] = []
         self.depth: int = request.host.depth + 1 if isinstance(request, ScriptRequest) else 0
         self.workflows_running = 0
-        self.workflow_ended = anyio.Event()
+        self.workflow_ended = Signal()
         self._outer = request
         self._request = ScriptRequest(request, self)
         self._read_only = read_only
@@ -168,8 +169,7 @@ class ScriptHost:
             yield
         finally:
             self.workflows_running -= 1
-            self.workflow_ended.set()
-            self.workflow_ended = anyio.Event()
+            self.workflow_ended.notify()
 
     def report(self) -> str:
         """What a failed script had done and got, so that the model neither repeats a call nor guesses at its answer."""
@@ -199,7 +199,7 @@ class ScriptHost:
         except UpstreamError:
             step.outcome = "failed, and may have run"
             raise
-        notes = [note.partition(" ")[2] for note in apart_from_notes(result)[1]]
+        notes = [note.removeprefix(NOTE_PREFIX) for note in apart_from_notes(result)[1]]
         step.outcome = "reported an error" if result.get("isError") else "done"
         if result.get("isError"):
             signature = "".join(f"\n{brief(tool)}" for tool in self._view.names.matches(step.name)[:1] if not notes)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import reduce
 
 from toolsift import limits
-from toolsift.catalog.results import size_of, text_block, text_of, with_note
+from toolsift.catalog.results import error_result, size_of, text_block, text_of, with_note
 from toolsift.catalog.tool import Json, as_object
 from toolsift.errors import RequestError, ScriptError
 from toolsift.fairness import in_thread
@@ -58,7 +58,7 @@ async def run_script(request: Request, language: str, script: Script, *, read_on
     if problem:
         tail = printed[-_PRINTS_IN_ERROR_CHARS:]
         parts = [clip(masked(problem), _ERROR_CHARS), host.report(), *host.notes, tail and f"Its last prints:\n{tail}"]
-        return {"content": [text_block(masked("\n".join(filter(None, parts))))], "isError": True}
+        return error_result(masked("\n".join(filter(None, parts))))
     if isinstance(request, ScriptRequest):  # a script that called a workflow wants its value, not its words
         return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
     result = reduce(with_note, host.notes, await _result(request, value, printed))

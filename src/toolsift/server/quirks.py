@@ -4,7 +4,7 @@ Most clients show the model only one half of a result, its text or its structure
 lacks of the other.
 """
 
-from toolsift.catalog.results import apart_from_notes, needs_input, text_block
+from toolsift.catalog.results import NOTE_PREFIX, apart_from_notes, needs_input, text_block
 from toolsift.catalog.tool import Json, as_list, as_object, as_text
 from toolsift.results.document import whole_text
 from toolsift.results.notation import parsed
@@ -22,7 +22,7 @@ def result_for(client_name: str, result: Json) -> Json:
         return _for_gemini(result) if client_name == _GEMINI_CLI else result
     own, notes = apart_from_notes(result)
     # The notes are toolsift's own, so they go into both halves for every client.
-    added = {"[toolsift]": "\n".join(note.partition(" ")[2] for note in notes)} if notes else {}
+    added = {NOTE_PREFIX.strip(): "\n".join(note.removeprefix(NOTE_PREFIX) for note in notes)} if notes else {}
     content, structured = own["content"], own["structuredContent"]
     if client_name in _SHOW_ONLY_TEXT or not any(block.get("text", True) for block in content):
         content = [*content, *map(text_block, filter(None, [_only_in_structured(own)]))]

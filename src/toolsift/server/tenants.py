@@ -23,7 +23,8 @@ _NO_SESSION = (
 )
 _NO_ROOM = (
     f"{limits.SESSIONS_PER_TOKEN:,} MCP sessions are open with this token and profile, which is the limit. "
-    "End each session with DELETE when it is done; an idle one ends after 30 minutes."
+    "End each session with DELETE when it is done; "
+    f"an idle one ends after {limits.HTTP_SESSION_IDLE_SECONDS // 60} minutes."
 )
 _EXPLAINED = {404: _NO_SESSION, 503: _NO_ROOM}
 """In place of the SDK's bare words, to a request within a session and to one that would open one."""
@@ -34,7 +35,10 @@ class Tenant:
 
     def __init__(self, app: App) -> None:
         self._sessions = StreamableHTTPSessionManager(
-            app, max_request_body_size=limits.MESSAGE_BYTES, max_sessions=limits.SESSIONS_PER_TOKEN
+            app,
+            max_request_body_size=limits.MESSAGE_BYTES,
+            max_sessions=limits.SESSIONS_PER_TOKEN,
+            session_idle_timeout=limits.HTTP_SESSION_IDLE_SECONDS,
         )
         self.parked_calls = app.parked_calls
         self._lifetime = anyio.CancelScope()

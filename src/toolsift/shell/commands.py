@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
+import anyio
+
 from toolsift.catalog.arguments import from_envelope
 from toolsift.catalog.signature import signature
 from toolsift.catalog.tool import Json, Tool
@@ -34,7 +36,7 @@ async def perform(client: Client, terminal: Terminal, command: Json) -> Json:
         max_tokens=command.get("maxTokens", 0),
         capabilities={"elicitation": {}} if command["canAsk"] else {},
     )
-    skill.keep_current(client.workspace.config)
+    await anyio.to_thread.run_sync(skill.keep_current, client.workspace.config)
     return await _COMMANDS[command["name"]](request, command)
 
 

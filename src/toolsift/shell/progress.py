@@ -1,6 +1,6 @@
 """Slow work that a command waits for, with its progress shown."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -8,11 +8,13 @@ import anyio
 
 from toolsift.gateway.index import SearchIndex
 from toolsift.gateway.servers import Server
+from toolsift.gateway.workspace import Workspace
 from toolsift.search import model
 from toolsift.shell.terminal import Screen
 from toolsift.tasks import background_tasks
 from toolsift.text import some
 from toolsift.view.view import View
+from toolsift.wording import FOR_TERMINAL
 
 T = TypeVar("T")
 
@@ -50,6 +52,13 @@ async def list_servers(screen: Screen, servers: Sequence[Server]) -> None:
             lambda: f"Listing {some(waiting, 3)} ({len(servers) - len(waiting)} of {len(servers)} done)",
             list_all(),
         )
+
+
+async def list_unknown(screen: Screen, workspace: Workspace, names: Collection[str]) -> list[str]:
+    """List those of the servers whose tools are not known. Returns why, for each that still has none."""
+    await list_servers(screen, workspace.list_unknown(names))
+    servers = map(workspace.server, names)
+    return [server.failure.worded(FOR_TERMINAL) for server in servers if server.failure and not server.catalog]
 
 
 async def prepare_search(

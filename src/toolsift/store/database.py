@@ -4,8 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+CLOCK_SKEW_SECONDS = 60
+"""A stored time may lie this far ahead of ours. One that lies further was written before a clock was set back."""
+
 
 class Transaction(Protocol):
+    """The statements of one write, which take effect together or not at all."""
+
     def execute(self, query: str, values: Sequence[Any] = ..., /) -> Any:
         """Gives a DB-API cursor."""
 

@@ -13,7 +13,7 @@ from toolsift.catalog.tool import Catalog
 from toolsift.errors import StoreError
 from toolsift.store.access_tokens import Tokens
 from toolsift.store.approvals import Approvals
-from toolsift.store.database import Database, announce
+from toolsift.store.database import CLOCK_SKEW_SECONDS, Database, announce
 from toolsift.store.examples import Examples
 from toolsift.store.health import Conditions
 from toolsift.store.log import Log
@@ -24,7 +24,6 @@ from toolsift.text import compact_json
 _KEYS_PER_QUERY = 500
 _DAY = 86_400
 _UNUSED_SECONDS, _SUPERSEDED_SECONDS = 90 * _DAY, 7 * _DAY
-_CLOCK_SKEW_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class Store:
                 "INSERT INTO catalogs (key, body, listed_at) VALUES (?, ?, ?) "
                 "ON CONFLICT (key) DO UPDATE SET body = excluded.body, listed_at = excluded.listed_at "
                 "WHERE catalogs.listed_at <= excluded.listed_at OR catalogs.listed_at > ?",
-                [key, body, now, time.time() + _CLOCK_SKEW_SECONDS],
+                [key, body, now, time.time() + CLOCK_SKEW_SECONDS],
             ).rowcount:
                 db.execute("DELETE FROM failures WHERE key = ?", [key])
                 announce(db)

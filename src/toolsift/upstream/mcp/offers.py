@@ -1,13 +1,13 @@
 """The capabilities that a server is told its client has. No I/O."""
 
+from toolsift.catalog.apps import APPS_EXTENSION
 from toolsift.catalog.tool import Json, as_object
 
-_APPS = "io.modelcontextprotocol/ui"
 _ANY_CLIENT: Json = {
     "elicitation": {"form": {}, "url": {}},
     "roots": {},
     "sampling": {},
-    "extensions": {_APPS: {"mimeTypes": ["text/html;profile=mcp-app"]}},
+    "extensions": {APPS_EXTENSION: {"mimeTypes": ["text/html;profile=mcp-app"]}},
 }
 
 
@@ -19,8 +19,8 @@ def offer_for(client: Json | None, *, sampling: bool) -> Json:
     has = _ANY_CLIENT if client is None else client
     names = ("elicitation", "roots", "sampling") if sampling else ("elicitation", "roots")
     offer = {name: has[name] for name in names if isinstance(has.get(name), dict)}
-    if isinstance(apps := as_object(has.get("extensions")).get(_APPS), dict):
-        offer["extensions"] = {_APPS: apps}
+    if isinstance(apps := as_object(has.get("extensions")).get(APPS_EXTENSION), dict):
+        offer["extensions"] = {APPS_EXTENSION: apps}
     return offer
 
 
