@@ -19,7 +19,7 @@ from toolsift.wording import NextStep
 if TYPE_CHECKING:
     from toolsift.config.address import Endpoint
     from toolsift.config.load import Config
-    from toolsift.upstream.oauth import Approval
+    from toolsift.upstream.oauth import PendingLogin
 
 T = TypeVar("T")
 
@@ -93,7 +93,7 @@ def _endpoint(config: Config, name: str) -> Endpoint:
     return address
 
 
-async def _approve(approval: Approval, *, browser: bool) -> None:
+async def _approve(approval: PendingLogin, *, browser: bool) -> None:
     import webbrowser
 
     output.message("Opening a browser at:" if browser else "Open this address in a browser, on any machine:")

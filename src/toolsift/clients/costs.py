@@ -11,7 +11,7 @@ from toolsift.catalog import token_count
 from toolsift.catalog.tool import Catalog, as_object
 from toolsift.text import compact_json
 
-Counter = Callable[[Iterable[str]], list[int]]
+TokenCounter = Callable[[Iterable[str]], list[int]]
 
 INSTEAD = "What toolsift adds there is a search that answers in short signatures, scripts, and large results in parts."
 _CLAUDE_CODE_INSTRUCTIONS_CHARS = 2_048
@@ -68,7 +68,7 @@ DEFERRING = {"claude-code": _Deferral(_claude_code, 5), "codex": _Deferral(_code
 
 
 def compare(
-    client: str, servers: Mapping[str, Catalog], gateway: Catalog, count: Counter = token_count.exact
+    client: str, servers: Mapping[str, Catalog], gateway: Catalog, count: TokenCounter = token_count.exact
 ) -> Comparison:
     """`gateway` is toolsift's own list, which every client sends whole, given the entry that `setup` writes."""
     definitions = count(token_count.definition_text(tool) for catalog in servers.values() for tool in catalog.tools)
@@ -77,7 +77,7 @@ def compare(
 
 
 def compare_counted(
-    client: str, servers: Mapping[str, Catalog], definitions: Collection[int], through: int, count: Counter
+    client: str, servers: Mapping[str, Catalog], definitions: Collection[int], through: int, count: TokenCounter
 ) -> Comparison:
     """For a caller that already has the tokens of each definition, and of toolsift's list."""
     if not (deferral := DEFERRING.get(client)):

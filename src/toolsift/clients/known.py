@@ -16,7 +16,7 @@ def _keys(own: str, usual: str = "type command args env url headers") -> frozens
 
 
 @dataclass(frozen=True)
-class Client:
+class KnownClient:
     """Where a client keeps its servers, how it reads their entries, and what it gives them without being told."""
 
     id: str
@@ -56,7 +56,7 @@ class Client:
 
 
 _ALL = (
-    Client(
+    KnownClient(
         "claude-desktop",
         "Claude Desktop",
         (
@@ -65,7 +65,7 @@ _ALL = (
         ),
         shows_apps=True,
     ),
-    Client(
+    KnownClient(
         "claude-code",
         "Claude Code",
         ("<CLAUDE_CONFIG_DIR|~>/.claude.json",),
@@ -80,7 +80,7 @@ _ALL = (
         logins="<CLAUDE_CONFIG_DIR|~/.claude>/.credentials.json",
         always_load={"alwaysLoad": True},
     ),
-    Client(
+    KnownClient(
         "cursor",
         "Cursor",
         ("~/.cursor/mcp.json",),
@@ -91,7 +91,7 @@ _ALL = (
         asks=True,
         shows_apps=True,
     ),
-    Client(
+    KnownClient(
         "vscode",
         "VS Code",
         ("<app>/Code/User/mcp.json", "<app>/Code/User/profiles/*/mcp.json", "<app>/Code - Insiders/User/mcp.json"),
@@ -105,7 +105,7 @@ _ALL = (
         asks=True,
         shows_apps=True,
     ),
-    Client(
+    KnownClient(
         "copilot",
         "GitHub Copilot",
         ("<COPILOT_HOME|~/.copilot>/mcp-config.json",),
@@ -116,7 +116,7 @@ _ALL = (
         timeouts={"timeout": ("timeout", 1000)},
         environment="no secrets",
     ),
-    Client(
+    KnownClient(
         "windsurf",
         "Windsurf",
         ("~/.codeium/windsurf/mcp_config.json", "~/.config/devin/mcp_config.json"),
@@ -125,7 +125,7 @@ _ALL = (
         keys=_keys("serverUrl transport disabled disabledTools"),
         environment="all",
     ),
-    Client(
+    KnownClient(
         "codex",
         "Codex",
         ("<CODEX_HOME|~/.codex>/config.toml",),
@@ -149,7 +149,7 @@ _ALL = (
         entry={"required": True, "startup_timeout_sec": 60},
         always_load={"omit_tools_from": ["deferred"]},
     ),
-    Client(
+    KnownClient(
         "gemini-cli",
         "Gemini CLI",
         ("<GEMINI_CLI_HOME|~>/.gemini/settings.json",),
@@ -161,7 +161,7 @@ _ALL = (
         environment="no secrets",
         logins="<GEMINI_CLI_HOME|~>/.gemini/mcp-oauth-tokens.json",
     ),
-    Client(
+    KnownClient(
         "opencode",
         "opencode",
         ("<XDG_CONFIG_HOME|~/.config>/opencode/opencode.json", "<XDG_CONFIG_HOME|~/.config>/opencode/opencode.jsonc"),
@@ -176,7 +176,7 @@ _ALL = (
         environment="all",
         logins="<XDG_DATA_HOME|~/.local/share>/opencode/mcp-auth.json",
     ),
-    Client(
+    KnownClient(
         "zed",
         "Zed",
         ("<XDG_CONFIG_HOME|~/.config>/zed/settings.json", "<app>/Zed/settings.json"),
@@ -186,7 +186,7 @@ _ALL = (
         keys=_keys("enabled oauth"),
         environment="all",
     ),
-    Client(
+    KnownClient(
         "cline",
         "Cline",
         (
@@ -198,8 +198,8 @@ _ALL = (
         timeouts={"timeout": ("timeout", 1)},
         keys=_keys("cwd transport transportType disabled"),
     ),
-    Client("lm-studio", "LM Studio", ("~/.lmstudio/mcp.json", "~/.cache/lm-studio/mcp.json")),
-    Client(
+    KnownClient("lm-studio", "LM Studio", ("~/.lmstudio/mcp.json", "~/.cache/lm-studio/mcp.json")),
+    KnownClient(
         "goose",
         "Goose",
         ("<XDG_CONFIG_HOME|~/.config>/goose/config.yaml", "<app>/Block/goose/config/config.yaml"),
@@ -213,7 +213,7 @@ _ALL = (
         environment="all",
         shows_apps=True,
     ),
-    Client(
+    KnownClient(
         "continue",
         "Continue",
         ("~/.continue/config.yaml",),

@@ -8,7 +8,7 @@ from itertools import chain, count
 from pydantic import ValidationError
 
 from toolsift.clients import origins
-from toolsift.clients.known import CLIENTS, Client
+from toolsift.clients.known import CLIENTS, KnownClient
 from toolsift.clients.origins import Origin
 from toolsift.clients.translate import Entry, Found
 from toolsift.config import workflows
@@ -39,17 +39,17 @@ class Merger:
         self._known = {_identity(entry.settings): name for name, entry in reversed(list(config.servers.items()))}
         self._added_off: set[str] = set()
 
-    def name_of(self, client: Client, found: Found) -> str | None:
+    def name_of(self, client: KnownClient, found: Found) -> str | None:
         """What our config calls this server, if it has it."""
         try:
             return self._name(client, _identity(ServerSettings.model_validate(found.entry)))
         except ValidationError:
             return None
 
-    def _name(self, client: Client, identity: str) -> str | None:
+    def _name(self, client: KnownClient, identity: str) -> str | None:
         return self._imported.get(_source(client, identity)) or self._known.get(identity)
 
-    def add(self, client: Client, found: Found) -> Merged | None:
+    def add(self, client: KnownClient, found: Found) -> Merged | None:
         """None if it cannot be carried over, and then its notes say why."""
         if found.entry is None:
             return None
@@ -79,14 +79,14 @@ class Merger:
             self._added_off.add(name)
         return Merged(name, is_new=True)
 
-    def _names_another_client(self, name: str, found: Found, client: Client) -> bool:
+    def _names_another_client(self, name: str, found: Found, client: KnownClient) -> bool:
         """A model in one client should not meet a server that is called after another, such as `db-codex`."""
         others = "|".join(id_ for id_ in CLIENTS if id_ != client.id)
         came_from = self.origins.get(name, Origin()).entries
         is_its_own = name == found.name or any(source.startswith(f"{client.id} ") for source in came_from)
         return not is_its_own and bool(re.search(rf"-({others})(-\d+)?$", name))
 
-    def namesakes(self, theirs: str, client: Client) -> set[str]:
+    def namesakes(self, theirs: str, client: KnownClient) -> set[str]:
         family = re.compile(rf"{re.escape(_plain(theirs))}(-{client.id}(-\d+)?)?")
         return set(filter(family.fullmatch, self._known.values()))
 
@@ -98,7 +98,7 @@ class Merger:
         if "oauth" in entry and "oauth" not in have.model_fields_set:
             self._draft.set(name, "oauth", value=entry["oauth"])
 
-    def _free_name(self, theirs: str, client: Client) -> str:
+    def _free_name(self, theirs: str, client: KnownClient) -> str:
         plain = _plain(theirs)
         numbered = (f"{plain}-{client.id}" + (f"-{number}" if number > 1 else "") for number in count(1))
         return next(name for name in chain([plain], numbered) if name.casefold() not in self._taken)
@@ -110,7 +110,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", kept)[:_NAME_CHARS].strip("-") or "server"
 
 
-def _source(client: Client, identity: str) -> str:
+def _source(client: KnownClient, identity: str) -> str:
     return f"{client.id} {identity}"
 
 

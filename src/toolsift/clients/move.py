@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from toolsift import limits
-from toolsift.catalog.tool import Catalog, Json, as_object
+from toolsift.catalog.tool import Catalog, Json, Tool, as_object
 from toolsift.clients import entry as our_entry
 from toolsift.clients import journal, places
 from toolsift.clients.reading import ClientFile, servers_in
 from toolsift.clients.rules import policy_of
-from toolsift.clients.rules.policy import READING_TOOLS, Policy, Verdict
+from toolsift.clients.rules.policy import READING_TOOLS, Policy, Rule, Verdict
 from toolsift.clients.translate import DEFAULT_TIMEOUT, Entry, Found, names_profile
 from toolsift.config.files import read_text
 from toolsift.config.load import Config
@@ -217,17 +217,18 @@ class Move:
         lost = [(rule, tool) for rule, tool in lost if rule.file or not stated_only]
         if not (lost and self.policy.how_to_allow):
             return []
-        by_place: dict[str, list[int]] = {}
-        for position, (rule, _) in enumerate(lost):
-            by_place.setdefault(self.policy.how_to_allow(rule, self.entry_name, ())[0], []).append(position)
+        by_place: dict[str, list[tuple[Rule, Tool]]] = {}
+        for rule, tool in lost:
+            by_place.setdefault(self.policy.how_to_allow(rule, self.entry_name, ())[0], []).append((rule, tool))
         advice = []
-        for rules, tools in (zip(*(lost[position] for position in own), strict=True) for own in by_place.values()):
+        for group in by_place.values():
+            rule, tools = group[0][0], [tool for _, tool in group]
             reading = all(tool.read_only for tool in tools)
-            where, line = self.policy.how_to_allow(rules[0], self.entry_name, READING_TOOLS if reading else ())
+            where, line = self.policy.how_to_allow(rule, self.entry_name, READING_TOOLS if reading else ())
             ids = some(list(dict.fromkeys(tool.id for tool in tools)), 3)
             scope = "every read-only tool" if reading else 'every tool that has no "confirm" in toolsift\'s config'
             advice.append(
-                f"{ids} ran without a question, by {rules[0].text}. Through toolsift the client asks first, so an "
+                f"{ids} ran without a question, by {rule.text}. Through toolsift the client asks first, so an "
                 f"unattended run stops. To allow {scope}, add this {where}:\n    {line}"
             )
         return advice

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolsift.clients.known import Client
+from toolsift.clients.known import KnownClient
 
 
 @dataclass(frozen=True)
 class Place:
     """Where one of a client's files is."""
 
-    client: Client
+    client: KnownClient
     path: Path
     project: Path | None = None
     """The folder that it belongs to, if it is not the user's own file."""
@@ -29,24 +29,24 @@ class Place:
         return f"{self.client.title} ({self.path})"
 
 
-def user_places(client: Client) -> list[Place]:
+def user_places(client: KnownClient) -> list[Place]:
     return _existing(client, find(*client.user_files), None)
 
 
-def project_places(client: Client, project: Path) -> list[Place]:
+def project_places(client: KnownClient, project: Path) -> list[Place]:
     own = {place.path.resolve() for place in user_places(client)}  # the home folder looks like a project
     found = _existing(client, within(project, *client.project_files), project)
     return [place for place in found if place.path.resolve() not in own]
 
 
-def place_of(client: Client, path: Path) -> Place:
+def place_of(client: KnownClient, path: Path) -> Place:
     """For a file that the user named: it is a project's if it lies where the client keeps those."""
     found = (place for folder in path.parents[:3] for place in project_places(client, folder) if place.path == path)
     return next(found, Place(client, path))
 
 
 def find(*patterns: str) -> list[Path]:
-    """The files that fit globs of the kind that `Client.user_files` has."""
+    """The files that fit globs of the kind that `KnownClient.user_files` has."""
     return _files(map(_expanded, patterns))
 
 
@@ -59,7 +59,7 @@ def _files(patterns: Iterable[str]) -> list[Path]:
     return [Path(name).absolute() for name in names if os.path.isfile(name)]  # noqa: PTH113
 
 
-def _existing(client: Client, paths: list[Path], project: Path | None) -> list[Place]:
+def _existing(client: KnownClient, paths: list[Path], project: Path | None) -> list[Place]:
     files: dict[tuple[int, int], Path] = {}
     for path in paths:  # links, and disks that ignore case, give one file several names
         files.setdefault((path.stat().st_dev, path.stat().st_ino), path)

@@ -10,7 +10,7 @@ from toolsift import limits
 from toolsift.catalog.tool import as_list, as_object
 from toolsift.clients import formats, variables
 from toolsift.clients.formats import at, by_name
-from toolsift.clients.known import ALL_KEYS, CLIENTS, Client
+from toolsift.clients.known import ALL_KEYS, CLIENTS, KnownClient
 from toolsift.clients.places import Place
 from toolsift.clients.translate import Entry, Found, translate
 from toolsift.config.address import depends_on_folder
@@ -125,7 +125,7 @@ def apply_precedence(servers: Sequence[Found]) -> None:
             server.entry, server.notes = None, [f"the {best} entry of that name replaces it"]
 
 
-def recognise(path: Path) -> Client:
+def recognise(path: Path) -> KnownClient:
     """Whose file this is, by where it lies, its shape and its name. Refuses if a doubt that matters is left."""
     file = read(Place(CLIENTS["cursor"], path))
     if not file.document:
@@ -169,7 +169,7 @@ def _meaning(found: Found) -> object:
     return found.entry and {key: value for key, value in found.entry.items() if key != "type"}
 
 
-def _ends_like(path: Path, client: Client, depth: int) -> bool:
+def _ends_like(path: Path, client: KnownClient, depth: int) -> bool:
     patterns = (re.sub(r"<\w*\||>", "", pattern) for pattern in (*client.user_files, *client.project_files))
     return any(path.match("/".join(PurePosixPath(p).parts[-depth:])) for p in patterns if "*." not in p)
 

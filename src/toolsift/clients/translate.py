@@ -9,7 +9,7 @@ from typing import Any
 
 from toolsift.clients import variables
 from toolsift.clients.formats import at
-from toolsift.clients.known import ALL_KEYS, Client
+from toolsift.clients.known import ALL_KEYS, KnownClient
 from toolsift.config.settings import ServerSettings
 from toolsift.errors import ConfigError
 from toolsift.text import compact_json, quoted, some
@@ -87,7 +87,7 @@ def names_profile(entry: object, profile: str) -> bool:
     return ("--profile", profile) in pairwise(command_words(entry))
 
 
-def translate(client: Client, name: str, entry: object) -> Found:
+def translate(client: KnownClient, name: str, entry: object) -> Found:
     """Only the keys that this client reads are translated. Any other is reported, and may keep the server there."""
     entry = flattened(entry) if "transportType" in client.keys else entry
     try:
@@ -133,7 +133,7 @@ def _runs_toolsift(words: list[str]) -> bool:
     return programs[:1] == ["toolsift"] or ("toolsift" in programs and "serve" in words) or in_a_shell
 
 
-def _address(client: Client, rest: Entry, words: list[str]) -> Entry:
+def _address(client: KnownClient, rest: Entry, words: list[str]) -> Entry:
     """Takes from `rest` the keys that it understands."""
     kind = str(_take(rest, "type", "transport", "transportType") or "")
     nested_env = at(_take(rest, "command", "cmd"), ["env"])
@@ -168,7 +168,7 @@ def _forwarded(value: object) -> list[str]:
     return _words([at(item, ["name"]) or item for item in items], "env_vars")
 
 
-def _remote(client: Client, rest: Entry, url: str, kind: str, env: Mapping[str, str]) -> Entry:
+def _remote(client: KnownClient, rest: Entry, url: str, kind: str, env: Mapping[str, str]) -> Entry:
     spelling = re.sub("[-_]", "", kind.lower())
     if (kind and spelling not in _TRANSPORTS) or re.match(r"(?!https?:)\w+://", url, re.IGNORECASE):
         raise ConfigError(f"toolsift does not speak its transport, {quoted(kind or url.partition(':')[0])}")
@@ -189,7 +189,7 @@ def _remote(client: Client, rest: Entry, url: str, kind: str, env: Mapping[str, 
     }
 
 
-def _oauth(client: Client, rest: Entry) -> Entry:
+def _oauth(client: KnownClient, rest: Entry) -> Entry:
     """What it does not understand goes back into `rest`."""
     login = _take(rest, "oauth", "auth")
     beside = {"scopes": rest.pop("scopes", None), "resource": rest.pop("oauth_resource", None)}
@@ -207,7 +207,7 @@ def _oauth(client: Client, rest: Entry) -> Entry:
     return {key: client.dialect.translate(value) if isinstance(value, str) else value for key, value in ours.items()}
 
 
-def _rules(client: Client, rest: Entry) -> Entry:
+def _rules(client: KnownClient, rest: Entry) -> Entry:
     switches = rest.pop("disabled", False), rest.pop("enabled", True)
     if not all(isinstance(switch, bool) for switch in switches):
         raise ConfigError('"enabled" and "disabled" should be true or false, without quotes')

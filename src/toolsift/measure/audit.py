@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from toolsift.catalog.token_count import definition_text
 from toolsift.catalog.tool import Catalog, Json, Tool
-from toolsift.clients.costs import DEFERRING, Counter, compare_counted
+from toolsift.clients.costs import DEFERRING, TokenCounter, compare_counted
 from toolsift.clients.known import CLIENTS
 from toolsift.text import count, first_sentence
 from toolsift.view.advice import reading_rules
@@ -19,7 +19,7 @@ _WORDY_TOKENS = 300
 _DETAILS = ("full", "lean", "lite")
 
 
-def audit(view: View, catalogs: dict[str, Catalog], calls: dict[str, int], tokens: Counter, context: int) -> Json:
+def audit(view: View, catalogs: dict[str, Catalog], calls: dict[str, int], tokens: TokenCounter, context: int) -> Json:
     """`catalogs` has all that each server lists, and `calls` how often each tool id was called."""
     tools = [Tool(server, definition) for server, catalog in catalogs.items() for definition in catalog.tools]
     texts = {tool: definition_text(tool.definition) for tool in tools}
@@ -53,7 +53,7 @@ def audit(view: View, catalogs: dict[str, Catalog], calls: dict[str, int], token
     }
 
 
-def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
+def _modes(view: View, tokens: TokenCounter, context: int) -> list[Json]:
     rows = []
     for mode in ("direct", "search", "code") if view.config.settings.scripts else ("direct", "search"):
         for detail in _DETAILS:
@@ -81,7 +81,7 @@ def _modes(view: View, tokens: Counter, context: int) -> list[Json]:
 
 
 def _deferring_clients(
-    view: View, catalogs: dict[str, Catalog], definitions: Collection[int], tokens: Counter
+    view: View, catalogs: dict[str, Catalog], definitions: Collection[int], tokens: TokenCounter
 ) -> list[Json]:
     """These clients send no definition until the model asks, so the total is not what their users pay."""
     through = sum(tokens(view.tool_list.texts))
@@ -139,7 +139,7 @@ def _usage_advice(view: View, calls: dict[str, int]) -> list[Json]:
     return advice
 
 
-def _wording_advice(view: View, tokens: Counter) -> list[Json]:
+def _wording_advice(view: View, tokens: TokenCounter) -> list[Json]:
     listed = list(view.list_for(view.exposure).direct.values()) if view.exposure.detail != "lite" else []
     costs = dict(zip(listed, tokens(tool.description for tool in listed), strict=True))
     servers: Json = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from toolsift.clients.costs import Counter
+from toolsift.clients.costs import TokenCounter
 from toolsift.config.paths import model_source
 from toolsift.errors import ModelError
 from toolsift.search.model import hub_file
@@ -12,7 +12,7 @@ from toolsift.text import one_line
 _FILE = "tokenizer.json"
 
 
-def counter_for(name: str) -> Counter:
+def counter_for(name: str) -> TokenCounter:
     """`name` is a model on the hub, a tokenizer.json, or a folder that has one."""
     from tokenizers import Tokenizer
 

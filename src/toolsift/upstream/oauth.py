@@ -43,7 +43,7 @@ _ISSUERS_PARAMS = {"accounts.google.com": {"access_type": "offline", "prompt": "
 
 
 @dataclass(frozen=True)
-class Approval:
+class PendingLogin:
     """A login that waits for the user."""
 
     url: str
@@ -103,7 +103,7 @@ class Login:
         return LoginRequiredError(f"its login does not work ({_detail(error)})", step=self._step())
 
     async def make(
-        self, settings: OAuthSettings, more_scopes: Sequence[str], approve: Callable[[Approval], Awaitable[None]]
+        self, settings: OAuthSettings, more_scopes: Sequence[str], approve: Callable[[PendingLogin], Awaitable[None]]
     ) -> None:
         """`approve` sends the user to the issuer. It is cancelled when the answer arrives."""
         if odd := [scope for scope in (*settings.scopes, *more_scopes) if not re.fullmatch(r"[!#-\[\]-~]+", scope)]:
@@ -111,7 +111,7 @@ class Login:
 
         async def open_url(local_url: str) -> None:
             pending = steps.pending
-            await approve(Approval(pending.url, local_url, pending.redirect_uri, pending.state))
+            await approve(PendingLogin(pending.url, local_url, pending.redirect_uri, pending.state))
 
         try:
             challenge = await self._challenge() or self._kept_challenge()

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolsift import limits
 from toolsift.catalog.tool import Json, Tool, as_list, as_object
@@ -82,6 +82,13 @@ class Verdict:
     """Tools that ran without a question, and will not until the user allows toolsift's."""
     allowed_by: Rule | None = None
     """A rule that allows toolsift's tools, and so spares some of these the client's usual question."""
+
+
+class _Decisions(NamedTuple):
+    """In one context, the rule that decides on a tool in the client, and the one that would on toolsift's tools."""
+
+    direct: Rule
+    through: Rule
 
 
 _NO_RULE = Rule(Effect.DEFAULT, lambda _: True)
@@ -231,45 +238,49 @@ class Policy:
                 return Verdict(guard.reason)
 
         verdict, needs = Verdict(), dict[Tool, Effect]()
-        # The client has a rule on toolsift's own tools in each context, and it may differ for read-only calls.
-        gates = {
-            ro: [_rule_on_gateway(rules, gateway, read_only=ro) for rules in self.contexts] for ro in (False, True)
-        }
-        for tool in (*tools, *globs):
-            pairs = [
-                (_decide(rules, tool), gate) for rules, gate in zip(self.contexts, gates[tool.read_only], strict=True)
-            ]
-            if moved:
-                pairs = [
-                    (gate if old.fits(_UNNAMED_TOOL) else old, gate) for old, gate in pairs if gate.effect != Effect.OFF
-                ]
-            needs[tool], stays = self._addition(pairs, gateway)
+        for tool, decisions in self._decisions([*tools, *globs], gateway):
+            decisions = _still_binding(decisions) if moved else decisions
+            needs[tool], stays = self._addition(decisions, gateway)
             if stays:
                 return Verdict(stays)
             if tool not in globs:
-                verdict.unasked += [(old, tool) for old, gate in pairs if old.effect == Effect.ALLOW < gate.effect]
-                spared = (gate for old, gate in pairs if gate.effect < old.effect == needs[tool] == Effect.DEFAULT)
-                verdict.allowed_by = verdict.allowed_by or next(spared, None)
+                verdict.unasked += [(rule, tool) for rule in _lost_allowances(decisions)]
+                if needs[tool] == Effect.DEFAULT:
+                    verdict.allowed_by = verdict.allowed_by or _new_allowance(decisions)
         if tools and not moved and all(needs[tool] == Effect.DENY for tool in tools):
             return Verdict(f"{_decide(self.contexts[0], tools[0])} leaves it no tools")
         verdict.exclude, verdict.confirm = (_as_globs(needs, globs, effect) for effect in (Effect.DENY, Effect.ASK))
         return verdict
 
-    def _addition(self, pairs: Sequence[tuple[Rule, Rule]], gateway: str) -> tuple[Effect, str]:
-        """What toolsift must add, given each context's rules on a tool and on toolsift; or why nothing will do."""
-        if hidden := next((gate for old, gate in pairs if old.effect < Effect.DENY <= gate.effect), None):
-            return Effect.DEFAULT, _hidden(hidden, gateway)
-        lifted = [old for old, gate in pairs if max(gate.effect, Effect.DEFAULT) < min(old.effect, Effect.DENY)]
+    def _decisions(self, tools: Sequence[Tool], gateway: str) -> Iterator[tuple[Tool, list[_Decisions]]]:
+        """Each tool with its decisions in every context. A read-only tool has one more way through toolsift."""
+        through = {
+            read_only: [_rule_on_gateway(rules, gateway, read_only=read_only) for rules in self.contexts]
+            for read_only in (False, True)
+        }
+        for tool in tools:
+            direct = [_decide(rules, tool) for rules in self.contexts]
+            yield tool, list(map(_Decisions, direct, through[tool.read_only]))
+
+    def _addition(self, decisions: Sequence[_Decisions], gateway: str) -> tuple[Effect, str]:
+        """What toolsift must add to keep one tool as restricted as it was, or why nothing will do."""
+        for direct, through in decisions:
+            if direct.effect < Effect.DENY <= through.effect:
+                return Effect.DEFAULT, _hidden(through, gateway)
+        lifted = [
+            direct
+            for direct, through in decisions
+            if max(through.effect, Effect.DEFAULT) < min(direct.effect, Effect.DENY)
+        ]
         if not lifted:
             return Effect.DEFAULT, ""
         rule = max(lifted, key=lambda rule: rule.effect)
         effect = min(rule.effect, Effect.DENY)
-        if other := next((old for old, gate in pairs if max(old.effect, gate.effect) < effect), None):
-            unlike = f", unlike {other}," if other.file else ""
-            return (
-                effect,
-                f"{rule}{unlike} holds for only some projects, agents or modes, which toolsift cannot tell apart",
-            )
+        for direct, through in decisions:
+            if max(direct.effect, through.effect) < effect:  # The addition would restrict this context further.
+                unlike = f", unlike {direct}," if direct.file else ""
+                reason = "holds for only some projects, agents or modes, which toolsift cannot tell apart"
+                return effect, f"{rule}{unlike} {reason}"
         if effect == Effect.ASK and not self.file.place.client.asks:
             return effect, f"{rule} asks before a call, and toolsift cannot ask through this client"
         return effect, ""
@@ -340,6 +351,28 @@ def _rule_on_gateway(rules: Sequence[Rule], gateway: str, *, read_only: bool) ->
     ways: list[Json] = [{"name": "call_tool"}, {"name": "execute_code"}]
     ways += [{"name": "call_readonly_tool", "annotations": {"readOnlyHint": True}}] * read_only
     return min((_decide(rules, Tool(gateway, way)) for way in ways), key=lambda rule: rule.effect)
+
+
+def _still_binding(decisions: Sequence[_Decisions]) -> list[_Decisions]:
+    """After a move, a rule on every tool is met by the one on toolsift's, and nothing runs where toolsift is off."""
+    return [
+        _Decisions(through if direct.fits(_UNNAMED_TOOL) else direct, through)
+        for direct, through in decisions
+        if through.effect != Effect.OFF
+    ]
+
+
+def _lost_allowances(decisions: Sequence[_Decisions]) -> list[Rule]:
+    """The rules by which the tool ran without a question, where toolsift's tools do not."""
+    return [direct for direct, through in decisions if direct.effect == Effect.ALLOW != through.effect]
+
+
+def _new_allowance(decisions: Sequence[_Decisions]) -> Rule | None:
+    """A rule by which toolsift's tools run without the question that the client would have asked by default."""
+    for direct, through in decisions:
+        if direct.effect == Effect.DEFAULT and through.effect == Effect.ALLOW:
+            return through
+    return None
 
 
 def _hidden(rule: Rule, gateway: str) -> str:

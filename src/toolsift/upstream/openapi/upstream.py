@@ -53,13 +53,13 @@ class ApiUpstream(Upstream):
     async def call(self, tool: Tool, arguments: Json, caller: Caller) -> Json:
         from toolsift.upstream.openapi.exchange import SendTrace
 
-        if not (api := self._caller) or tool.name not in api.api.operations:
+        if not (api_caller := self._caller) or not (operation := api_caller.api.operations.get(tool.name)):
             raise NoAnswerError("its spec had just changed", may_have_run=False, transient=True)
         self.check_room(caller, [one for one in self._in_flight.values() if one])
         trace, seconds = SendTrace(), self.settings.timeout
         with self._tracked(caller), anyio.move_on_after(seconds) as deadline:
             loader = await self._opened()
-            return await api.call(loader.client, api.api.operations[tool.name], arguments, trace)
+            return await api_caller.call(loader.client, operation, arguments, trace)
         late = f'it was cancelled at its time limit ({seconds:g} s). Raise the server\'s "timeout" if it needs longer'
         raise NoAnswerError(late if deadline.cancelled_caught else "it was stopped", may_have_run=trace.began)
 
