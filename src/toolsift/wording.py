@@ -46,23 +46,31 @@ FOR_MODEL: Wording = {
     "login": " Ask the user to run `{}` in a terminal, then try again.",
     "run": " The user can run `{}`.",
 }
-FOR_TERMINAL: Wording = {
-    "search_tools": "`toolsift search`",
-    "describe_tools": "`toolsift describe`",
-    "read_result": "`toolsift result {}`",
-    "read_from": "`toolsift result {} --offset {}`",
-    "execute_code": "a script for `toolsift run`",
-    "argument": "--{}",
-    "offset": "--offset {}",
-    "search": " Find the right id with `toolsift search`.",
-    "browse": " `toolsift search --server {}` lists its tools.",
-    "read": "",
-    "call_tool": "",
-    "arguments_json": "",
-    "confirm": " there is no terminal to ask on.",
-    "login": " Run `{}` in a terminal, then try again.",
-    "run": " Run `{}`.",
-}
+
+
+def for_terminal(program: str) -> Wording:
+    """`program` is how the user's commands have to begin, which may be with a `--config`."""
+    literal = program.replace("{", "{{").replace("}", "}}")  # This is for the phrases that are filled in later.
+    return {
+        "search_tools": f"`{program} search`",
+        "describe_tools": f"`{program} describe`",
+        "read_result": f"`{literal} result {{}}`",
+        "read_from": f"`{literal} result {{}} --offset {{}}`",
+        "execute_code": f"a script for `{program} run`",
+        "argument": "--{}",
+        "offset": "--offset {}",
+        "search": f" Find the right id with `{literal} search`.",
+        "browse": f" `{literal} search --server {{}}` lists its tools.",
+        "read": "",
+        "call_tool": "",
+        "arguments_json": "",
+        "confirm": " there is no terminal to ask on.",
+        "login": " Run `{}` in a terminal, then try again.",
+        "run": " Run `{}`.",
+    }
+
+
+FOR_TERMINAL = for_terminal("toolsift")
 FOR_DASHBOARD: Wording = {**FOR_TERMINAL, "search": " Search for it under Tools.", "run": " Run `{}` in a terminal."}
 
 

@@ -148,3 +148,17 @@ def test_a_full_disk_is_an_error_and_a_pipe_is_left_as_it_was_found(home):
     with os.fdopen(ours), os.fdopen(theirs, "w"):
         subprocess.run([*TOOLSIFT, "serve"], env=home.env, stdin=subprocess.DEVNULL, stdout=theirs, check=True)
         assert os.get_blocking(theirs)
+
+
+def test_every_hint_names_the_config_in_use(home):
+    (other := home.folder / "an {other}.json").write_text(json.dumps({"search": {"semantic": False}}))
+    option = f"--config '{other}'"
+    assert f"toolsift add {option} NAME" in home.run("list", "--config", other).stderr
+    assert f"toolsift token create NAME {option}" in home.run("token", "list", "--config", other).stderr
+
+    servers = {"s": home.replay("s", [tool("read_note", "Read a note.")])}
+    other.write_text(json.dumps({"mcpServers": servers, "search": {"semantic": False}}))
+    assert f"`toolsift refresh {option}`" in home.run("list", "--config", other).stdout
+    assert f"`toolsift {option} search`" in home.run("call", "zzzz", "--config", other, code=1).stderr
+    assert f"`toolsift {option} describe`" in home.run("--config", other, "search", "--server", "s").stdout
+    assert f"--import FILE {option}`" in home.run("teach", "--export", "--config", other).stdout

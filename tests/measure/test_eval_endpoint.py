@@ -165,3 +165,17 @@ def test_a_real_llama_server_takes_the_requests_and_reports_an_overflow(home):
     assert [setup["status"] for setup in report["setups"]] == ["overflow", "scored", "scored", "scored"]
     lite, search, suggested = (setup["promptTokens"] for setup in report["setups"][1:])
     assert 100 < lite < search < suggested and home.events("bills", "call") == []
+
+
+def test_a_busy_endpoint_is_asked_again_when_it_says(home):
+    busy = [(status, {"Retry-After": "0"}, {"error": "busy"}) for status in (429, 502)]
+
+    def model(request):
+        if "tools" not in request:
+            return says("OK")
+        return busy.pop() if busy else calling(request, "pay_invoice", number=7)
+
+    prepare(home, ["pay"])
+    with scripted_model(model) as server:
+        report = json.loads(evaluate(home, server, "--json").stdout)
+    assert not busy and [setup["right"] for setup in report["setups"]] == [1] * len(SETUPS)

@@ -51,7 +51,7 @@ def test_the_shapes_of_a_file(tmp_path, text):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (files.exported(TOOLS), "has no example requests"),
+        (files.exported(TOOLS, "toolsift teach --import FILE"), "has no example requests"),
         (["let me in"], "is not an object"),
         ({"window": ["x"]}, 'no tool "window". Use the ids'),
         ({"door.open": [1]}, "a list of strings"),

@@ -3,7 +3,7 @@
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_of_store, config_option, json_option, load_config, open_store
+from toolsift.cli.common import command_for_user, config_of_store, config_option, json_option, load_config, open_store
 from toolsift.cli.completion import profile_names
 from toolsift.errors import RequestError
 from toolsift.text import did_you_mean, quoted, timestamp
@@ -58,7 +58,7 @@ def list_tokens(as_json: bool) -> None:
             ]
         )
     else:
-        output.message("No tokens. Create one: toolsift token create NAME")
+        output.message(f"No tokens. Create one: {command_for_user('token', 'create', 'NAME')}")
 
 
 @token.command()
@@ -69,5 +69,6 @@ def revoke(name: str) -> None:
     with open_store(config_of_store()) as store:
         if not store.tokens.revoke(name):
             hint = did_you_mean(name, [known.name for known in store.tokens.all() if known.in_force])
-            raise RequestError(f"No token {quoted(name)} is in force.{hint or ' `toolsift token list` shows them.'}")
+            hint = hint or f" `{command_for_user('token', 'list')}` shows them."
+            raise RequestError(f"No token {quoted(name)} is in force.{hint}")
     output.message(f"Revoked {name}.")

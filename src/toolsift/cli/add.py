@@ -102,7 +102,7 @@ def add(
         output.message(f'It is hidden by "excludeServers" in these profiles: {some(hiding)}.')
     if failures := refresh_servers(config, [name], show_tools=not tried or len(tried[1].tools) <= _SHOWN_OPERATIONS):
         if not failures[0].step:
-            output.message(f"It stays in the config. Fix it and run `toolsift refresh {name}`, or remove it.")
+            output.message(f"It stays in the config. Fix it and run `{config.command('refresh', name)}`, or remove it.")
         raise SystemExit(1)
     for line in add_api.advice(name, tried[0], tried[1].api) if tried else ():
         output.message(line)

@@ -91,7 +91,8 @@ def _gather(config: Config, files: tuple[Path, ...]) -> tuple[View, dict[str, Ca
         for failure in await progress.list_unknown(output, workspace, workspace.servers):
             output.message(f"Warning: left out. {failure}")
         if not (catalogs := {name: server.catalog for name, server in workspace.servers.items() if server.catalog}):
-            raise ConfigError("There is nothing to audit. Add a server with `toolsift add`, or name a saved catalog.")
+            fix = f"Add a server with `{config.command('add')}`, or name a saved catalog."
+            raise ConfigError(f"There is nothing to audit. {fix}")
         return workspace.view(), catalogs, workspace.gateway.store.log.calls_by_tool(config.id)
 
     return with_workspace(config, run)

@@ -16,8 +16,8 @@ import click
 from toolsift import memory
 from toolsift.cli import output
 from toolsift.errors import ConfigError, ToolsiftError
-from toolsift.text import closest
-from toolsift.wording import FOR_TERMINAL
+from toolsift.text import closest, command_line
+from toolsift.wording import for_terminal
 
 if TYPE_CHECKING:
     import anyio
@@ -52,7 +52,7 @@ class Toolsift(click.Group):
         try:
             return super().invoke(ctx)
         except ToolsiftError as error:
-            output.message(f"Error: {error.worded(FOR_TERMINAL)}")
+            output.message(f"Error: {error.worded(for_terminal(command_for_user()))}")
             ctx.exit(1)
         except OSError as error:
             if error.errno != errno.ENOSPC:
@@ -100,11 +100,17 @@ def config_path() -> Path:
     return named_config() or paths.default_config()
 
 
+def command_for_user(*words: str) -> str:
+    """As `Config.command`, where no config has been loaded."""
+    return command_line(["toolsift", *words, *(("--config", str(named)) if (named := named_config()) else ())])
+
+
 def load_config(workspace: Path | None = None) -> Config:
     from toolsift.config.load import load
 
     if (named := named_config()) and not named.exists():
-        raise ConfigError(f"There is no config file {named}. Check the path, or create it with `toolsift add`.")
+        fix = f"Check the path, or create it with `{command_for_user('add')}`."
+        raise ConfigError(f"There is no config file {named}. {fix}")
     config = load(config_path(), (workspace or Path.cwd()).absolute(), os.environ)
     for warning in config.warnings:
         output.message(f"Warning: {warning}")

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import check_endpoint_options, config_option, json_option, load_config, with_workspace
+from toolsift.cli.common import (
+    check_endpoint_options,
+    command_for_user,
+    config_option,
+    json_option,
+    load_config,
+    with_workspace,
+)
 from toolsift.text import count, quoted
 
 if TYPE_CHECKING:
@@ -118,5 +125,6 @@ def _show(report: Report, asked: int) -> None:
         output.data(f"  {count(len(report.misses) - _MISSES_SHOWN, 'other')}: --json lists them all.")
     if report.misses:
         output.data(
-            '\nTo fix a miss, give the tool "keywords" in its server\'s "tools". `toolsift search --explain` shows why.'
+            '\nTo fix a miss, give the tool "keywords" in its server\'s "tools". '
+            f"`{command_for_user('search', '--explain')}` shows why."
         )

@@ -86,7 +86,8 @@ def serve(
         if entry.problem:
             output.message(f"Warning: {entry.problem}")
     if not address and sys.stdin.isatty():
-        output.message("Waiting for an MCP client on stdin. To try toolsift by hand, use `toolsift search` instead.")
+        by_hand = f"To try toolsift by hand, use `{config.command('search')}` instead."
+        output.message(f"Waiting for an MCP client on stdin. {by_hand}")
 
     terminated = anyio.Event()
 

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import check_enabled, config_option, config_path, json_option, load_config, with_workspace
+from toolsift.cli.common import (
+    check_enabled,
+    command_for_user,
+    config_option,
+    config_path,
+    json_option,
+    load_config,
+    with_workspace,
+)
 from toolsift.cli.completion import server_names
 from toolsift.text import one_line
 
@@ -76,7 +84,7 @@ def list_servers(as_json: bool) -> None:
     if as_json:
         output.json_data({"config": str(config.path), "servers": servers, "search": search})
     elif not servers:
-        output.message(f"No servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
+        output.message(f"No servers in {config.path}. Add one: {config.command('add')} NAME -- COMMAND...")
     else:
         _show(servers)
         output.data(f"\nSearch: {search['detail']}")
@@ -94,7 +102,7 @@ def refresh(names: tuple[str, ...], as_json: bool) -> None:
     check_enabled(config, names)
     enabled = [name for name, entry in config.servers.items() if not entry.settings.disabled]
     if not enabled:
-        output.message(f"No enabled servers in {config.path}. Add one: toolsift add NAME -- COMMAND...")
+        output.message(f"No enabled servers in {config.path}. Add one: {config.command('add')} NAME -- COMMAND...")
     if refresh_servers(config, list(dict.fromkeys(names)) or enabled, as_json=as_json):
         raise SystemExit(1)
 
@@ -109,4 +117,4 @@ def _show(servers: list[Json]) -> None:
         for note in filter(None, [server["error"], *server["warnings"]]):
             output.data(f"\n{server['name']}: {note}")
     if any(server["state"] == "not listed" for server in servers):
-        output.data("\n`toolsift refresh` lists the servers that are not listed yet.")
+        output.data(f"\n`{command_for_user('refresh')}` lists the servers that are not listed yet.")

@@ -54,7 +54,9 @@ def teach(
     else:
         from toolsift.teach.files import exported
 
-        output.json_data(exported(_untaught(config, _tools_of(config, names))))
+        output.json_data(
+            exported(_untaught(config, _tools_of(config, names)), config.command("teach", "--import", "FILE"))
+        )
 
 
 def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
@@ -70,7 +72,9 @@ def _tools_of(config: Config, names: Sequence[str]) -> list[Tool]:
         return [tool for tool in workspace.view().tools if tool.server in chosen]
 
     if not (tools := with_workspace(config, run)):
-        raise RequestError("There are no tools to teach. `toolsift list` shows your servers and their state.")
+        raise RequestError(
+            f"There are no tools to teach. `{config.command('list')}` shows your servers and their state."
+        )
     return tools
 
 
@@ -115,7 +119,7 @@ def _import(config: Config, tools: Sequence[Tool], file: Path) -> None:
     found = read_requests(file, tools)
     _save(config, found.items())
     left = _untaught(config, tools)
-    rest = f" `toolsift teach --export` has {len(left):,} more." if left else ""
+    rest = f" `{config.command('teach', '--export')}` has {len(left):,} more." if left else ""
     output.data(f"Taught {count(len(found), 'tool')} with {count(sum(map(len, found.values())), 'request')}.{rest}")
     _prepare_search(config)
 

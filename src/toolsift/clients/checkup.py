@@ -26,7 +26,6 @@ from toolsift.text import some
 Status = Literal["ok", "warning", "problem"]
 Result = tuple[Status, str]
 
-_GONE = "Its toolsift entry is gone, and the moved servers with it. Run `toolsift restore`, then `toolsift setup`."
 _CONNECT_SECONDS = 3
 
 
@@ -46,7 +45,8 @@ def check_clients(config: Config | None, trials: Mapping[str, Trial]) -> Iterato
         except ConfigError as error:
             results.append(("problem", str(error)))
         if place in set_up and not results:
-            results.append(("problem", _GONE))
+            fix = f"Run `toolsift restore`, then `{_command(config, 'setup')}`."
+            results.append(("problem", f"Its toolsift entry is gone, and the moved servers with it. {fix}"))
         yield from ((place.client.title, result) for result in results)
 
 
@@ -66,7 +66,7 @@ def _check_entry(file: ClientFile, name: str, config: Config | None, trials: Map
             return
         if not (config and config.path.resolve() == path.resolve()):
             config, trials = load(path, Path.cwd(), os.environ), {}
-    if problem := _why_no_start(place, entry, words):
+    if problem := _why_no_start(place, entry, words, config):
         yield "problem", problem
     elif config and (profile := options.get("--profile")) and profile not in config.settings.profiles:
         yield "problem", f'Its entry needs the profile "{profile}". Add it under "profiles" in {config.path}.'
@@ -79,7 +79,7 @@ def _check_entry(file: ClientFile, name: str, config: Config | None, trials: Map
         )
 
 
-def _why_no_start(place: Place, entry: object, words: list[str]) -> str:
+def _why_no_start(place: Place, entry: object, words: list[str], config: Config | None) -> str:
     program = our_entry.program()[0]
     if not shutil.which(words[0]):
         return f"Its entry runs {words[0]}, which is not there. Put {program} in its place in {place.path}."
@@ -90,7 +90,7 @@ def _why_no_start(place: Place, entry: object, words: list[str]) -> str:
     if place.client.id == "vscode" and (variable := our_entry.folder_variable(place, entry)):
         return (
             f"Its entry uses {variable}, and VS Code does not start such an entry in the user's file. "
-            f"Run `toolsift setup`, or take it out of {place.path}."
+            f"Run `{_command(config, 'setup')}`, or take it out of {place.path}."
         )
     return ""
 
@@ -127,3 +127,8 @@ def _check_url(place: Place, entry: object) -> Iterator[Result]:
             yield "warning", f"Its entry connects to {where}, where nothing answers. Start `toolsift serve --http`."
         else:
             yield "ok", f"its entry connects to {where}, which is listening."
+
+
+def _command(config: Config | None, verb: str) -> str:
+    """There is no config if it could not be loaded."""
+    return config.command(verb) if config else f"toolsift {verb}"

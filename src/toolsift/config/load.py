@@ -123,7 +123,7 @@ class Config:
 
     def server(self, name: str) -> ServerEntry:
         if name not in self.servers:
-            known = f"It has {some(list(self.servers))}." if self.servers else "Add one with `toolsift add`."
+            known = f"It has {some(list(self.servers))}." if self.servers else f"Add one with `{self.command('add')}`."
             hint = did_you_mean(name, self.servers) or f" {known}"
             raise ConfigError(f"{self.path} has no server {quoted(name)}.{hint}")
         return self.servers[name]

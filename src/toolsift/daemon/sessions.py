@@ -24,7 +24,6 @@ from toolsift.shell.commands import perform
 from toolsift.shell.terminal import shell_client
 from toolsift.tasks import Tasks, background_tasks
 from toolsift.text import some
-from toolsift.wording import FOR_TERMINAL
 
 _SET_BY_SHELLS = ("_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TOOLSIFT_SESSION")
 """These differ between one command and the next, which is no reason to restart a server that inherits them."""
@@ -87,7 +86,7 @@ class Sessions:
                 try:
                     outcome: Json = {"outcome": await perform(session.client, terminal, command)} if command else {}
                 except ToolsiftError as error:
-                    outcome = {"error": masked(error.worded(FOR_TERMINAL))}
+                    outcome = {"error": masked(error.worded(session.client.wording))}
                 await connection.write(json.dumps(outcome).encode() + b"\n")
 
     async def _keep(self, key: tuple[str | None, str, str], session: _Session, config: Config) -> None:

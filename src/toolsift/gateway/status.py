@@ -54,7 +54,7 @@ def of_search(workspace: Workspace) -> Json:
     elif not model.find(source):
         why = f"for now: {why_no_model(workspace.config)}"
     elif missing := workspace.index.left_to_embed(workspace.view()):
-        why = f"with {count(missing, 'tool')} left to embed. `toolsift refresh` does it now."
+        why = f"with {count(missing, 'tool')} left to embed. `{workspace.config.command('refresh')}` does it now."
     else:
         return {"mode": "hybrid", "detail": f"hybrid, by keywords and meaning ({source})."}
     return {"mode": "keywords", "detail": f"keywords only, {why}"}

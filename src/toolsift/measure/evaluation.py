@@ -98,5 +98,5 @@ def _score(ranks: list[int | None]) -> Score:
 
 def _explain(view: View, path: Path, line: int, name: str, found: list[Tool]) -> str:
     candidates = " or ".join(tool.id for tool in (found or view.names.similar(name))[:3])
-    hint = f"Did you mean {candidates}?" if candidates else "Use an id that `toolsift search` shows."
+    hint = f"Did you mean {candidates}?" if candidates else f"Use an id that `{view.config.command('search')}` shows."
     return f"{path}, line {line}: {quoted(name)} names {'several tools' if found else 'no tool'}. {hint}"

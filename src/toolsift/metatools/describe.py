@@ -1,7 +1,6 @@
 """The whole documentation of tools and servers."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import accumulate
 
 from toolsift import limits
@@ -48,23 +47,20 @@ async def within_budget(request: Request, found: Sequence[Described]) -> str:
         return "\n\n".join(texts)
     result_id = await request.gateway.results.keep(text_result(whole), request.client.results_owner)
     starts, room = [0, *accumulate(len(text) + 2 for text in texts)], int(request.budget * _MARGIN)
-
-    def where_rest_is(start: int, shown: int) -> str:
-        return wording["read_from"].format(result_id, start + shown) if result_id else "`toolsift describe`"
-
     for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
         if token_count.exceeds(texts[at], share := max(room // (len(texts) - done), 0)):
-            texts[at] = _beginning(found[at], texts[at], share, partial(where_rest_is, starts[at]))
+            texts[at] = _beginning(found[at], texts[at], share, result_id, starts[at], wording)
         room -= token_count.estimate(texts[at])
     return "\n\n".join(texts)
 
 
-def _beginning(item: Described, text: str, budget: int, where_rest_is: Callable[[int], str]) -> str:
+def _beginning(item: Described, text: str, budget: int, result_id: str | None, start: int, wording: Wording) -> str:
     """A tool's signature comes first, since a long description could leave no room for its schema."""
     budget = max(budget - _POINTER_TOKENS, 10)
     head = token_count.prefix(rendering.detailed(item), budget) if isinstance(item, Tool) else ""
     kept = token_count.prefix(text, max(budget - token_count.estimate(head), 0))
-    return "\n".join(filter(None, [head, kept + OMITTED, f"{NOTE_PREFIX}The rest: {where_rest_is(len(kept))}"]))
+    rest = wording["read_from"].format(result_id, start + len(kept)) if result_id else "`toolsift describe`"
+    return "\n".join(filter(None, [head, kept + OMITTED, f"{NOTE_PREFIX}The rest: {rest}"]))
 
 
 async def _server(client: Client, name: str) -> list[Described]:

@@ -164,7 +164,7 @@ async def _until(condition: Callable[[], bool]) -> None:
 def _require_protection(workspace: Workspace, host: str) -> None:
     missing = []
     if not any(token.in_force for token in workspace.gateway.sync.tokens.values()):
-        missing.append("a token (`toolsift token create NAME`)")
+        missing.append(f"a token (`{workspace.config.command('token', 'create', 'NAME')}`)")
     if not workspace.config.settings.allowed_hosts:
         missing.append(
             f'"allowedHosts" in {workspace.config.path}, listing the names that clients use for this machine'

@@ -81,7 +81,7 @@ async def prepare_search(
     await showing(screen, lambda: embeddings.activity, wait())
     if embeddings.busy or embeddings.problem:
         reason = embeddings.problem or "The search model has not arrived yet."
-        screen.message(
-            f"{reason} Search uses keywords only. `toolsift refresh` tries again; "
-            '"search": {"semantic": false} in the config stops trying.'
-        )
+        # No command can name a config that a program gave as a dict.
+        again = f"`{view.config.command('refresh')}` tries again; " if view.config.path.is_file() else ""
+        stop = '"search": {"semantic": false} in the config stops trying.'
+        screen.message(f"{reason} Search uses keywords only. {again}{stop}")

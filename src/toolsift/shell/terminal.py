@@ -10,7 +10,7 @@ from toolsift.catalog.tool import Json, as_object
 from toolsift.gateway.client import Client, Request
 from toolsift.gateway.workspace import Workspace
 from toolsift.masking import masked
-from toolsift.wording import FOR_TERMINAL
+from toolsift.wording import for_terminal
 
 
 class Screen(Protocol):
@@ -27,7 +27,7 @@ class Terminal(Screen, Protocol):
 
 def shell_client(workspace: Workspace) -> Client:
     """A command waits out slow servers, since it cannot be asked to try again."""
-    return Client(workspace, wording=FOR_TERMINAL, is_user=True, listing_seconds=math.inf)
+    return Client(workspace, wording=for_terminal(workspace.config.command()), is_user=True, listing_seconds=math.inf)
 
 
 @dataclass(eq=False)

@@ -38,7 +38,7 @@ def ask_for_each(endpoint: ChatEndpoint, tools: Iterable[Tool]) -> Iterator[tupl
         if failures == limits.UNUSABLE_ANSWERS:
             raise RequestError(
                 f"{failures} answers in a row had no example requests. The last was {quoted(answer, 200)}. "
-                "Try another --model, or `toolsift teach --export`."
+                "Try another --model, or --export."
             )
 
 

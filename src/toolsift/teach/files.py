@@ -14,10 +14,10 @@ from toolsift.text import count, did_you_mean, quoted
 _SHAPE = '{"server.tool": ["a request", "another"]}'
 
 
-def exported(tools: Sequence[Tool]) -> Json:
+def exported(tools: Sequence[Tool], import_command: str) -> Json:
     instructions = (
         f"{prompt.TASK.format(tools='each of these tools')} Save them in a JSON file that maps ids to lists, "
-        f"as in {_SHAPE}, and run `toolsift teach --import FILE`. You can do so for a few tools at a time."
+        f"as in {_SHAPE}, and run `{import_command}`. You can do so for a few tools at a time."
     )
     return {"instructions": instructions, "tools": [prompt.summary(tool) for tool in tools]}
 
@@ -28,7 +28,7 @@ def read_requests(path: Path, tools: Sequence[Tool]) -> dict[Tool, list[str]]:
     found: dict[Tool, list[str]] = {}
     for name, written in _entries(path):
         if not (tool := by_id.get(name.strip())):
-            hint = did_you_mean(name, by_id) or " Use the ids that `toolsift teach --export` gives."
+            hint = did_you_mean(name, by_id) or " Use the ids that --export gives."
             raise ConfigError(f"{path}: there is no tool {quoted(name)}.{hint}")
         where = f"{path}: {quoted(tool.id)}"
         if requests := list(dict.fromkeys(found.get(tool, []) + _requests(written, where))):

@@ -63,7 +63,7 @@ def _config() -> tuple[Config | None, list[Finding]]:
         return None, [Finding("config", "Config", "problem", detail)]
     warnings = list(config.warnings)
     if not config.servers:
-        warnings.append(f"No servers in {path}. Add one: toolsift add NAME -- COMMAND...")
+        warnings.append(f"No servers in {path}. Add one: {config.command('add')} NAME -- COMMAND...")
     findings = [Finding("config", "Config", "warning", warning) for warning in warnings]
     return config, findings or [Finding("config", "Config", "ok", f"{path}, {count(len(config.servers), 'server')}.")]
 

@@ -11,7 +11,7 @@ import click
 
 from toolsift import masking
 from toolsift.cli import output
-from toolsift.cli.common import config_option, config_path, json_option
+from toolsift.cli.common import command_for_user, config_option, config_path, json_option
 from toolsift.cli.setup.options import client_choice
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
@@ -93,7 +93,9 @@ def _servers_in(file: ClientFile, project: Path) -> list[Found]:
             server.entry["disabled"] = True
             server.notes.insert(0, "It is switched off, as in the client.")
         elif verdict.stays or {*verdict.exclude, *verdict.confirm} - carried:
-            server.notes.append("The client has rules on it that only `toolsift setup` takes into account.")
+            server.notes.append(
+                f"The client has rules on it that only `{command_for_user('setup')}` takes into account."
+            )
     return servers
 
 
@@ -147,6 +149,7 @@ def _show(reports: list[Json]) -> None:
         outcome = "added" if report["outcome"] == "added" else "already there"
         output.data(" ".join([f"  {report['name']}: {outcome}{renamed}.", *report["notes"]]))
     if not reports:
-        output.data("Found no client with servers. Name a file, or add a server with `toolsift add`.")
+        output.data(f"Found no client with servers. Name a file, or add a server with `{command_for_user('add')}`.")
     elif added := sum(report["outcome"] == "added" for report in reports):
-        output.data(f"\nAdded {count(added, 'server')} to {config_path()}. `toolsift refresh` lists their tools.")
+        refresh = command_for_user("refresh")
+        output.data(f"\nAdded {count(added, 'server')} to {config_path()}. `{refresh}` lists their tools.")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import config_option, config_path, with_workspace
+from toolsift.cli.common import command_for_user, config_option, config_path, with_workspace
 from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
@@ -136,7 +136,8 @@ def _show(move: Move, repairs: Sequence[str], trials: Mapping[str, Trial], own_l
         lines += [f"{name} {verb}: {reason.rstrip('.')}." for name, reason in reasons.items()]
     lines += [f"{repair}." for repair in repairs]
     if namesakes := sorted(move.namesakes - set(move.names.values())):
-        lines.append(f"toolsift has another {some(namesakes)}. If that is an old copy, `toolsift remove` drops it.")
+        remove = command_for_user("remove")
+        lines.append(f"toolsift has another {some(namesakes)}. If that is an old copy, `{remove}` drops it.")
     if own_list and move.moved:
         lines.append(costs.compare(move.file.place.client.id, catalogs, own_list).summary)
     lines += move.allowance(move.moved) + move.allowance(move.served.keys() - move.moved.keys(), stated_only=True)
@@ -182,10 +183,10 @@ def _get_ready(config: Config, names: set[str]) -> None:
         await progress.prepare_search(output, workspace.index, workspace.view())
 
     with_workspace(config, run)
-    output.data("\n`toolsift doctor` checks it all, and `toolsift restore` undoes it.")
+    output.data(f"\n`{config.command('doctor')}` checks it all, and `toolsift restore` undoes it.")
     output.data(
-        "For a coding agent with a shell, `toolsift skill install` offers every server at almost no tokens, "
-        "but without the client's own rules on tools."
+        f"For a coding agent with a shell, `{config.command('skill', 'install')}` offers every server "
+        "at almost no tokens, but without the client's own rules on tools."
     )
 
 
