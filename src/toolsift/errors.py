@@ -59,6 +59,8 @@ class UpstreamError(ToolsiftError):
 
 
 class RpcError(UpstreamError):
+    """A server's own JSON-RPC error, kept whole so that it can be passed on."""
+
     def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(message, summary=f"The server answered with error {code}.")
         self.code = code

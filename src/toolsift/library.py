@@ -42,7 +42,7 @@ class _Server:
     requests: Mapping[Tool, Sequence[str]] = field(default_factory=dict)
     keys: dict[Embeddable, str] = field(default_factory=dict)
     vectors: dict[str, Scores] = field(default_factory=dict)
-    """By key."""
+    """Each is under the key that `keys` gives its tool or request."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,8 @@ class ToolIndex:
     def _put(self, server: str, tools: Iterable[Any], description: str | None, *, keep_others: bool) -> None:
         if not isinstance(server, str) or isinstance(tools, str | Mapping):
             raise TypeError('Pass a server\'s name and a list of definitions, as in add("github", [tool, ...]).')
-        given = [(as_mcp(definition), definition) for definition in getattr(tools, "tools", tools)]  # or a listing
+        # `tools` may be the SDK's result of a listing.
+        given = [(as_mcp(definition), definition) for definition in getattr(tools, "tools", tools)]
         with self._lock:
             known = self._servers.get(server, _Server())
             former = next((tool.server_description for tool in known.given), "")

@@ -1,7 +1,7 @@
 """The limits past which toolsift refuses. `docs/limits.md` states each one."""
 
 CONFIG_BYTES = 16 * 2**20
-CLIENT_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside its servers
+CLIENT_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside its servers.
 MESSAGE_BYTES = 64 * 2**20
 NESTING = 128
 CHECKED_VALUES = 50_000

@@ -12,7 +12,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 
 _SPARE = 192
-"""For the servers that start at once, which all look before any has opened its pipes."""
+"""So many are kept free, since servers that start together all check for room before any has opened its pipes."""
 _MOST = (65_536, 10_240)
 """macOS refuses more than the second, even where its hard limit is infinite."""
 
@@ -59,7 +59,7 @@ def launcher(variables: Collection[str]) -> list[str]:
 
 
 def shortage(error: BaseException) -> str:
-    """What to say, without a full stop, if the error is a lack of descriptors."""
+    """If the error is a lack of descriptors, a message with no full stop. Otherwise it is empty."""
     if os.strerror(errno.EMFILE) not in str(error):  # The Python sandbox's errors have the words, but not the number.
         return ""
     return (

@@ -14,7 +14,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?](?=\s|$)|[。！？]")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+\.|[A-Z][\w ]{0,24}:))")
-_LABEL = re.compile(r"\A[^\n.:]{0,24}:[ \t]*\r?\n\s*(?:[-*•]|1\.)?\s*(?=\S)")  # "Purpose:" on a line of its own
+# It fits a label such as "Purpose:" on a line of its own.
+_LABEL = re.compile(r"\A[^\n.:]{0,24}:[ \t]*\r?\n\s*(?:[-*•]|1\.)?\s*(?=\S)")
 _HEADING_OR_TAG = re.compile(r"^\s*(?:#+|<\w+>)\s*|</\w+>")
 
 

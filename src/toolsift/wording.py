@@ -10,6 +10,8 @@ Wording = Mapping[Action | Name, str]
 
 
 class NextStep(NamedTuple):
+    """What would fix an error. It becomes a sentence only when it is known who reads it."""
+
     action: Action
     subject: str = ""
     """What the wording fills in: a command line, or a server's name in quotes."""

@@ -112,7 +112,7 @@ def _unknown(arguments: Json, checker: Checker) -> list[str]:
 def _as_arguments(envelope: Json, key: str) -> Json:
     value = envelope.get(key)
     try:
-        for _ in range(2):  # sometimes the JSON is quoted twice
+        for _ in range(2):  # Sometimes the JSON is quoted twice.
             if isinstance(value, str):
                 value = parse(value) if value.strip() else None
     except ValueError as error:

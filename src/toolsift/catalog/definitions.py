@@ -37,7 +37,7 @@ def for_api(definition: Json, api: Api) -> Json:
 def _fields_of(definition: Any) -> object:
     if isinstance(definition, Mapping):
         return definition
-    tool = getattr(definition, "tool_def", definition)  # pydantic-ai's Tool holds a ToolDefinition
+    tool = getattr(definition, "tool_def", definition)  # pydantic-ai's Tool holds a ToolDefinition.
     for attribute in _SCHEMA_ATTRIBUTES:
         if (schema := getattr(tool, attribute, None)) is not None:
             return {"name": tool.name, "description": tool.description, "inputSchema": _as_json_schema(schema)}

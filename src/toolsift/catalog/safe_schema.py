@@ -88,6 +88,8 @@ def _implied_types(shape: Json) -> set[str]:
 
 
 class _Rewriter:
+    """Rewrites the subschemas of one schema. Past a cycle, or its limits on depth and size, it leaves them open."""
+
     def __init__(self, root: Json) -> None:
         self._root = root
         self._nodes_left = _MOST_NODES

@@ -128,7 +128,7 @@ def walk(root: Json) -> Iterator[tuple[str, Json]]:
             continue
         seen.add(id(node))
         yield name, node
-        if len(queue) < _MOST_NODES and not _BRANCHES.isdisjoint(node):  # most are leaves
+        if len(queue) < _MOST_NODES and not _BRANCHES.isdisjoint(node):  # Most nodes are leaves.
             queue += _children(node, root)[: _MOST_NODES - len(queue)]
 
 

@@ -33,7 +33,7 @@ def lite(definition: Json) -> Json:
         properties = {name: _lite_parameter(declared[name]) for name in declared if name in required}
         description += f" Optional: {', '.join(map(display_name, optional))}." if optional else ""
         rest = {"required": required} | ({"additionalProperties": True} if optional else {})
-    else:  # with no properties at all, a model whose output is constrained could send nothing
+    else:  # With no properties at all, a model whose output is constrained could send nothing.
         properties, rest = {name: _type_only(declared[name]) for name in optional}, {}
     if not optional and schema.get("additionalProperties"):
         rest["additionalProperties"] = True
@@ -48,7 +48,7 @@ def _lean_node(node: Json) -> Json:
     node = dict(node)
     if "properties" in node:
         node["properties"] = {name: _without_title_of(name, part) for name, part in node["properties"].items()}
-    if _GENERATED_TITLE.fullmatch(node.get("title", "")) and "properties" in node:  # the name of a class
+    if _GENERATED_TITLE.fullmatch(node.get("title", "")) and "properties" in node:  # It is only the name of a class.
         del node["title"]
     if description := _tidy(node.get("description", "")):
         node["description"] = description  # It keeps its place, since another order of keys can take more tokens.

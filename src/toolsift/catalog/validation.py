@@ -150,7 +150,7 @@ def _lenient(dialect: type[Validator]) -> Any:
         **dialect.VALIDATORS,
         "additionalProperties": _additional_properties,
         "multipleOf": _multiple_of,
-        "oneOf": _STANDARD["anyOf"],  # generators write oneOf for unions whose members overlap
+        "oneOf": _STANDARD["anyOf"],  # Generators write oneOf for unions whose members overlap.
         "pattern": _pattern,
         "patternProperties": _left_to_the_server,
         "properties": _properties,
@@ -204,7 +204,7 @@ def _additional_properties(validator: Validator, rule: Any, value: Any, schema: 
 
 
 def _unique_items(validator: Validator, rule: Any, value: Any, schema: Json) -> Errors:
-    if len(as_list(value)) <= 200:  # the check is quadratic
+    if len(as_list(value)) <= 200:  # The check is quadratic.
         yield from _STANDARD["uniqueItems"](validator, rule, value, schema)
 
 
@@ -217,7 +217,7 @@ def _multiple_of(validator: Validator, unit: Any, value: Any, schema: Json) -> E
 def _pattern(validator: Validator, pattern: Any, value: Any, schema: Json) -> Errors:
     try:
         matches = not isinstance(value, str) or regex.search(pattern, value, timeout=_PATTERN_SECONDS)
-    except regex.error:  # JavaScript syntax that Python lacks
+    except regex.error:  # The pattern has JavaScript syntax that Python lacks.
         return
     except TimeoutError:
         raise TooCostlyError from None

@@ -23,6 +23,8 @@ _SHOWN_OPERATIONS = 50
 
 
 class _TakesCommand(click.Command):
+    """A command whose unknown option is probably meant for the server's command."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
@@ -82,7 +84,7 @@ def add(
     with editing(config_path(), Path.cwd(), os.environ) as draft:
         if name in draft.config().servers:
             raise ConfigError(f"There is already a server {quoted(name)}. Choose another name, or remove it first.")
-        origins.remember(draft.config(), {})  # a server that had this name may have been deleted by hand
+        origins.remember(draft.config(), {})  # A server that had this name may have been deleted by hand.
         draft.set(name, value=entry)
         added = draft.config().server(name)
         # A variable that is unset here may well be set under the client.

@@ -93,7 +93,7 @@ def _waiting(config: Config, target: str | None) -> Waiting:
             waiting[server] = [i for i in items if i.name and target in (server + mark + i.name for mark in SEPARATORS)]
         if not any(waiting.values()):
             if not any(may_belong_to(target, server) for server in config.servers):
-                config.server(target)  # raises, naming the servers
+                config.server(target)  # This raises an error that names the servers.
             hint = did_you_mean(target, ids) or f" `{config.command('pending')}` shows what is."
             raise RequestError(f"{quoted(target)} is not waiting for approval.{hint}")
     return {server: items for server, items in waiting.items() if items}

@@ -58,7 +58,7 @@ class Toolsift(click.Group):
             if error.errno != errno.ENOSPC:
                 raise
             output.message(f"Error: {error.strerror}. Free some space, and try again.")
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to write the rest as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would try to write the rest as it exits.
             ctx.exit(1)
         finally:
             if ctx.invoked_subcommand in _EDITING_SERVERS:

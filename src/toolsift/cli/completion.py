@@ -23,7 +23,7 @@ def completion(context: click.Context, shell: str) -> None:
 
     completer = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     script = completer(context.find_root().command, {}, "toolsift", "_TOOLSIFT_COMPLETE").source()
-    click.echo(script.encode())  # as bytes, since no shell wants Windows' line ends
+    click.echo(script.encode())  # It is written as bytes, since no shell wants Windows' line ends.
 
 
 def server_names(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

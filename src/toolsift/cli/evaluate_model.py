@@ -24,7 +24,7 @@ Prepare = Callable[[Workspace], Awaitable[tuple[View, list[Case]]]]
 
 
 def score_model(config: Config, prepare: Prepare, url: str, model: str, asked: int, as_json: bool) -> None:
-    """`asked` counts the queries that no tool fits too."""
+    """`asked` is the number of queries in the file, which includes those that no tool fits."""
 
     async def examine(workspace: Workspace) -> tuple[list[Run], int]:
         (view, cases), status = await prepare(workspace), [""]

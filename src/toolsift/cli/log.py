@@ -145,6 +145,6 @@ def entry_as_json(entry: Entry, tokens: Mapping[str, Token]) -> Json:
         fields["reason"] = entry.why(FOR_TERMINAL)
     if entry.arguments is not None:
         fields["arguments"] = entry.arguments
-        with suppress(ValueError):  # unless they were cut short
+        with suppress(ValueError):  # Arguments that were cut short stay text.
             fields["arguments"] = json.loads(entry.arguments)
     return fields | ({"query": entry.query} if entry.kind == "search" else {})

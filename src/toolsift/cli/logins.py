@@ -85,7 +85,7 @@ def _endpoint(config: Config, name: str) -> Endpoint:
     entry = config.server(name)
     if entry.problem:
         raise ConfigError(entry.problem)
-    address = entry.address or resolve(entry.settings, config.variables(name))  # a disabled server may have a login
+    address = entry.address or resolve(entry.settings, config.variables(name))  # A disabled server may have a login.
     if entry.settings.openapi:
         raise ConfigError(f'{name} is an HTTP API, which has no login. Keys go in its "credentials" or "headers".')
     if not isinstance(address, Endpoint):
@@ -118,7 +118,7 @@ def _read_line() -> str:
     try:
         while not line.endswith(b"\n") and (byte := os.read(0, 1)):
             line += byte
-    except OSError:  # there is no stdin
+    except OSError:  # There is no stdin.
         return ""
     return line.decode(errors="replace")
 

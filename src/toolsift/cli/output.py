@@ -122,8 +122,10 @@ def uninterrupted() -> Iterator[None]:
 
 
 class _Log(logging.Handler):
+    """Writes log records as messages, so that they are masked and do not run into the spinner."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # stderr may be a file on a full disk
+        with suppress(OSError):  # stderr may be a file on a full disk.
             if _json_lines:
                 json_line(record.levelname.lower(), self.format(record))
             else:
@@ -132,7 +134,7 @@ class _Log(logging.Handler):
 
 def set_up() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # whatever the code page, a tool's text must not crash a command
+        if isinstance(stream, io.TextIOWrapper):  # Whatever the code page, a tool's text must not crash a command.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, handlers=[_Log()], format="%(message)s")
     # The SDK's transports log a traceback, and often the URL, for faults that we report ourselves.

@@ -24,7 +24,7 @@ def set_secret(context: click.Context, name: str) -> None:
     """Store a secret. Its value is asked for, or read from stdin."""
     from toolsift.config import secrets
 
-    if context.args or "=" in name:  # said without repeating it, which Click's own message would do
+    if context.args or "=" in name:  # Click's own error would repeat the value.
         raise click.UsageError("Give only the name. A value on the command line would stay in your shell's history.")
     place = secrets.put(name, click.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else _piped())
     where = (

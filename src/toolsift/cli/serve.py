@@ -26,7 +26,7 @@ def _address(context: click.Context, _: click.Parameter, value: str | None) -> t
 
 
 def _workspace(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
-    if not value or value.startswith("${"):  # an editor with no folder open leaves its variable empty, or as it is
+    if not value or value.startswith("${"):  # An editor with no folder open leaves its variable empty, or as it is.
         return None
     return click.Path(exists=True, file_okay=False, path_type=Path).convert(
         Path(value).expanduser(), parameter, context

@@ -52,7 +52,7 @@ def enable(names: tuple[str, ...]) -> None:
         for name in names:
             if draft.config().server(name).settings.disabled:
                 draft.remove(name, "disabled")
-                draft.remove(name, "enabled")  # some clients' way to say it
+                draft.remove(name, "enabled")  # Some clients' entries spell it this way.
     output.message(f"Enabled {', '.join(names)}.")
 
 

@@ -93,6 +93,8 @@ def _here(command: Json) -> Json:
 
 
 class _OwnTerminal:
+    """The `Terminal` of a command that runs in its own process."""
+
     progress = staticmethod(output.progress)
     message = staticmethod(output.message)
 

@@ -18,11 +18,11 @@ class Signalled(SystemExit):
 
 async def until_signalled(work: Callable[[], Awaitable[T]], terminated: anyio.Event | None = None) -> T:
     """With `terminated`, a first SIGTERM only sets that, so that the work can wind down by itself."""
-    if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers
+    if sys.platform == "win32":  # Ctrl-C cancels the task there, and a job object ends the servers.
         return await work()
 
     ending = Signalled(1)
-    ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # as under nohup
+    ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # It is ignored under nohup.
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *([] if ignored else [signal.SIGHUP])) as signals:
 
         async def cancel_on_signal() -> None:

@@ -63,7 +63,7 @@ def build(place: Place, config: Config, servers: Served, existing: object, timeo
     command = {client.command_key: words[0], client.args_key: words[1:]} if client.args_key else {"command": words}
     entry |= {**command, **client.entry, **client.always_load, **kept, **command}
     profile = config.settings.profiles.get(place.profile)
-    if ((profile and profile.mode) or config.settings.mode) == "direct":  # every definition would be loaded
+    if ((profile and profile.mode) or config.settings.mode) == "direct":  # Every definition would be loaded.
         entry = {key: value for key, value in entry.items() if client.always_load.get(key) != value}
 
     env, forwarded = _environment(place, servers)

@@ -103,7 +103,7 @@ def _toml(text: str, root: Sequence[str], changes: Mapping[str, Any], _: object)
     added = {name: entry for name, entry in changes.items() if entry is not None}
     document = tomlkit.parse(text)
     servers: Any = document.get(key, {})
-    for name in changes.keys() & servers.keys():  # those that are written inline
+    for name in changes.keys() & servers.keys():  # Only those that are written inline are left.
         del servers[name]
     if isinstance(servers, InlineTable):
         servers.update(added)
@@ -122,7 +122,7 @@ def _without_tables(text: str, key: str, names: set[str]) -> str:
             gap.append(line)
             continue
         if line.lstrip().startswith("["):
-            with suppress(tomllib.TOMLDecodeError):  # a line of a long list may start so too
+            with suppress(tomllib.TOMLDecodeError):  # A line of a long list may start so too.
                 header = tomllib.loads(line)
                 kept += gap if any(gap) else gap[1:] if kept[-1:] == [""] else gap
                 cutting = bool(names & set(header.get(key, ())))

@@ -60,7 +60,7 @@ def steps() -> list[Step]:
 def moves_from(place: Place) -> Iterator[tuple[dict[str, str], ClientFile]]:
     """What each step moved out of a file, and the file as it was before. The latest comes first."""
     for step in (step for step in reversed(steps()) if step.place == place and step.moved):
-        with suppress(ConfigError):  # without the backup there is nothing to compare with
+        with suppress(ConfigError):  # Without the backup there is nothing to compare with.
             yield step.moved, reading.read(place, folder() / step.backup)
 
 
@@ -68,7 +68,7 @@ def apply(file: ClientFile, entry_name: str, edits: dict[str, Any], moved: dict[
     """Write the entries in `edits`, and remove those that are None there, which have `moved`. Returns the backup."""
     path, client = file.place.path, file.place.client
     with locked(_file()), locked(path):
-        now = file.read_again()  # a running client saves its file whenever it likes
+        now = file.read_again()  # A running client saves its file whenever it likes.
         if any(now.entries.get(name) != file.entries.get(name) for name in edits):
             raise ConfigError(f"The servers in {path} changed meanwhile, so it was left alone. Run setup again.")
         data = now.edited(edits).encode(now.encoding)
@@ -99,7 +99,7 @@ def restore(place: Place, *, dry_run: bool) -> tuple[str, str, list[str]]:
 def _undone(file: ClientFile, old: ClientFile, step: Step, notes: list[str]) -> ClientFile:
     """For a file that was edited after the step, or that the step never reached."""
     now, changes = file.entries, {step.entry: old.entries.get(step.entry)}
-    for name, entry in now.items():  # the entry may have been renamed
+    for name, entry in now.items():  # The entry may have been renamed.
         if name not in old.entries and names_profile(entry, step.place.profile):
             changes[name] = None
     for name in step.moved:

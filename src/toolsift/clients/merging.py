@@ -61,7 +61,7 @@ class Merger:
         identity = _identity(settings)
         source = _source(client, identity)
         if (name := self._name(client, identity)) and not self._names_another_client(name, found, client):
-            if name in self._added_off and not settings.disabled:  # one client has it off, and another on
+            if name in self._added_off and not settings.disabled:  # One client has it off, and another on.
                 self._draft.remove(name, "disabled")
             have = self._draft.config().servers[name].settings
             if identity != _identity(have):

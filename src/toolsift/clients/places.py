@@ -34,7 +34,7 @@ def user_places(client: KnownClient) -> list[Place]:
 
 
 def project_places(client: KnownClient, project: Path) -> list[Place]:
-    own = {place.path.resolve() for place in user_places(client)}  # the home folder looks like a project
+    own = {place.path.resolve() for place in user_places(client)}  # The home folder looks like a project.
     found = _existing(client, within(project, *client.project_files), project)
     return [place for place in found if place.path.resolve() not in own]
 
@@ -61,7 +61,7 @@ def _files(patterns: Iterable[str]) -> list[Path]:
 
 def _existing(client: KnownClient, paths: list[Path], project: Path | None) -> list[Place]:
     files: dict[tuple[int, int], Path] = {}
-    for path in paths:  # links, and disks that ignore case, give one file several names
+    for path in paths:  # Links, and disks that ignore case, give one file several names.
         files.setdefault((path.stat().st_dev, path.stat().st_ino), path)
     return [Place(client, path, project) for path in files.values()]
 
@@ -79,7 +79,7 @@ def _expanded(pattern: str) -> str:
     pattern = re.sub(r"<system:(.*?)\|(.*?)\|(.*?)>", _system_folder, pattern)
     app = {"darwin": "<|~/Library/Application Support>", "win32": "<APPDATA|~/AppData/Roaming>"}
     pattern = re.sub("^~", "<|~>", pattern.replace("<app>", app.get(sys.platform, "<XDG_CONFIG_HOME|~/.config>")))
-    pattern = re.sub(r"(?<=\|)<(\w+)\|([^>]*)>", _place, pattern)  # a default that another variable may move
+    pattern = re.sub(r"(?<=\|)<(\w+)\|([^>]*)>", _place, pattern)  # A default may itself name a variable.
     return re.sub(r"<(\w*)\|([^>]*)>", lambda found: glob.escape(_place(found)), pattern)
 
 

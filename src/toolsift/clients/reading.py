@@ -33,7 +33,7 @@ class ClientFile:
     @property
     def root(self) -> tuple[str, ...]:
         *preferred, usual = self.place.client.roots
-        for root in preferred:  # a server that is called like the root is not the root
+        for root in preferred:  # A server that is called like the root is not the root.
             if isinstance(servers := at(self.document, root), dict) and "type" not in servers:
                 return root
         return usual
@@ -150,8 +150,9 @@ def recognise(path: Path) -> KnownClient:
     else:
         if "projects" in file.document:
             return CLIENTS["claude-code"]
-        fitting = [client for client in fitting if client.bare_url != "sse"] or fitting  # trying both serves Cline too
-    if len(fitting) > 1:  # whoever's file it is, its keys were meant as they are written
+        # Trying HTTP and then SSE suits Cline's entries too.
+        fitting = [client for client in fitting if client.bare_url != "sse"] or fitting
+    if len(fitting) > 1:  # Whoever's file it is, its keys were meant as they are written.
         fitting = [replace(client, keys=ALL_KEYS) for client in fitting]
 
     for name, entry in replace(file, place=Place(fitting[0], path)).entries.items():

@@ -78,7 +78,7 @@ def command_words(entry: object) -> list[str]:
     """An entry's program and arguments, however its client spells them."""
     entry = flattened(entry)
     command = at(entry, ["command"]) or at(entry, ["cmd"]) or []
-    if isinstance(command, dict):  # Zed's older form
+    if isinstance(command, dict):  # This is Zed's older form.
         return _words(command.get("path") or [], "path") + _words(command.get("args"), "args")
     return _words(command, "command") + _words(at(entry, ["args"]), "args")
 
@@ -175,7 +175,7 @@ def _remote(client: KnownClient, rest: Entry, url: str, kind: str, env: Mapping[
     options = rest["requestOptions"] = dict(_mapping(rest.get("requestOptions"), "requestOptions"))
     written = _texts(_take(rest, "headers", "http_headers") or options.pop("headers", None), "headers")
     headers = {name: client.dialect.translate(value, remote=True, is_value=True) for name, value in written.items()}
-    for name, value in env.items():  # Goose fills headers from the entry's own variables
+    for name, value in env.items():  # Goose fills headers from the entry's own variables.
         own = re.compile(rf"\$(?:\{{\$\}}\{{{re.escape(name)}\}}|{re.escape(name)}\b)")
         headers = {key: value.join(own.split(header)) for key, header in headers.items()}
     headers |= {key: f"${{{name}}}" for key, name in _texts(rest.pop("env_http_headers", None), "headers").items()}
@@ -197,12 +197,13 @@ def _oauth(client: KnownClient, rest: Entry) -> Entry:
     ours = {key: value for key, spellings in _OAUTH.items() if (value := _take(theirs, *spellings))}
     if audiences := theirs.pop("audiences", None):
         ours["authorizationParams"] = {"audience": " ".join(_words(audiences, "audiences"))}
-    if _METADATA_PATH.search(str(theirs.get("authServerMetadataUrl"))):  # it stands in or after the issuer's URL
+    # The well-known path stands within or after the issuer's URL.
+    if _METADATA_PATH.search(str(theirs.get("authServerMetadataUrl"))):
         ours["issuer"] = _METADATA_PATH.sub("", str(theirs.pop("authServerMetadataUrl")))
     rest |= {f"oauth.{key}": value for key, value in theirs.items()}
     if "scopes" in ours:
         ours["scopes"] = " ".join(_words(ours["scopes"], "scopes")).split()
-    if client.id == "claude-code" and "callbackPort" in ours:  # the issuer knows the address with this host only
+    if client.id == "claude-code" and "callbackPort" in ours:  # The issuer knows the address with this host only.
         ours.setdefault("redirectUri", f"http://localhost:{ours['callbackPort']}/callback")
     return {key: client.dialect.translate(value) if isinstance(value, str) else value for key, value in ours.items()}
 
@@ -235,7 +236,8 @@ def _rules(client: KnownClient, rest: Entry) -> Entry:
     if rest.get("experimental_environment") == "local":
         del rest["experimental_environment"]
     for theirs, (key, per_second) in client.timeouts.items():
-        if re.fullmatch(r"[1-9][0-9]{0,11}(\.[0-9]+)?|0\.[0-9]*[1-9]", str(rest.get(theirs))):  # quoted or not
+        # The number may be in quotes.
+        if re.fullmatch(r"[1-9][0-9]{0,11}(\.[0-9]+)?|0\.[0-9]*[1-9]", str(rest.get(theirs))):
             seconds = float(rest.pop(theirs)) / per_second
             seconds = int(seconds) if seconds.is_integer() else seconds
             ours["startTimeout" if key == "both" else key] = seconds

@@ -18,6 +18,8 @@ BUILT_IN = ("workspaceFolder", "workspaceFolderBasename", "userHome", "pathSepar
 
 @dataclass(frozen=True)
 class Dialect:
+    """How one client writes variables in its entries."""
+
     pattern: str = r"(?!)"
     """A group's name says what it found: env, default, secret, file, same (as ours) or foreign (to us)."""
     forward: str = ""
@@ -42,7 +44,7 @@ class Dialect:
                 raise ConfigError(f"it would send {name}, which the client withholds from remote servers")
             default = parts.get("default", "" if self.unset_is_empty else None)
             if self.keeps_unset_words and not is_value and "default" not in parts:
-                default = None if "}" in found[0] else found[0]  # a default cannot hold a brace
+                default = None if "}" in found[0] else found[0]  # A default cannot hold a brace.
             return "${" + "env:" * (name in BUILT_IN) + name + ("" if default is None else f":-{default}") + "}"
         if name := parts.get("secret"):
             return secret(name)

@@ -245,7 +245,7 @@ def _api(settings: ServerSettings, variables: Variables) -> ApiAddress:
     else:
         file = Path(os.path.abspath(variables.path(settings.openapi.strip())))  # noqa: PTH100 - a link may be repointed
         spec = file.as_uri()
-        with suppress(OSError):  # an edited file gets a new key, so that its stored catalog is not used
+        with suppress(OSError):  # An edited file gets a new key, so that its stored catalog is not used.
             version = f"{file.stat().st_size} {file.stat().st_mtime_ns}"
     base_url = settings.base_url and _web_address(
         variables.expand(settings.base_url), "baseUrl", "https://example.com/v1"

@@ -18,7 +18,7 @@ class Draft:
     def __init__(self, text: str, path: Path, workspace: Path, environment: Mapping[str, str]) -> None:
         self.text = text = jsonc_edit.with_root(text)
         self._path = path
-        self._read = text, from_text(text, path, workspace, environment)  # a broken file is reported, not edited
+        self._read = text, from_text(text, path, workspace, environment)  # A broken file is reported, not edited.
         self._servers = servers_key(jsonc.parse(text, str(path)).value)
 
     def config(self) -> Config:
@@ -41,7 +41,7 @@ class Draft:
         if not listed:
             for spelling in (literal, tool, f"{server}.{tool}"):
                 self.text = jsonc_edit.without_item(self.text, path, spelling)
-            if len(keys) == 1:  # or the list under the other spelling would come into force
+            if len(keys) == 1:  # Without this key, a list under another spelling would come into force.
                 self.text = jsonc_edit.without_if_empty(self.text, path)
         elif not matches_any(tool, getattr(self.config().server(server).settings, rule)):
             self.text = jsonc_edit.with_item(self.text, path, literal)

@@ -67,7 +67,7 @@ def with_home(path: str, environment: Mapping[str, str]) -> str:
     if home is None and sys.platform != "win32":
         import pwd
 
-        with suppress(KeyError):  # a container's user may have no entry
+        with suppress(KeyError):  # A container's user may have no entry.
             home = pwd.getpwuid(os.getuid()).pw_dir
     return path if home is None else home.rstrip("/") + path[1:] or "/"
 

@@ -39,7 +39,7 @@ def read_exactly(path: Path, limit: int = limits.CONFIG_BYTES) -> tuple[str, str
     """The text, with its line ends as they are, and the codec that gives its bytes back."""
     encoding: str = json.detect_encoding(data := read_bytes(path, limit))
     if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        encoding += "-be"  # or it would be written back in this machine's byte order
+        encoding += "-be"  # It would otherwise be written back in this machine's byte order.
     try:
         return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
@@ -52,7 +52,7 @@ def locked(path: Path) -> Iterator[None]:
     """Edit a file one process at a time."""
     import filelock
 
-    # The lock is kept with our state, to leave no litter beside a file that may be a client's or in a repository.
+    # The lock is kept with our state, to leave nothing beside a file that may be a client's or in a repository.
     name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
     try:
         paths.state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replace a file in one step, keeping its mode. A new or `private` file is readable by its owner only."""
-    target = path.resolve()  # a config that is a link into someone's dotfiles stays a link
+    target = path.resolve()  # A config that is a link into someone's dotfiles stays a link.
     remove_drafts(target)
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.toolsift-")
     draft = Path(name)
@@ -83,7 +83,7 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
             try:
                 draft.replace(target)
                 return
-            except PermissionError:  # Windows refuses while an editor or a virus scanner has the file open
+            except PermissionError:  # Windows refuses while an editor or a virus scanner has the file open.
                 time.sleep(pause)
         draft.replace(target)
     finally:

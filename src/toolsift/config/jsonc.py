@@ -55,7 +55,7 @@ class Node:
     def _parts(self) -> Iterator["Node"]:
         text, end, is_object = self.plain, self.start, isinstance(self.value, dict)
         for value in self.value.values() if is_object else self.value:
-            first = start = skip_blank(text, skip_blank(text, end) + 1)  # past the bracket or the comma
+            first = start = skip_blank(text, skip_blank(text, end) + 1)  # This skips the bracket or the comma.
             if is_object:
                 start = skip_blank(text, skip_blank(text, _DECODER.raw_decode(text, first)[1]) + 1)
             end = _DECODER.raw_decode(text, start)[1]
@@ -109,7 +109,7 @@ def _blanked(piece: re.Match[str]) -> str:
 
 
 def _decode(text: str, start: int, *, strict: bool) -> Node:
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=int, strict=strict)  # `int` refuses NaN
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=int, strict=strict)  # `int` refuses NaN.
     value, end = decoder.raw_decode(text, start)
     # Half of a surrogate pair cannot be encoded, here or in anything that the value is sent to.
     (json.dumps(value, ensure_ascii=False) if _SURROGATE_ESCAPE.search(text, start, end) else text[start:end]).encode()

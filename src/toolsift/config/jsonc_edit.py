@@ -92,9 +92,9 @@ def _drop(text: str, node: Node, siblings: list[Node]) -> str:
     if text[comma] == ",":
         return _cut(text[:comma] + text[comma + 1 :], start, node.end)
     if len(siblings) > 1 and comma == node.end and text[siblings[-2].end : start].strip() == ",":
-        return text[: siblings[-2].end] + text[node.end :]  # the closing bracket stays on the last line
+        return text[: siblings[-2].end] + text[node.end :]  # The closing bracket stays on the last line.
     text = _cut(text, start, node.end)
-    if len(siblings) > 1:  # it was the last, so the comma before it now dangles
+    if len(siblings) > 1:  # It was the last, so the comma before it now dangles.
         comma = skip_blank(text, siblings[-2].end)
         text = text[:comma] + text[comma + 1 :]
     return text
@@ -127,7 +127,7 @@ def _after(text: str, parent: Node, last: Node, label: str, value: object) -> st
     if not trailing:
         text, following = f"{text[: last.end]},{text[last.end :]}", last.end
     after = following + 1
-    if _line_start(text, start) <= parent.start:  # it is written on one line
+    if _line_start(text, start) <= parent.start:  # It is written on one line.
         return f"{text[:after]} {label}{json.dumps(value, ensure_ascii=False)}{trailing}{text[after:]}"
     if comment := _REST_OF_LINE.match(text, after):
         after = comment.end()

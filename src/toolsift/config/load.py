@@ -190,7 +190,7 @@ class _Reader:
                 raise ConfigError(f"{self.where(at)}: {_dotted(at)} is not a key. {hint}")
             if len(at) == 1 and at[0] in _RULES:
                 self.warnings.append(f"{self.where(at)}: {_dotted(at)} is ignored here. Put it in a server or profile.")
-            elif (meant and at != ("model",)) or len(at) > 1:  # the rest of the top level may be a client's own
+            elif (meant and at != ("model",)) or len(at) > 1:  # The rest of the top level may be a client's own.
                 self.ignore(at, meant)
         if root != "servers" and document.get("servers"):
             self.warnings.append(f'{self.where(["servers"])}: "servers" is ignored. Move its entries to "mcpServers".')
@@ -304,7 +304,7 @@ class _Reader:
             for key in (glob, bare):
                 given = {setting: getattr(own, setting) for setting in own.model_fields_set}
                 tools[key] = tools[key].model_copy(update=given) if key in tools else own
-        if settings.openapi:  # toolsift keeps no session with an API, so a token needs none of its own
+        if settings.openapi:  # toolsift keeps no session with an API, so a token needs none of its own.
             changes["shared"] = True
         return settings.model_copy(update=changes | {"tools": tools})
 
@@ -356,7 +356,7 @@ def _explain(error: ErrorDetails) -> str:
     return " " + error["msg"].removeprefix("Input ").replace("'", '"')
 
 
-@lru_cache(maxsize=1_024)  # the same few keys come in every entry
+@lru_cache(maxsize=1_024)  # The same few keys come in every entry.
 def _misspelling_of(key: str, model: type[Section]) -> str | None:
     known = [spelling for name in model.model_fields for spelling in spellings_of(model, name)]
     return None if key in known else closest(key, known, cutoff=0.8)

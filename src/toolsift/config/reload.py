@@ -14,7 +14,7 @@ from toolsift.text import quoted
 logger = logging.getLogger(__name__)
 
 _CLOCK_STEP = 2 * 10**9
-"""In nanoseconds, of the coarsest file system."""
+"""The coarsest file system keeps times to this many nanoseconds."""
 
 
 class ConfigWatcher:

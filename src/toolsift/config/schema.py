@@ -32,10 +32,10 @@ def config_schema() -> Schema:
     definitions["ProfileSettings"]["additionalProperties"] = False
     definitions |= {"Server": _server(), "Servers": _servers()}
     return {
-        "$schema": "http://json-schema.org/draft-07/schema#",  # the draft that editors know best
+        "$schema": "http://json-schema.org/draft-07/schema#",  # Editors know this draft best.
         "title": "toolsift config",
         "type": "object",
-        "allowComments": True,  # these two are for VS Code
+        "allowComments": True,  # These two are for VS Code.
         "allowTrailingCommas": True,
         "properties": {
             "$schema": {"description": "Where your editor finds this schema.", "type": "string"},

@@ -84,7 +84,7 @@ def remove(name: str) -> None:
             try:
                 if keyring.get_password(_service(), name) is not None:
                     keyring.delete_password(_service(), name)
-            except Exception as error:  # each backend has errors of its own
+            except Exception as error:  # Each backend has errors of its own.
                 raise ConfigError(f"The keyring did not remove {name} ({type(error).__name__}). Unlock it.") from None
 
 
@@ -119,9 +119,9 @@ def _read_keyring(name: str, environment: Mapping[str, str]) -> str | None:
 def _to_keyring(name: str, value: str) -> bool:
     import keyring
 
-    with suppress(Exception):  # there is none, or it refuses the value
+    with suppress(Exception):  # There is none, or it refuses the value.
         keyring.set_password(_service(), name, value)
-        return keyring.get_password(_service(), name) == value  # the null backend takes anything and keeps nothing
+        return keyring.get_password(_service(), name) == value  # The null backend takes anything and keeps nothing.
     return False
 
 

@@ -13,6 +13,8 @@ LANGUAGES = {".py": "python", ".lua": "lua"}
 
 @dataclass(frozen=True)
 class WorkflowFile:
+    """One file's code, or the problem that kept it from being read."""
+
     path: Path
     code: str
     problem: str = ""

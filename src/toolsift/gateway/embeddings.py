@@ -73,7 +73,7 @@ class Embeddings:
         if self._closed or time.monotonic() < self._failed_at + _RETRY_SECONDS:
             return
         missing = list(self._lacking(self._keyed(items)).items())
-        random.shuffle(missing)  # or gateways that start together would all embed the same ones
+        random.shuffle(missing)  # Gateways that start together should not all embed the same ones.
         with self._progress:
             self._missing.update(missing)
             if not self._worker and (self._missing or (load and not self._model)):
@@ -145,7 +145,7 @@ class Embeddings:
             while batch := self._next_batch():
                 self._embed_batch(batch)
             memory.give_back()
-        except Exception as error:  # whatever went wrong, keywords still answer
+        except Exception as error:  # Whatever went wrong, keywords still answer.
             self.problem = str(error) if isinstance(error, ModelError) else f"The search model failed: {error!r}."
             logger.info("%s Search uses keywords only.", self.problem)
             with self._progress:
@@ -158,7 +158,7 @@ class Embeddings:
             self._set_downloading(True)
             files = proxied_download.download(self._source, self.network)
             self._set_downloading(False)
-        self._identity = model.identity(self._source)  # which files a name stands for is certain only now
+        self._identity = model.identity(self._source)  # Only now is it certain which files the name stands for.
         return None if self._closed else model.Model(files)
 
     def _set_downloading(self, downloading: bool) -> None:

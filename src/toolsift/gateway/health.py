@@ -66,7 +66,7 @@ class Health:
 
 
 def settings_hash(entry: ServerEntry) -> str:
-    """Of the entry as it is written, which is the same in every window, whatever its folder and variables."""
+    """It hashes the entry as it is written, which is the same in every window, whatever its folder and variables."""
     written = ascii(entry.settings.model_dump(include=_HOW_IT_IS_REACHED))
     return hashlib.sha256(written.encode()).hexdigest()
 

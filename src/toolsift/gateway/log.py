@@ -85,7 +85,7 @@ class Recorder:
         """Told of each entry, even if the log is off."""
         self._log = log
         self._unwritten: deque[tuple[Entry, float]] = deque(maxlen=_MOST_UNWRITTEN)
-        """Each with the days for which its config keeps entries."""
+        """Each entry comes with the days for which its config keeps entries."""
         self._arrived = anyio.Event()
         self._writing = anyio.Lock()
         self._failing = False

@@ -49,7 +49,7 @@ class Pool:
         return True
 
     async def refresh(self, upstream: Upstream) -> None:
-        """Hundreds of starts at once would swamp the machine, but a slow one must not hold up the rest."""
+        """Hundreds of starts at once would overload the machine, but a slow one must not hold up the rest."""
         may_start, done = anyio.Event(), anyio.Event()
         try:
             if not upstream.running:

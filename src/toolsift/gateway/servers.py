@@ -46,6 +46,7 @@ class Update:
     """What the store holds for one server."""
 
     based_on: tuple[ServerEntry, SharedCatalog | None, float]
+    """The server's entry, catalog and time of listing when this was read."""
     newer: SharedCatalog | None
     stored_at: float
     usable: bool
@@ -231,7 +232,7 @@ class Server:
         writes: dict[str, Callable[[], None]] = {
             "listing": partial(self._store.approvals.note_listing, self._whose, self._key)
         }
-        # If a server never lists the same twice, two processes would otherwise set each other off for ever.
+        # If a server never lists the same twice, two processes would otherwise take turns to list it for ever.
         if not already_stored:
             writes = {"catalog": partial(self._store.save_catalog, self._key, catalog, listed_at), **writes}
         await self._save(writes)

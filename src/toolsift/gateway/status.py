@@ -20,6 +20,8 @@ from toolsift.wording import FOR_TERMINAL, NextStep
 
 @dataclass(frozen=True)
 class ServerStatus:
+    """What `toolsift list` and the dashboard show of one server."""
+
     entry: ServerEntry
     state: str
     tools: int | None

@@ -41,7 +41,7 @@ class Traffic:
         raise UpstreamError(f"{reason} The call may have run, so check before repeating it.")
 
     def end(self, reason: str, owner: str | None = None) -> None:
-        """With no owner, everyone's."""
+        """End the owner's requests, or with no owner everyone's."""
         for scope in self.in_flight() if owner is None else self._in_flight[owner]:
             self._reasons[scope] = reason
             scope.cancel()

@@ -75,7 +75,7 @@ def _modes(view: View, tokens: TokenCounter, context: int) -> list[Json]:
                     "current": current,
                 }
             )
-            if not listed.direct:  # the detail level makes no difference
+            if not listed.direct:  # With no tool listed, the detail level makes no difference.
                 break
     return rows
 

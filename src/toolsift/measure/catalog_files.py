@@ -49,7 +49,7 @@ def _parse(path: Path) -> object:
         raise ConfigError(f"{path} is empty. {_SHAPES}")
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):  # ours is slower, but allows comments and explains mistakes
+    except (ValueError, RecursionError):  # Our parser is slower, but allows comments and explains mistakes.
         return jsonc.parse(text, str(path)).value
 
 

@@ -68,7 +68,7 @@ class Run:
 
     setup: Setup
     list_tokens: int = 0
-    """Our estimate."""
+    """This is our estimate, and not the server's count."""
     trials: list[Trial] = field(default_factory=list)
     status: Literal["scored", "overflow", "failed"] = "scored"
     reason: str = ""

@@ -33,12 +33,14 @@ class Miss:
     question: Question
     expected: list[Tool]
     rank: int | None
-    """Of the best right tool, from 1. None if it did not match at all."""
+    """The place of the best right tool, from 1. It is None if none matched at all."""
     above: list[Tool]
 
 
 @dataclass(frozen=True)
 class Report:
+    """The scores of one set of queries at each semantic weight, and its misses."""
+
     scored: int
     by_weight: dict[float, Score]
     """Only weight 0 is there if there is no model."""

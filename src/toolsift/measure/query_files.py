@@ -50,7 +50,7 @@ def read_questions(path: Path) -> list[Question]:
         logger.warning(
             "%s is not UTF-8, so it is read as %s. If that is wrong, save it as UTF-8.", path, decoded.encoding
         )
-    text = _FENCE.sub("", str(decoded).lstrip("\ufeff"))  # a model's answer is often saved with its Markdown fence
+    text = _FENCE.sub("", str(decoded).lstrip("\ufeff"))  # A model's answer is often saved with its Markdown fence.
     start = jsonc.skip_blank(text, 0)
     questions = list(_from_json(text, path) if text[start : start + 1] in ("{", "[") else _from_csv(text, path))
     for question in questions:
@@ -100,7 +100,7 @@ def _questions(
     rows: Iterator[tuple[int, list[str]]], header: list[str], query_at: int, expected_at: list[int], path: Path
 ) -> Iterator[Question]:
     for line, row in rows:
-        if list(map(squashed, row)) == header:  # two files were joined
+        if list(map(squashed, row)) == header:  # Two files were joined.
             continue
         if any(row[len(header) :]):
             raise ConfigError(

@@ -20,7 +20,7 @@ def counter_for(name: str) -> TokenCounter:
     try:
         file = hub_file(source, _FILE) if isinstance(source, str) else source / _FILE if source.is_dir() else source
         tokenizer = Tokenizer.from_file(file).compile()
-    except Exception as error:  # neither library has a base class for its errors
+    except Exception as error:  # Neither library has a base class for its errors.
         raise ModelError(
             f"Could not load the tokenizer {name} ({one_line(str(error), 160)}). Give a hub model that has a {_FILE}, "
             "or the path of one."

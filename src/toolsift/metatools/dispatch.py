@@ -90,7 +90,7 @@ async def _describe(request: Request, arguments: Json) -> Json:
 
 async def _call(request: Request, envelope: Json, *, read_only: bool) -> Json:
     if envelope.keys() == {"arguments"} and (inner := await _arguments_in(envelope)).keys() == {"name", "arguments"}:
-        envelope = inner  # the whole request was put inside "arguments"
+        envelope = inner  # The whole request was put inside "arguments".
     envelope = _with_alias(envelope, "name", _NAME_ALIASES)
     name = envelope.get("name")
     if not isinstance(name, str) or not name.strip():

@@ -42,6 +42,8 @@ class Body:
 
 @dataclass(frozen=True)
 class Operation:
+    """All that it takes to turn one tool's arguments into a request."""
+
     method: str
     path: str
     parameters: dict[str, Parameter]

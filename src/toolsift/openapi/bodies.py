@@ -71,7 +71,7 @@ def _parts(field: Parameter, value: Any) -> list[_Part]:
 
 
 def _multipart(parts: list[_Part]) -> Content:
-    if not parts:  # httpx would send no body at all
+    if not parts:  # httpx would send no body at all.
         return Content(f"{MULTIPART}; boundary=empty", b"--empty--\r\n")
     encoded = httpx2.Request("POST", "/", files=parts)
     return Content(encoded.headers["Content-Type"], encoded.read())

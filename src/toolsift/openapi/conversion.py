@@ -50,6 +50,8 @@ def convert(spec: Spec, header_names: Collection[str] = ()) -> Converted:
 
 
 class _Converter:
+    """Converts one spec, gathering its warnings and counting its subschemas against the limits."""
+
     def __init__(self, spec: Spec, header_names: Collection[str]) -> None:
         self._spec = spec
         self._schemas = Schemas(spec)

@@ -31,7 +31,7 @@ def parse(data: bytes) -> Any:
             return _from_json(text)
         except ValueError as error:
             try:
-                return _from_yaml(text)  # YAML may begin with a brace too
+                return _from_yaml(text)  # YAML may begin with a brace too.
             except yaml.YAMLError:
                 raise SpecError(f"it is not valid JSON ({error})") from None
     except yaml.YAMLError as error:
@@ -43,7 +43,7 @@ def parse(data: bytes) -> Any:
 
 def _from_json(text: str) -> Any:
     value = json.loads(text, strict=False, parse_constant=lambda _: None)
-    if _SURROGATE.search(text):  # one without its other half could be neither stored nor sent
+    if _SURROGATE.search(text):  # Half of a surrogate pair could be neither stored nor sent.
         return json.loads(compact_json(value).encode(errors="replace"))
     return value
 

@@ -18,7 +18,7 @@ def success_of(operation: Json, spec: Spec) -> dict[str, object]:
     """The schema of a successful answer, by media type."""
     responses = as_object(operation.get("responses"))
     codes = sorted(code for code in responses if code.startswith("2")) or ["default"]
-    with suppress(SpecError):  # a call works without it
+    with suppress(SpecError):  # A call works without the schema.
         response = spec.follow(responses.get(codes[0]))
         if spec.is_swagger:
             kinds = swagger.media_types("produces", operation, spec.root) or [JSON] * ("schema" in response)

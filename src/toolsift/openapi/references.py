@@ -59,6 +59,8 @@ def bundle(location: str, read: Callable[[str], bytes]) -> Spec:
 
 
 class _Bundler:
+    """Reads each file that a spec refers to once, and points the references at its copy within the spec."""
+
     def __init__(self, location: str, read: Callable[[str], bytes]) -> None:
         self._location = urldefrag(location).url
         self._read = read

@@ -54,7 +54,7 @@ def _block(response: httpx2.Response, data: bytes) -> Json:
     if is_text(kind) or response.charset_encoding or (not kind and b"\0" not in data):
         try:
             return text_block(data.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff"))
-        except (LookupError, UnicodeError):  # Python has codecs, such as hex, that are not for text
+        except (LookupError, UnicodeError):  # Python has codecs, such as hex, that are not for text.
             pass
     encoded, family = base64.b64encode(data).decode(), kind.partition("/")[0]
     if family in ("image", "audio"):

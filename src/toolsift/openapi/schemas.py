@@ -70,7 +70,7 @@ class Schemas:
     def converted(self, schema: object, usage: Usage) -> Json:
         node = as_object(schema)
         usage.subschemas += 1
-        if usage.subschemas > limits.SCHEMA_PARTS:  # whoever asked will see that, and drop the result
+        if usage.subschemas > limits.SCHEMA_PARTS:  # The caller sees that the limit is passed, and drops the result.
             return {}
         result = _types(node)
         for key, value in node.items():
@@ -150,13 +150,13 @@ def _types(node: Json) -> Json:
     if "type" not in node:
         return {}
     kinds = sorted(types_of(node))
-    if node.get("format") == "int-or-string":  # to Kubernetes, the port 80 and the port named "80" differ
+    if node.get("format") == "int-or-string":  # To Kubernetes, the port 80 and the port named "80" differ.
         kinds = ["integer", "string"]
     if not kinds or not all(kind in _TYPES for kind in kinds):
         return {}
     allowed = [python_type for kind in kinds for python_type in _TYPES[kind]]
     if any(value is not None and type(value) not in allowed for value in as_list(node.get("enum"))):
-        return {}  # or no value at all would pass
+        return {}  # With a type that its enum contradicts, no value at all would pass.
     return {"type": kinds[0] if len(kinds) == 1 else kinds}
 
 

@@ -17,7 +17,7 @@ STYLES = ("simple", "label", "matrix", "form", "cookie", "deepObject", *_DELIMIT
 
 def text_of(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        value = int(value)  # 3.0 is an integer to JSON Schema, but not to the server that parses it
+        value = int(value)  # 3.0 is an integer to JSON Schema, but not to the server that parses it.
     return value if isinstance(value, str) else "" if value is None else compact_json(value)
 
 

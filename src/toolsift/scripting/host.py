@@ -194,7 +194,7 @@ class ScriptHost:
         try:
             result = await calls.call(self._request, name, arguments, read_only=self._read_only)
         except RequestError:
-            self._steps[:] = [other for other in self._steps if other is not step]  # it was refused, so it never ran
+            self._steps[:] = [other for other in self._steps if other is not step]  # It was refused, so it never ran.
             raise
         except UpstreamError:
             step.outcome = "failed, and may have run"

@@ -59,8 +59,8 @@ async def run_script(request: Request, language: str, script: Script, *, read_on
         tail = printed[-_PRINTS_IN_ERROR_CHARS:]
         parts = [clip(masked(problem), _ERROR_CHARS), host.report(), *host.notes, tail and f"Its last prints:\n{tail}"]
         return error_result(masked("\n".join(filter(None, parts))))
-    if isinstance(request, ScriptRequest):  # a script that called a workflow wants its value, not its words
-        return {"content": [], "structuredContent": {"result": value}}  # wrapped, so that null is a value too
+    if isinstance(request, ScriptRequest):  # A script that called a workflow wants its value, not its words.
+        return {"content": [], "structuredContent": {"result": value}}  # It is wrapped, so that null is a value too.
     result = reduce(with_note, host.notes, await _result(request, value, printed))
     if value is None and not printed and not script.function:
         unused = _NOT_CALLED if _DEFINITION.search(script.code) else ""
@@ -97,7 +97,7 @@ async def _script_slot(request: Request) -> AsyncIterator[None]:
 
 
 def _reached_limit(request: Request) -> int:
-    """The limit, or 0. A token may have half of the scripts, and its workflows never take more from the others."""
+    """The limit that has been reached, or 0. A token may have half of the scripts, and never counts for more."""
     running, share = request.workspace.scripts_by_owner, limits.PARALLEL_SCRIPTS // 2
     if request.owner and running[request.owner] >= share:
         return share

@@ -24,12 +24,12 @@ def result_for(version: str, method: str, result: Json) -> Json:
     if method == "tools/call":
         fitted["content"] = [_acceptable(block) for block in result["content"]]
         if not modern and not isinstance(structured := result.get("structuredContent"), dict | None):
-            fitted["structuredContent"] = {"result": structured}  # the older era allows only an object
+            fitted["structuredContent"] = {"result": structured}  # The older era allows only an object.
     if version < _WITH_STRUCTURE:
         fitted = _for_early_revision(version, method, fitted)
     if not modern:
         return {key: value for key, value in fitted.items() if key not in ("resultType", "ttlMs", "cacheScope")}
-    if method.endswith(("/list", "/read")):  # what toolsift answers depends on the caller, so it is never public
+    if method.endswith(("/list", "/read")):  # What toolsift answers depends on the caller, so it is never public.
         fitted = {"ttlMs": 0, **fitted, "cacheScope": "private"}
     return {**fitted, "resultType": "complete"}
 

@@ -150,7 +150,7 @@ def _open_to(origin: str, app: ASGIApp) -> ASGIApp:
         app,
         allow_origins=[origin],
         allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["*"],  # a tool's parameters may each have a header
+        allow_headers=["*"],  # A tool's parameters may each have a header.
         allow_private_network=True,
         expose_headers=["Mcp-Session-Id", "Mcp-Protocol-Version", "WWW-Authenticate", "Retry-After"],
     )

@@ -61,6 +61,8 @@ class Metrics:
 
 
 class _Within:
+    """A registry's metrics, without the samples that are about other servers."""
+
     def __init__(self, registry: prometheus.CollectorRegistry, servers: Collection[str]) -> None:
         self._registry, self._servers = registry, servers
 

@@ -60,7 +60,7 @@ class Notifier:
         subscriptions = self._listeners.setdefault(key := object(), {})
         try:
             for uri in params.notifications.resource_subscriptions or ():
-                with suppress(ToolsiftError):  # the acknowledgement lists only those that worked
+                with suppress(ToolsiftError):  # The acknowledgement lists only those that worked.
                     await self.subscribe(subscriptions, uri)
             params.notifications.resource_subscriptions = list(subscriptions)
             return await self._listen(context, params)
@@ -90,7 +90,7 @@ class Notifier:
             self._tell(self._sessions, method, None)
 
     async def _from_server(self, server: str, method: str, params: Json) -> None:
-        if method == "notifications/message":  # it may be about any client's business, so only a sole client gets it
+        if method == "notifications/message":  # It may be about any client's business, so only a sole client gets it.
             sole = (c for c in self._sessions if c.state["stdio"] and wants_log(c.state.get("level", "info"), params))
             self._tell(sole, method, params)
             return

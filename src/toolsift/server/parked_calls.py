@@ -26,6 +26,8 @@ Work = Callable[[Request], Awaitable[Json]]
 
 @dataclass(eq=False)
 class _Parkable(McpRequest):
+    """A request whose work can wait for answers across several of the client's requests."""
+
     asked: object = None
     """What a resuming request has to repeat."""
     questions: dict[str, Json] = field(default_factory=dict)
@@ -39,7 +41,7 @@ class _Parkable(McpRequest):
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
     async def ask(self, questions: Mapping[str, Json]) -> dict[str, Json]:
-        self.rounds = None  # the client now holds our state, so it cannot hold a server's too
+        self.rounds = None  # The client now holds our state, so it cannot hold a server's too.
         async with self.one_at_a_time:
             if self.outcome is not None:
                 raise RpcError(types.INTERNAL_ERROR, "The call that this question came with has ended.")
@@ -99,7 +101,7 @@ class ParkedCalls:
             while call.outcome is None and not call.questions:
                 call.changed = anyio.Event()
                 await call.changed.wait()
-        except BaseException:  # the client cancelled
+        except BaseException:  # The client cancelled.
             call.scope.cancel()
             raise
         if isinstance(call.outcome, Exception):
@@ -129,6 +131,6 @@ class ParkedCalls:
         with call.scope:
             try:
                 call.outcome = await work(call)
-            except Exception as error:  # for the request that is waiting on it to raise
+            except Exception as error:  # The request that waits for this work raises it.
                 call.outcome = error
             call.changed.set()

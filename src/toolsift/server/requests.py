@@ -52,6 +52,8 @@ def wants_log(level: str | None, message: Json) -> bool:
 
 @dataclass(eq=False)
 class McpRequest(Request):
+    """It reaches its client through the SDK's context of the request."""
+
     context: Context = field(kw_only=True)
 
     @classmethod

@@ -27,7 +27,7 @@ _NO_ROOM = (
     f"an idle one ends after {limits.HTTP_SESSION_IDLE_SECONDS // 60} minutes."
 )
 _EXPLAINED = {404: _NO_SESSION, 503: _NO_ROOM}
-"""In place of the SDK's bare words, to a request within a session and to one that would open one."""
+"""These replace the SDK's terse 404 to a request within a session, and its 503 to one that would open a session."""
 
 
 class Tenant:

@@ -22,6 +22,8 @@ class Screen(Protocol):
 
 
 class Terminal(Screen, Protocol):
+    """A screen with someone at it who can be asked."""
+
     async def confirm(self, question: str) -> bool: ...
 
 
@@ -32,6 +34,8 @@ def shell_client(workspace: Workspace) -> Client:
 
 @dataclass(eq=False)
 class TerminalRequest(Request):
+    """A command's request, whose questions are put to its terminal."""
+
     terminal: Terminal = field(kw_only=True)
 
     def can_answer(self, question: Json) -> bool:

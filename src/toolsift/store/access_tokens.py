@@ -8,6 +8,8 @@ from toolsift.store.database import Database, announce
 
 
 class Token(NamedTuple):
+    """What is kept of a token. Its secret is not, only the digest of that."""
+
     digest: str
     name: str
     created_at: float
@@ -25,6 +27,8 @@ _IN_FORCE = "name = ? AND revoked_at IS NULL AND (expires_at IS NULL OR expires_
 
 
 class Tokens:
+    """The table of tokens. Each change is announced to the running gateways."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self._were_in_use = False
@@ -46,7 +50,8 @@ class Tokens:
 
     def all(self) -> list[Token]:
         rows = self._db.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY created_at")
-        if self._were_in_use and not rows:  # read as "there never was a token", it would let local clients in
+        # An empty table would mean that no token was ever made, and let local clients in.
+        if self._were_in_use and not rows:
             raise StoreError(f"The tokens are gone from {self._db.where}. Create one, or restart toolsift.")
         self._were_in_use = bool(rows)
         return [Token(*row) for row in rows]

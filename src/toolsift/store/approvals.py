@@ -16,6 +16,8 @@ _ROWS_AT_ONCE = 1_000
 
 
 class Approvals:
+    """The approved definitions, each server's last listing, and what the user was last shown."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self.last_read: dict[Whose, frozenset[str]] = {}

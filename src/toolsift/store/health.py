@@ -7,7 +7,7 @@ from toolsift.store.approvals import Whose
 from toolsift.store.database import Database
 
 State = Literal["working", "start failed", "call failed", "listed again"]
-"""A server that has listed its tools since a call failed may be mended, but only another call can show it."""
+"""A server that has listed its tools since a call failed may work again, but only another call can show it."""
 
 
 class Condition(NamedTuple):
@@ -28,6 +28,8 @@ _SELECT = f"SELECT {_COLUMNS} FROM conditions WHERE config = ? AND server = ?"
 
 
 class Conditions:
+    """The latest `Condition` of each server."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -12,6 +12,8 @@ _PAGE = 1_000
 
 
 class Entry(NamedTuple):
+    """One search or call."""
+
     time: float
     config: str
     owner: str
@@ -47,6 +49,8 @@ _COLUMNS = ", ".join(Entry._fields)
 
 
 class Log:
+    """One table holds the entries of all configs."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -25,7 +25,7 @@ from toolsift.store.migrations import MIGRATIONS
 from toolsift.text import one_line
 
 logger = logging.getLogger(__name__)
-logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it would warn of each attempt to reconnect
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # The pool would warn of each attempt to reconnect.
 
 _READ_SECONDS, _WRITE_SECONDS = 3, 8
 """How long the database may be silent. A write may first wait 5 s for the lock."""
@@ -50,7 +50,7 @@ class Postgres:
     def __init__(self, url: str) -> None:
         try:
             options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "utf8"}
-        except (psycopg.Error, UnicodeError):  # its message may quote the password
+        except (psycopg.Error, UnicodeError):  # Its message may quote the password.
             raise StoreError(
                 '"store" is not a valid URL. Write it like postgresql://USER:PASSWORD@HOST/DATABASE, '
                 "with characters such as @, / and % in the password percent-encoded."
@@ -59,7 +59,7 @@ class Postgres:
         # No prepared statements, which a pooler such as PgBouncer may not follow.
         options |= {"autocommit": True, "prepare_threshold": None}
         try:
-            with _Connection.connect(**options) as connection:  # the pool would not say why it cannot connect
+            with _Connection.connect(**options) as connection:  # The pool would not say why it cannot connect.
                 self._migrate(connection)
         except psycopg.Error as error:
             raise StoreError(self._explain(error, lost=error.sqlstate is None)) from None
@@ -126,7 +126,7 @@ class Postgres:
             raise
 
     def _connected(self, connection: "_Connection") -> None:
-        connection.execute("SELECT 1")  # a pooler accepts connections even while the database is away
+        connection.execute("SELECT 1")  # A pooler accepts connections even while the database is away.
         if self._away:
             self._away = ""
             logger.info("The store answers again.")
@@ -178,7 +178,7 @@ class _Connection(psycopg.Connection[Any]):
                 if ready := (yield wanted):
                     heard = time.monotonic()
                 elif time.monotonic() - heard > self._silence_seconds:
-                    self.close()  # or a rollback would wait all over again
+                    self.close()  # A rollback would otherwise wait all over again.
                     raise psycopg.OperationalError(f"it gave no answer for {self._silence_seconds} s")
                 wanted = steps.send(ready)
         except StopIteration as done:
@@ -186,6 +186,8 @@ class _Connection(psycopg.Connection[Any]):
 
 
 class _Statements:
+    """Runs queries that are written for SQLite on a PostgreSQL connection."""
+
     def __init__(self, connection: _Connection) -> None:
         self._connection = connection
 

@@ -10,6 +10,8 @@ from toolsift.store.database import Database
 
 
 class Results:
+    """Each result is kept with its owner, until it expires or its room is needed."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -58,7 +58,8 @@ class Sqlite:
         free, pages, size = (
             self.rows(f"PRAGMA {name}")[0][0] for name in ("freelist_count", "page_count", "page_size")
         )
-        if free > pages / 2 and free * size > _SLACK_BYTES:  # it rewrites all that is left, while other writers wait
+        # VACUUM rewrites all that is left, while other writers wait.
+        if free > pages / 2 and free * size > _SLACK_BYTES:
             self.rows("VACUUM")
             self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -89,9 +90,9 @@ class Sqlite:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                connection = self._connect("mode=rw")  # which never creates the file
+                connection = self._connect("mode=rw")  # This mode never creates the file.
                 with suppress(sqlite3.OperationalError):
-                    connection.execute("PRAGMA cache_size = -256")  # in KiB: the system has the file cached already
+                    connection.execute("PRAGMA cache_size = -256")  # 256 KiB will do, since the system caches the file.
                     connection.execute(f"PRAGMA journal_size_limit = {_SLACK_BYTES}")
             yield connection
         except sqlite3.Error as error:
@@ -134,7 +135,7 @@ class Sqlite:
 
     def _run_migrations(self) -> None:
         with self.transaction() as connection:
-            version = connection.execute("PRAGMA user_version").fetchone()[0]  # another process may have been first
+            version = connection.execute("PRAGMA user_version").fetchone()[0]  # Another process may have been first.
             for number, statements in enumerate(MIGRATIONS[version:], version + 1):
                 for statement in statements:
                     connection.execute(statement)
@@ -158,7 +159,7 @@ class Sqlite:
         return StoreError(f"Cannot use {self.path}: {error}. Check the free space, its permissions and who holds it.")
 
     def _damaged(self, how: str) -> StoreError:
-        self._damage = how  # remembered, since pages in the cache would go on answering some queries
+        self._damage = how  # It is remembered, since pages in the cache would go on answering some queries.
         return self._lost(
             f"{self.path} is damaged ({how}). Stop every toolsift. Move it aside, and toolsift will start a new one. "
             "That forgets all approvals and tokens, so each server's tools are then accepted as on first use."

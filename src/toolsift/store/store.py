@@ -83,7 +83,7 @@ class Store:
     def catalog(self, key: str, newer_than: float = 0) -> CachedCatalog | None:
         query = "SELECT body, listed_at FROM catalogs WHERE key = ? AND listed_at > ?"
         for body, listed_at in self._db.rows(query, [key, newer_than]):
-            parts = from_json(body)  # quicker than `json`, and it keeps one copy of each short string
+            parts = from_json(body)  # This is quicker than `json`, and keeps one copy of each short string.
             catalog = Catalog(**{f.name: parts[f.name] for f in fields(Catalog) if f.init and f.name in parts})
             catalog.digests.update(parts.get("digests", {}))
             return CachedCatalog(catalog, listed_at)
@@ -129,7 +129,7 @@ class Store:
 
 
 def _batches(keys: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
-    """Each with its question marks."""
+    """Each batch comes with the placeholders for its query."""
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         batch = keys[start : start + _KEYS_PER_QUERY]
         yield ",".join("?" * len(batch)), batch

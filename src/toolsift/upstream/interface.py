@@ -107,7 +107,7 @@ class Upstream(ABC):
 
     @property
     def pid(self) -> int | None:
-        """Of its process, if it is running as one."""
+        """The id of its process, if it is running as one."""
         return None
 
     async def start(self) -> None:

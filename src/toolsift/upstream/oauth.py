@@ -30,7 +30,7 @@ from toolsift.wording import NextStep
 
 _APPROVAL_SECONDS = 600
 _PROBE_SECONDS = 15
-_PLAIN_SCOPE = re.compile(r"\w[\w:./-]{0,199}", re.ASCII)  # a server's words end up in a command
+_PLAIN_SCOPE = re.compile(r"\w[\w:./-]{0,199}", re.ASCII)  # A server's words end up in a command.
 _MOST_SCOPES = 20
 _KEY_ADVICE = 'If it takes an API key, put that in its "headers"'
 _ADVICE = {
@@ -86,7 +86,7 @@ class Login:
         """For the server's HTTP client. It never asks the user for anything."""
         try:
             return None if has_own_credentials(self._endpoint) else self._user()
-        except sdk.OAuthError:  # OAuth is stricter about URLs than HTTP is
+        except sdk.OAuthError:  # OAuth is stricter about URLs than HTTP is.
             return None
 
     def translate(self, error: BaseException) -> UpstreamError | None:
@@ -131,7 +131,7 @@ class Login:
         try:
             user = self._user()
             revoked = await user.delete_tokens() if await user.get_tokens() else None
-        except sdk.OAuthError:  # a damaged store has to go as well
+        except sdk.OAuthError:  # A damaged store has to go as well.
             revoked = False
         try:
             shutil.rmtree(self._folder)
@@ -165,12 +165,12 @@ class Login:
                         if challenge := sdk.Challenge.from_response(response, url):
                             return challenge
                 except (httpx2.HTTPError, httpx2.InvalidURL):
-                    break  # discovery will say what is wrong
+                    break  # Discovery will say what is wrong.
         return None
 
     def _keep(self, challenge: sdk.Challenge) -> None:
         """Some servers say where to log in only when they refuse a call, and `login` must not make one."""
-        with suppress(OSError):  # the call's own error matters more
+        with suppress(OSError):  # The call's own error matters more.
             if challenge != self._kept_challenge():
                 self._challenge_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_atomically(self._challenge_file, compact_json(challenge.params).encode())
@@ -205,7 +205,7 @@ class Login:
         return f"{self._folder} cannot be read or written. Check its permissions, or start over with `{start_over}`"
 
     def _why_not_made(self, error: sdk.OAuthError) -> str:
-        if isinstance(error.__cause__, UpstreamError):  # the SDK wraps what our own steps raise
+        if isinstance(error.__cause__, UpstreamError):  # The SDK wraps what our own steps raise.
             return str(error.__cause__)
         if _is_store_failure(error):
             return self._unreadable()
@@ -228,7 +228,8 @@ class _Store(sdk.FileOAuthStore):
     """The SDK's store, except that reading creates nothing."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, encryption_key=None)  # a key would have to lie beside it
+        # Encryption would gain nothing, since its key would lie beside it.
+        super().__init__(folder, encryption_key=None)
         self._folder = folder
 
     async def get(self, key: sdk.StoreKey) -> str | None:

@@ -23,6 +23,8 @@ _ROWS = 15
 
 @dataclass(frozen=True)
 class Tally:
+    """The figures of a group of calls. Its times are in milliseconds."""
+
     calls: int
     errors: int
     median: float

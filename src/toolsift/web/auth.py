@@ -39,7 +39,7 @@ class Dashboard:
         self._single_use = secrets.token_urlsafe(24)
         bound_to, port = listener.getsockname()[:2]
         self._bound_to = bound_to
-        self._cookie = f"toolsift-{port}"  # a browser has one jar for all the ports of a host
+        self._cookie = f"toolsift-{port}"  # A browser shares its cookies among all the ports of a host.
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound_to, bound_to)
         self._base = f"http://{f'[{host}]' if ':' in host else host}:{port}/ui"
 
@@ -83,7 +83,7 @@ class Dashboard:
         return self._pages
 
     def _log_in(self, request: Request) -> Response:
-        response = RedirectResponse("/ui", 303)  # which takes the secret out of the address bar
+        response = RedirectResponse("/ui", 303)  # The redirect takes the secret out of the address bar.
         secure = request.url.scheme == "https"
         response.set_cookie(self._cookie, self._session, path="/ui", secure=secure, httponly=True, samesite="lax")
         return response

@@ -61,7 +61,7 @@ class WebServer(uvicorn.Server):
         self, listener: socket.socket, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED
     ) -> None:
         async def run() -> None:
-            with anyio.CancelScope(shield=True):  # it ends by itself, closing its connections
+            with anyio.CancelScope(shield=True):  # uvicorn ends by itself, and closes its connections.
                 await self.serve([listener])
 
         self._listener = listener
@@ -72,7 +72,8 @@ class WebServer(uvicorn.Server):
                 await anyio.sleep_forever()
             finally:
                 self._ended.set()
-                logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it reports each stream that is cut short
+                # uvicorn would report each stream that is cut short.
+                logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
 
     async def stop_accepting(self) -> None:
         """A connection that is refused can go to another replica, but one that is half accepted would be reset."""

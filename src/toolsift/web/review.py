@@ -36,7 +36,7 @@ def approve(context: PageContext, form: dict[str, list[str]]) -> None:
 
 
 def how_many(workspace: Workspace) -> int:
-    with suppress(StoreError):  # an error page has the count too
+    with suppress(StoreError):  # An error page has the count too.
         return len(_waiting(workspace))
     return 0
 

@@ -43,7 +43,7 @@ class Row:
     pin: Switch
     hide: Switch
     kept: str = ""
-    """For the page that follows a turn of its switches: the places of the rows that are to stay."""
+    """As JSON, the rows that keep their places on the next page if one of this row's switches is turned."""
 
 
 async def listing(context: PageContext) -> Json:
@@ -123,7 +123,7 @@ def _page_of(context: PageContext) -> Json:
     schema, hit = row.tool.input_schema, rendering.detailed(row.tool)
     name = listed_names([(server.name, row.tool.name, row.tool.prefix)])[0]
     pinned = as_listed(context.view.config.settings, context.view.exposure, name, replace(row.tool, pinned=True))
-    waiting = server.pending()  # which leaves out what the server's own settings hide
+    waiting = server.pending()  # This leaves out what the server's own settings hide.
     changes = [*waiting, *(server.review.pending if server.review else ())]
     return {
         "row": row,

@@ -68,7 +68,7 @@ async def _has_login(name: str, address: object) -> bool:
 async def _offers_login(endpoint: Endpoint) -> bool:
     """Some servers list their tools to anyone, and refuse only calls. A client may keep its login in a keyring."""
     url = urlsplit(endpoint.url)
-    if endpoint.headers or url.query:  # it has a key instead
+    if endpoint.headers or url.query:  # The server is given a key, so it needs no login.
         return False
     options = client_options(endpoint.environment)
     options["timeout"] = _PROBE_SECONDS
@@ -85,7 +85,7 @@ async def _offers_login(endpoint: Endpoint) -> bool:
 
 
 def _on_trial(config: Config) -> Config:
-    """A gateway follows its file and pins tools under its name, and this config is not saved yet."""
+    """This config is not saved yet, so it gets a path that no file has, and approves and embeds nothing."""
     search = config.settings.search.model_copy(update={"semantic": False})
     return replace(
         config,

@@ -97,7 +97,7 @@ def _policies(policy: Policy, files: Sequence[Path], tier: int) -> list[Ranked]:
 
 
 def _table(policy: Policy, file: Path, table: Mapping[str, Any], tier: int) -> Iterator[Ranked]:
-    if table.keys() & {"commandPrefix", "commandRegex"}:  # these are for the shell
+    if table.keys() & {"commandPrefix", "commandRegex"}:  # These are for the shell.
         return
     priority, effect = table.get("priority"), _DECISIONS.get(str(table.get("decision")))
     rank = tier + (priority if isinstance(priority, int | float) else 0) / 1000
@@ -109,7 +109,7 @@ def _table(policy: Policy, file: Path, table: Mapping[str, Any], tier: int) -> I
         rule = _rule(effect or Effect.ALLOW, server, name, file, text, as_object(table.get("toolAnnotations")))
         if effect is None or (unknown and effect != Effect.ALLOW):
             policy.guard(rule.fits, file, text + (f" with its {quoted(unknown[0])}" if unknown else ""))
-        else:  # an allowance with a condition holds at some times only, as one for a mode does
+        else:  # An allowance with a condition holds at some times only, as one for a mode does.
             yield rank, when or " ".join(unknown), replace(rule, fix='Add a higher rule that has mcpName = "NAME"')
 
 

@@ -57,7 +57,7 @@ class Rule:
     pattern: str = ""
     """The glob on tools' full names, if it has one."""
     fix: str = ""
-    """How to exempt toolsift's entry, which is called NAME here."""
+    """How to exempt toolsift's entry. The entry's name takes the place of NAME."""
 
     def __str__(self) -> str:
         return f"{self.text} in {self.file}" if self.file else self.text
@@ -331,7 +331,7 @@ def _scripts(hooks: object, root: Path) -> Iterator[str]:
         for word in words:
             within_root = re.sub(r"^\$(\{?\w*(PROJECT_DIR|PLUGIN_ROOT)\}?|\(git .*\))/", "", word)
             if os.path.isfile(script := root / os.path.expanduser(os.path.expandvars(within_root))):  # noqa: PTH111, PTH113
-                with suppress(ConfigError):  # it is a compiled program
+                with suppress(ConfigError):  # A compiled program cannot be read as text.
                     yield read_text(script)
 
 

@@ -45,9 +45,9 @@ class Connection:
     def __init__(self, transport: Transport, streams: tuple[Any, Any]) -> None:
         self.transport = transport
         self.offered: Json = {}
-        """Our capabilities, for the handshake."""
+        """The capabilities that toolsift states in the handshake."""
         self.offered_for_lists: Json = {}
-        """Our capabilities in the newer era, for all but a call, which states its own."""
+        """Those that it states in the newer era with each request but a call, which states its caller's."""
         self.capabilities: Json = {}
         self.instructions = ""
         self.version = ""

@@ -72,7 +72,7 @@ class Exchange:
                     result = await self._task(connection, params)
                 else:
                     result = await self._plain(connection, method, params)
-                async with self._in_order:  # what the server said before its result must reach the caller first too
+                async with self._in_order:  # What the server said before its result must reach the caller first too.
                     noted = tool and self.cancelled_question and not needs_input(result)
                     return with_note(well_formed(result), _NOBODY_ASKED) if noted else result
         finally:

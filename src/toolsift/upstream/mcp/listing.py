@@ -17,6 +17,8 @@ _EXTRAS_SECONDS = 5
 
 
 class _List:
+    """One of a server's lists, with the reason if it could not be read to its end."""
+
     def __init__(self, method: str, field: str, noun: str, key: str = "name") -> None:
         self.capability = method.partition("/")[0]
         self.ttl = math.inf
@@ -93,7 +95,7 @@ class Listing:
         try:
             await self._tools.read(self._connection)
         except RpcError:
-            if "tools" in self._connection.capabilities:  # we ask regardless, since some servers forget to declare it
+            if "tools" in self._connection.capabilities:  # We ask regardless, since some servers forget to declare it.
                 raise
         offered = [name for name, extra in self._extras.items() if extra.capability in self._connection.capabilities]
         return await self._with_extras(offered, _EXTRAS_SECONDS)

@@ -23,7 +23,7 @@ class Roots:
         self.outdated = False
         """Whether they have changed since the server last asked."""
         self.under_way: anyio.Event | None = None
-        """There while a call has to `settle` first. It is set once the server has been answered."""
+        """While this is not None, a call has to `settle` first. It is set once the server has been answered."""
         self._upstream, self._connection = upstream, connection
         self._asked = False
         self._until = 0.0

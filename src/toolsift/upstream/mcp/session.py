@@ -122,7 +122,7 @@ class Session:
             raise
         except BaseException as error:
             if isinstance(error, NoAnswerError) and error.transient:
-                self.watcher.mark_stale()  # a server with no sessions may come back as another version
+                self.watcher.mark_stale()  # A server with no sessions may come back as another version.
             if getattr(error, "may_have_run", True):
                 _note_time(self._abandoned, caller.owner or caller.connection)
             if exchange.timed_out:

@@ -27,7 +27,7 @@ class StrayErrors:
         self.summary = ""
         """The same without the server's words."""
         self._in_flight: dict[Delivery, int] = {}
-        """With `_unanswerable` as it stood when each was sent."""
+        """Each request has the value that `_unanswerable` had when it was sent."""
         self._suspects: set[Delivery] = set()
         self._unanswerable = 0
         """How many notifications and responses have been sent."""

@@ -207,7 +207,7 @@ class McpUpstream(Upstream):
     async def _carry_out(self, run: _Run, previous: _Run | None) -> None:
         try:
             if previous and isinstance(self._address, Command):
-                await previous.finished.wait()  # two copies of a program would fight over a port, a lock or a profile
+                await previous.finished.wait()  # Two copies of a program may need the same port, lock or profile.
             run.previous_exited.set()
             if previous:
                 await anyio.sleep_until(self._next_start)
@@ -265,7 +265,7 @@ class McpUpstream(Upstream):
             return
         message = f"The server {self.name} could not start: {failure.message}."
         run.error = UpstreamError(message, step=failure.step, details=connector.recent_output())
-        self._probe &= not run.starting.cancelled_caught  # the probe may be what made it hang
+        self._probe &= not run.starting.cancelled_caught  # The probe may be what made it hang.
         if not isinstance(failure, LoginRequiredError):
             back_off = min(_FIRST_BACK_OFF * 2 ** min(self._failed_starts - 1, 10), _LONGEST_BACK_OFF)
             self._next_start = anyio.current_time() + (back_off if self._failed_starts else 0)

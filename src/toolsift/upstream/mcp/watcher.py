@@ -28,7 +28,7 @@ class Watcher:
         self._upstream = upstream
         self._subscriptions = upstream.subscriptions
         self._inherited = list(upstream.subscriptions)
-        """Those of earlier sessions. A newer one is sent by whoever makes it."""
+        """The subscriptions of earlier sessions, to be sent again. A newer one is sent by whoever makes it."""
         self._latest = Listing(connection, Catalog())
         self._unfinished = anyio.Event()
         self._read_at, self._expires = 0.0, math.inf
@@ -49,7 +49,7 @@ class Watcher:
         return self._expires < math.inf and anyio.current_time() > self._expires
 
     def suspect_change(self) -> None:
-        """Something was asked for that is not in the lists. A time to live of zero now counts for less."""
+        """Something was asked for that is not in the lists, so a time to live of zero now lasts only a second."""
         self._stale |= anyio.current_time() > self._read_at + max(self._latest.ttl, _LEAST_TTL_SECONDS)
 
     def mark_stale(self) -> None:
@@ -68,7 +68,7 @@ class Watcher:
         """List the server. True if anything had changed."""
         already_stored, self._changed_elsewhere, self._stale = self._changed_elsewhere, False, False
         if self._noticed.is_set():
-            self._noticed = anyio.Event()  # a notice from now on needs another listing
+            self._noticed = anyio.Event()  # A notice from now on needs another listing.
         listing, self._expires = Listing(self._connection, self._upstream.catalog or Catalog()), math.inf
         try:
             catalog, self._latest = await listing.read(), listing
@@ -82,7 +82,7 @@ class Watcher:
     async def _report(self, catalog: Catalog, already_stored: bool) -> bool:
         previous, self._catalog = self._catalog, catalog
         if changed := self._catalog != previous:
-            with anyio.CancelScope(shield=True):  # it is now taken as known, so it must be passed on
+            with anyio.CancelScope(shield=True):  # It is now taken as known, so it must be passed on.
                 await self._upstream.listed(catalog, already_stored=already_stored)
         return changed
 
@@ -93,7 +93,7 @@ class Watcher:
                 try:
                     return (self._stale or self._noticed.is_set() or self.expired) and await self.read()
                 except anyio.get_cancelled_exc_class():
-                    self.notice_change()  # whoever was waiting gave up, but the change is still to be read
+                    self.notice_change()  # Whoever was waiting gave up, but the change is still to be read.
                     raise
         return False
 
@@ -147,4 +147,4 @@ class Watcher:
                 with suppress(UpstreamError):
                     await self._connection.request("subscriptions/listen", {"notifications": wanted})
                 await anyio.sleep(pause := min(pause * 2, 300))
-                self.notice_change()  # whatever changed meanwhile went unannounced
+                self.notice_change()  # Whatever changed meanwhile went unannounced.

@@ -31,7 +31,7 @@ class AccessTokens:
         self._lock = anyio.Lock()
 
     async def get(self, client: httpx2.AsyncClient, url: str, credential: str, scopes: Sequence[str]) -> str:
-        async with self._lock:  # calls that arrive together share one request
+        async with self._lock:  # Calls that arrive together share one request.
             token, expiry = self._tokens.get(key := (url, credential, *sorted(scopes)), ("", 0))
             if not token or anyio.current_time() >= expiry:
                 try:
@@ -57,7 +57,7 @@ async def _request(client: httpx2.AsyncClient, url: str, credential: str, scopes
     headers = {"User-Agent": USER_AGENT, "Accept": "application/json"}
     basic = {"Authorization": "Basic " + b64encode(f"{quote_plus(client_id)}:{quote_plus(secret)}".encode()).decode()}
     answer = await exchange(client, httpx2.Request("POST", url, headers=headers | basic, data=form), _ANSWER_BYTES)
-    if answer.response.is_client_error:  # every issuer has to take Basic, but many take only the form
+    if answer.response.is_client_error:  # Every issuer has to take Basic, but many take only the form.
         form |= {"client_id": client_id, "client_secret": secret}
         answer = await exchange(client, httpx2.Request("POST", url, headers=headers, data=form), _ANSWER_BYTES)
     granted = _fields(answer)

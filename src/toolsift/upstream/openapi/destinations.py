@@ -25,7 +25,7 @@ class Destinations:
 
     api: str
     issuers: dict[str, str]
-    """By scheme."""
+    """The origin of each security scheme's token URL."""
 
 
 _FORMAT = TypeAdapter(Destinations)
@@ -41,7 +41,7 @@ def remembered(address: ApiAddress) -> Destinations | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError):
-        return Destinations("", {})  # what cannot be read vouches for nothing
+        return Destinations("", {})  # With a damaged file, no destination is trusted.
 
 
 def check(address: ApiAddress, api: Api) -> None:

@@ -14,6 +14,8 @@ MOST_REDIRECTS = 5
 
 
 class Answer(NamedTuple):
+    """A response, with its body already read."""
+
     response: httpx2.Response
     data: bytes
 

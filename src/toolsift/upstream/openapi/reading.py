@@ -58,7 +58,7 @@ class _Fetcher:
         if response.is_success:
             return data
         status = f"{self._origin} answered HTTP {response.status_code}"
-        if response.is_server_error or response.status_code == 429:  # tools must not go missing over a passing fault
+        if response.is_server_error or response.status_code == 429:  # Tools must not go missing over a passing fault.
             raise UpstreamError(status)
         advice = 'Check its "headers", or save the spec as a file' if response.status_code in _REFUSALS else ""
         raise SpecError(f"{status}. {advice or 'Check the address'}")

@@ -109,7 +109,7 @@ class ApiUpstream(Upstream):
         self._state, self._caller = catalog.upstream_state, caller
 
     async def _opened(self) -> ApiLoader:
-        def open_loader() -> ApiLoader:  # the imports and the certificates take a while
+        def open_loader() -> ApiLoader:  # The imports and the certificates take a while.
             from toolsift.upstream.openapi.loader import ApiLoader
 
             return ApiLoader(self._address)

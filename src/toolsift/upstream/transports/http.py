@@ -79,7 +79,7 @@ class _Client(httpx2.AsyncClient):
             match parsed(body):
                 case JSONRPCResponse(), repaired if response.is_success and response.status_code != 202:
                     return with_body(response, repaired)
-                case JSONRPCError(error=error), _ if response.status_code != 401:  # That one is about the credentials.
+                case JSONRPCError(error=error), _ if response.status_code != 401:  # A 401 is about the credentials.
                     outgoing.error = RpcError(error.code, error.message + advice_on_waiting(response), error.data)
                 case _:
                     in_session = bool(self._post_failed) or "Mcp-Session-Id" in response.request.headers
@@ -91,7 +91,7 @@ class _Client(httpx2.AsyncClient):
     async def end_on_failed_post(self) -> None:
         self._post_failed = anyio.Event()
         await self._post_failed.wait()
-        await anyio.sleep(0.05)  # an error that the SDK does report goes first
+        await anyio.sleep(0.05)  # An error that the SDK does report goes first.
         raise NoAnswerError("it stopped taking messages", may_have_run=True)
 
 
@@ -110,7 +110,7 @@ class HttpTransport:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
-        client = await anyio.to_thread.run_sync(self._client)  # loading the certificates takes a while
+        client = await anyio.to_thread.run_sync(self._client)  # Loading the certificates takes a while.
         url, size = self._endpoint.url, limits.MESSAGE_BYTES
         if self._kind == "sse":
             sse = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=size)
@@ -128,7 +128,7 @@ class HttpTransport:
             ):
                 try:
                     yield streams
-                finally:  # ending the session is a courtesy, which a dead server must not hold up
+                finally:  # Ending the session is optional, so a dead server must not hold it up.
                     closing.deadline = anyio.current_time() + _CLOSE_SECONDS
 
     async def diagnose(self, error: BaseException) -> str:

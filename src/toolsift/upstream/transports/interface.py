@@ -11,6 +11,8 @@ from toolsift.errors import NoAnswerError, RpcError, UpstreamError
 
 
 class Transport(Protocol):
+    """One way of carrying messages to a server, which can also explain its own failures."""
+
     pid: int | None
 
     def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:

@@ -35,6 +35,8 @@ def parsed(data: bytes) -> tuple[JSONRPCMessage | None, bytes]:
 
 
 class _Events(httpx2.AsyncByteStream):
+    """An event stream whose data lines are repaired as each becomes complete."""
+
     def __init__(self, response: httpx2.Response) -> None:
         self._response = response
 
@@ -44,7 +46,7 @@ class _Events(httpx2.AsyncByteStream):
         async for chunk in self._response.aiter_bytes():
             end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
             size += len(chunk)
-            if end or size > limits.MESSAGE_BYTES:  # past the limit the SDK refuses it
+            if end or size > limits.MESSAGE_BYTES:  # Past the limit the SDK refuses it.
                 yield _DATA_LINE.sub(_repaired_line, b"".join([*held, chunk[:end]]))
                 held, size = [], len(chunk) - end
             held.append(chunk[end:])

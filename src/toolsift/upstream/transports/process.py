@@ -27,7 +27,7 @@ async def running(command: Command) -> AsyncIterator[Process]:
     program = find_program(command)
     open_files.make_room()
     try:
-        with anyio.CancelScope(shield=True):  # cancelled halfway, a spawn would leave a process that nobody owns
+        with anyio.CancelScope(shield=True):  # Cancelled halfway, a spawn would leave a process that nobody owns.
             process = await _spawn(program, command)
     except OSError as error:
         reason = open_files.shortage(error) or f"{error.strerror}. Try it in a terminal"
@@ -80,7 +80,7 @@ async def _end_tree(process: Process) -> None:
 
         await terminate_windows_process_tree(process)
         return
-    with suppress(ProcessLookupError, PermissionError):  # the group is empty
+    with suppress(ProcessLookupError, PermissionError):  # The group is empty.
         os.killpg(process.pid, signal.SIGTERM)
         with anyio.move_on_after(_GRACE_SECONDS):
             while True:

@@ -37,7 +37,7 @@ class Reaper:
         self._tell()
 
     def _tell(self) -> None:
-        with suppress(OSError):  # with no shell there is no safety net, but servers still run
+        with suppress(OSError):  # With no shell, servers still run, but outlive a toolsift that is killed.
             if self._shell is None or self._shell.poll() is not None:
                 self._shell = subprocess.Popen(
                     ["/bin/sh", "-c", _SCRIPT, "toolsift-reaper"],
@@ -47,7 +47,7 @@ class Reaper:
                     stderr=subprocess.DEVNULL,
                     cwd="/",
                     env={"PATH": os.defpath + os.pathsep + self._path},
-                    start_new_session=True,  # out of reach of a signal to toolsift's own group
+                    start_new_session=True,  # A signal to toolsift's own group must not reach it.
                 )
             assert self._shell.stdin
             self._shell.stdin.write(" ".join(f"-{group}" for group in self._groups).encode() + b"\n")

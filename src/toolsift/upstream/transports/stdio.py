@@ -69,7 +69,7 @@ class StdioTransport:
         return f"\nThe last line of its stdout, which is not MCP: {self._last_noise}" if self._last_noise else ""
 
     async def _drain(self, stderr: ByteReceiveStream, drained: anyio.Event) -> None:
-        """A server whose stderr nobody reads stops dead when the pipe is full."""
+        """A server whose stderr nobody reads blocks when the pipe is full."""
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError, OSError):
             async for chunk in stderr:
                 self._stderr = (self._stderr + chunk)[-_TAIL_BYTES:]
