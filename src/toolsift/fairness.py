@@ -26,6 +26,10 @@ class Turns:
         self._own: WeakValueDictionary[Hashable, anyio.Semaphore] = WeakValueDictionary()
         self._all = anyio.Semaphore(total) if total else nullcontext()
 
+    @property
+    def in_use(self) -> bool:
+        return bool(self._own)
+
     @asynccontextmanager
     async def taken(self) -> AsyncIterator[None]:
         key = asyncio.get_running_loop(), current_client.get()  # A program that embeds toolsift may run several loops.
@@ -42,7 +46,8 @@ class Turns:
             )
 
 
-in_thread = Turns(each=2).in_thread
+heavy_jobs = Turns(each=2)
+in_thread = heavy_jobs.in_thread
 """For work whose cost a client decides. More threads would be no faster, and would take the interpreter more often."""
 
 

@@ -11,10 +11,13 @@ from typing import Any, AnyStr
 
 from pydantic_core import from_json
 
+from toolsift import memory
+
 _SMALL_VALUES, _CHARS_PER_VALUE = 2_000, 50
 _SMALL_CHARS = _SMALL_VALUES * _CHARS_PER_VALUE
 _FIRST_BATCH = 256
 _MANY_OBJECTS = 20_000
+_SAMPLES, _SAMPLE_CHARS = 64, 1_000
 _SURELY_SHALLOW = 128
 """Anything deeper is left to `from_json`, which has the limit."""
 
@@ -32,10 +35,11 @@ def is_large(value: object) -> bool:
 
 def loads(data: str | bytes) -> Any:
     """As `from_json`, with no NaN. Raises ValueError."""
-    if len(data) > 2**20:
+    memory.expect(len(data))
+    if len(data) > 2**20 and _objects_in(data) > _MANY_OBJECTS:
         text = data if isinstance(data, str) else data.decode()
         # Only `from_json` refuses half a character.
-        if text.count("{") > _MANY_OBJECTS and "\\ud" not in text and "\\uD" not in text:
+        if "\\ud" not in text and "\\uD" not in text:
             try:
                 value = json.loads(text, object_hook=yielding, parse_constant=_strictly)
             except RecursionError:
@@ -43,6 +47,13 @@ def loads(data: str | bytes) -> Any:
             if _is_shallow(value):
                 return value
     return _strictly(data)
+
+
+def _objects_in(data: str | bytes) -> int:
+    """An estimate from samples. A brace before a backslash is in a string, where no hook would be called for it."""
+    samples = (data[start : start + _SAMPLE_CHARS] for start in range(0, len(data), len(data) // _SAMPLES))
+    text = "".join(each if isinstance(each, str) else each.decode("latin-1") for each in samples)
+    return (text.count("{") - text.count("{\\")) * len(data) // len(text)
 
 
 def _strictly(data: str | bytes) -> Any:

@@ -3,13 +3,22 @@
 import atexit
 import gc
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 _M_ARENA_MAX = -8
+_RAW_DOMAIN, _POOLED_DOMAINS = 0, (1, 2)
 _BURST_PAGES = 10_000
+_LARGE_BYTES = 2 * 2**20
+_ROUNDS_AFTER_LARGE = 6
+"""They outlast the copy of a stored result that is kept for paging."""
 
-_faults = {"seen": 0, "settled": 0}
-"""The process's count of page faults, which tells how much fresh memory it has touched."""
+
+class _State:
+    faults_seen = faults_settled = 0
+    """The process's count of page faults, which tells how much fresh memory it has touched."""
+    rounds_left = 0
+    use_pools: Callable[[bool], None] | None = None
 
 
 def start_loading() -> None:
@@ -19,12 +28,26 @@ def start_loading() -> None:
 
 
 def done_loading() -> None:
-    """For a process that will run for a while."""
+    """For a process of toolsift's own that will run for a while."""
     gc.freeze()
     gc.set_threshold(2_000)
     # The event loop waits this long after each of its system calls while a thread is computing. The default is 5 ms.
     sys.setswitchinterval(0.0002)
-    _ask_glibc("mallopt", _M_ARENA_MAX, 1)  # a heap for each thread gains nothing under the GIL, and is never trimmed
+    # A heap for each thread gains nothing under the GIL, and is never trimmed.
+    if _ask_glibc("mallopt", _M_ARENA_MAX, 1):
+        _State.use_pools = _State.use_pools or _pool_switch()
+
+
+def expect(json_bytes: int) -> None:
+    """Call it before parsing. If that is much, new objects come from glibc until `settle` has cleared them away.
+
+    Python's pools are faster, but keep a whole megabyte for one live object, and other clients' calls leave those all
+    through a large value. glibc keeps only the page.
+    """
+    if json_bytes > _LARGE_BYTES:
+        _State.rounds_left = _ROUNDS_AFTER_LARGE
+        if _State.use_pools:
+            _State.use_pools(False)
 
 
 def give_back() -> None:
@@ -33,27 +56,59 @@ def give_back() -> None:
 
 
 def collect() -> None:
-    """Only a full collection empties the interpreter's free lists, and each object on them pins a megabyte."""
+    """Only a full collection empties the interpreter's free lists, and what is on them lies all over the heap."""
+    # So do the thousands of copies of "__eq__" that pydantic leaves in the cache of methods.
+    getattr(sys, "_clear_internal_caches" if sys.version_info >= (3, 13) else "_clear_type_cache")()
     gc.collect()
     give_back()
 
 
 def settle() -> None:
-    """Call it every few seconds. Once a burst of allocation has died down, it gives back what that left behind."""
+    """Call it every few seconds, between heavy jobs. It gives back what a burst of allocation has left behind."""
     if sys.platform != "win32":
         import resource
 
         faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        in_all, lately = faults - _faults["settled"], faults - _faults["seen"]
-        _faults["seen"] = faults
-        if in_all > _BURST_PAGES and lately < in_all / 4:
-            _faults["settled"] = faults
+        in_all, lately = faults - _State.faults_settled, faults - _State.faults_seen
+        _State.faults_seen = faults
+        # Faults show when memory is taken, and not when it is freed. So a large value gets several rounds.
+        if _State.rounds_left or (in_all > _BURST_PAGES and lately < in_all / 4):
+            _State.faults_settled, _State.rounds_left = faults, max(_State.rounds_left - 1, 0)
+            if _State.use_pools and not _State.rounds_left:
+                _State.use_pools(True)
             collect()
 
 
-def _ask_glibc(function: str, *arguments: int) -> None:
+def _pool_switch() -> Callable[[bool], None] | None:
+    """None unless the interpreter has its usual allocator, with no hook around it such as tracemalloc's.
+
+    That allocator passes any block that is not from its pools on to the system's, as it must for those over 512 bytes.
+    So it goes on resizing and freeing every block, and only the source of new ones changes.
+    """
+    import ctypes
+
+    try:
+        name = ctypes.PYFUNCTYPE(ctypes.c_char_p)(("_PyMem_GetCurrentAllocatorName", ctypes.pythonapi))
+    except AttributeError:
+        return None
+    if name() != b"pymalloc":
+        return None
+    allocator = ctypes.c_void_p * 5  # A PyMemAllocatorEx has a context, malloc, calloc, realloc and free.
+    ctypes.pythonapi.PyMem_GetAllocator(_RAW_DOMAIN, raw := allocator())
+    ctypes.pythonapi.PyMem_GetAllocator(_POOLED_DOMAINS[0], pooled := allocator())
+    unpooled = allocator(*raw[:3], *pooled[3:])
+
+    def use_pools(wanted: bool) -> None:
+        for domain in _POOLED_DOMAINS:
+            ctypes.pythonapi.PyMem_SetAllocator(domain, pooled if wanted else unpooled)
+
+    return use_pools
+
+
+def _ask_glibc(function: str, *arguments: int) -> int:
     if sys.platform == "linux":
         import ctypes
 
         with suppress(AttributeError, OSError):  # musl lacks it
-            getattr(ctypes.CDLL(None), function)(*arguments)
+            return int(getattr(ctypes.CDLL(None), function)(*arguments))
+    return 0

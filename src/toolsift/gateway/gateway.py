@@ -9,6 +9,7 @@ import anyio
 
 from toolsift import memory, open_files
 from toolsift.errors import StoreError
+from toolsift.fairness import heavy_jobs
 from toolsift.gateway.catalogs import Catalogs
 from toolsift.gateway.health import Health
 from toolsift.gateway.index import Indexes
@@ -57,7 +58,8 @@ class Gateway:
     async def _tidy_process(self) -> None:
         await anyio.sleep(5)
         open_files.make_room()
-        await anyio.to_thread.run_sync(memory.settle)
+        if not heavy_jobs.in_use:
+            await anyio.to_thread.run_sync(memory.settle)
 
     async def close(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):

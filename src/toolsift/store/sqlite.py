@@ -105,7 +105,10 @@ class Sqlite:
 
     def _connect(self, options: str) -> sqlite3.Connection:
         uri = f"file:{quote(os.fsencode(self.path), safe='')}?{options}"
-        return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        # A cached statement would keep a copy of its last values, such as a whole stored result.
+        return sqlite3.connect(
+            uri, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=0, uri=True
+        )
 
     def _check_file(self) -> None:
         """Open connections would carry on with a file that is gone, and never see a token revoked in its successor."""

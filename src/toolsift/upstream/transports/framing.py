@@ -44,13 +44,10 @@ class Framer:
 
     def __init__(self, limit: int = limits.MESSAGE_BYTES) -> None:
         self._limit = limit
-        self._line = bytearray()
-        self._too_long = False
-
-    @property
-    def waiting(self) -> int:
+        self._pieces: list[bytes] = []
+        """They are joined once, which copies a long line without stopping other threads."""
+        self.waiting = 0
         """The bytes of the line that has not ended yet."""
-        return len(self._line)
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         *ends, rest = chunk.split(b"\n")
@@ -61,18 +58,20 @@ class Framer:
 
     def flush(self) -> Iterator[Frame]:
         """End the current line."""
-        line, too_long = bytes(self._line), self._too_long
-        self._line, self._too_long = bytearray(), False
+        line, too_long = b"".join(self._pieces), self.waiting > self._limit
+        self._pieces, self.waiting = [], 0
         if too_long:
             yield _refused(line, f"it is over the limit of {self._limit / 2**20:g} MiB")
         elif line and not line.isspace():
             yield from frames_in(line)
 
     def _add(self, piece: bytes) -> None:
-        self._line += piece
-        self._too_long |= len(self._line) > self._limit
-        if self._too_long:
-            del self._line[_EDGE_BYTES:-_EDGE_BYTES]
+        if piece:
+            self._pieces.append(piece)
+            self.waiting += len(piece)
+        if self.waiting > self._limit:
+            line = b"".join(self._pieces)
+            self._pieces = [line[:_EDGE_BYTES], line[_EDGE_BYTES:][-_EDGE_BYTES:]]
 
 
 def frames_in(line: bytes) -> Iterator[Frame]:

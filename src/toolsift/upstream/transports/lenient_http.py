@@ -7,7 +7,7 @@ import httpx2
 from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
 
-from toolsift import limits
+from toolsift import limits, memory
 from toolsift.upstream.transports.framing import Refused, frames_in
 from toolsift.upstream.transports.pipes import failure_for, message_from
 
@@ -27,6 +27,7 @@ def with_body(response: httpx2.Response, body: bytes) -> httpx2.Response:
 
 def parsed(data: bytes) -> tuple[JSONRPCMessage | None, bytes]:
     """The message, if it is one, and the bytes to give the SDK for it."""
+    memory.expect(len(data))
     try:
         return jsonrpc_message_adapter.validate_json(data, by_name=False), data
     except ValidationError:

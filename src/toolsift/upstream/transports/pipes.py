@@ -21,6 +21,8 @@ from toolsift.upstream.transports.framing import Frame, Framer, Noise, Refused
 from toolsift.upstream.transports.interface import delivery
 
 _LONG_LINE_BYTES = 2**20
+_FILLER: Json = {"id": "", "result": {}}
+"""The SDK holds on to the last message until the next comes. So a long one is followed by this reply to nothing."""
 
 Refusal = Callable[[Refused], Awaitable[JSONRPCMessage | None]]
 """Deals with a message that is past a limit, and may give one to read in its place."""
@@ -51,7 +53,7 @@ class MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
         try:
             frames = self._framer.feed(chunk := await self._read())
             ends_long_line = self._framer.waiting > _LONG_LINE_BYTES and b"\n" in chunk
-            self._frames += await in_thread(lambda: list(frames)) if ends_long_line else frames
+            self._frames += [*await in_thread(lambda: list(frames)), _FILLER] if ends_long_line else frames
         except (anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError, OSError):
             self._ended = True
             self._frames += self._framer.flush()
