@@ -6,7 +6,7 @@ from toolsift import large_json
 from toolsift.catalog import token_count
 from toolsift.catalog.results import apart_from_notes, payload_of
 from toolsift.catalog.tool import Json, as_object
-from toolsift.results.notation import parsed
+from toolsift.results.notation import parsed, parsing_once
 from toolsift.text import compact_json
 
 _SUMMARY_RATIO = 20
@@ -82,6 +82,7 @@ def json_of(result: Json) -> Any:
     return (found[0] if len(found) == 1 else found) if found else value
 
 
+@parsing_once()
 def readings_of(result: Json) -> list[Any]:
     """What a path may mean: the JSON that was found in it or, as its preview shows, what a script would get."""
     found, value = json_of(result), value_for_script(result)

@@ -3,6 +3,10 @@
 import ast
 import json
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from toolsift import large_json
@@ -12,12 +16,25 @@ _STRING = r"""'(?:[^'\\\n]|\\[\\'nrtxuU])*+'|"(?:[^"\\\n]|\\[\\nrtxuU])*+\""""
 # The first choice is a value in parentheses, which is no tuple. It is left as it is, and so is not JSON.
 _UNLIKE_JSON = re.compile(rf"\((?:{_STRING}|[\w.-]+)\)|{_STRING}|None|True|False|\(|,?\)")
 _IN_JSON = {"None": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",)": "]"}
+_parser: ContextVar[Callable[[str], Any]] = ContextVar("parser")
 
 
 def parsed(text: str) -> Any:
     """Only objects and arrays: "007" or "1.10" is more likely text than a number. Anything else stays text."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return text
+    return _parser.get(_parse)(text) if text.lstrip()[:1] in ("{", "[") else text
+
+
+@contextmanager
+def parsing_once() -> Iterator[None]:
+    """For looking at one result in several ways. Equal texts share one value, so nothing may change it."""
+    before = _parser.set(cache(_parse))
+    try:
+        yield
+    finally:
+        _parser.reset(before)
+
+
+def _parse(text: str) -> Any:
     try:
         return large_json.loads(text)
     except ValueError:

@@ -9,6 +9,7 @@ from toolsift.catalog.results import apart_from_notes, text_block
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Json
 from toolsift.results.document import is_media, json_of, value_for_script, whole_text
+from toolsift.results.notation import parsing_once
 from toolsift.results.shape import shape
 from toolsift.text import compact_json, count
 from toolsift.wording import FOR_MODEL, Wording
@@ -20,10 +21,13 @@ _SHAPE_CHARS = 600
 _LINKS, _LINK_CHARS = 5, 400
 """So many links stay blocks that a client can follow. All of them are in the stored text."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{200,}")
+_MORE_BASE64 = re.compile(r"[A-Za-z0-9+/=]{1,100000}")
+"""It takes a piece at a time, since a match stops every other thread."""
 _MARGIN = 0.7
 """The estimate can be this far under the true count, on text as dense as base64."""
 
 
+@parsing_once()
 def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, wording: Wording = FOR_MODEL) -> Json:
     text, value, found = whole_text(result), value_for_script(result), json_of(result)
     length = count(text.count("\n") + 1, "line")
@@ -68,8 +72,10 @@ def _without_binary(text: str) -> str:
     """Its beginning. Base64 costs many tokens and says nothing."""
     sample, start = "", 0
     while run := _BASE64.search(text, start, start + _SAMPLE_CHARS - len(sample)):
-        end = whole.end() if (whole := _BASE64.match(text, run.start())) else run.end()
         if run[0].lower() == run[0] or run[0].upper() == run[0]:
             break
+        end = run.end()
+        while more := _MORE_BASE64.match(text, end):
+            end = more.end()
         sample, start = f"{sample}{text[start : run.start()]}[{end - run.start():,} characters of base64]", end
     return (sample + text[start : start + _SAMPLE_CHARS])[:_SAMPLE_CHARS]
