@@ -14,8 +14,7 @@ from search_sets import NAMES, cell, mean, print_table, top_1_and_5
 from searcher import id_of, load_model, tools_of
 
 from toolsift.defaults import SEMANTIC_WEIGHT
-from toolsift.search import query as query_reading
-from toolsift.search import ranking
+from toolsift.search import keywords, ranking
 from toolsift.search.passages import passages
 from toolsift.search.vectors import Vectors
 from toolsift.text import first_sentence
@@ -35,14 +34,14 @@ class Constants(NamedTuple):
 VIEWS = ("name", "sentence", "parameters")
 VIEW_CHOICES = [views for count in range(len(VIEWS) + 1) for views in combinations(VIEWS, count)]
 GRID = [Constants(*values) for values in product(VIEW_CHOICES, (0.6, 0.7, 0.8), (0, 0.3), (0, 0.4))]
-SHIPPED = Constants(VIEWS, SEMANTIC_WEIGHT, ranking._SERVER_SHARE, query_reading._SYNONYM_WEIGHT)
+SHIPPED = Constants(VIEWS, SEMANTIC_WEIGHT, ranking._SERVER_SHARE, keywords._SYNONYM_WEIGHT)
 
 
 @contextmanager
 def applied(constants):
     with (
         patch.object(ranking, "_SERVER_SHARE", constants.server_share),
-        patch.object(query_reading, "_SYNONYM_WEIGHT", constants.synonym_weight),
+        patch.object(keywords, "_SYNONYM_WEIGHT", constants.synonym_weight),
     ):
         yield
 

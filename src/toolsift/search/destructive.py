@@ -40,5 +40,5 @@ def is_destructive(tool: Tool) -> bool:
     return _OTHER_VERBS.isdisjoint(words[:at]) and (_OTHER_VERBS - _ALSO_NOUNS).isdisjoint(words[at:])
 
 
-def asks_to_destroy(text: str, query: Query) -> bool:
-    return not _ASKING.isdisjoint(query.words) or bool(_ASKING_PHRASES.search(text))
+def asks_to_destroy(query: Query) -> bool:
+    return not _ASKING.isdisjoint(query.words) or bool(_ASKING_PHRASES.search(query.text))

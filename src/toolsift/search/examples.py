@@ -17,6 +17,7 @@ _KnownServer = dict[str, list[str]]
 """A popular server's requests, by the name of their tool."""
 
 _BUILT_IN = Path(__file__).with_name("data") / "examples.json"
+_ENOUGH_REQUESTS = 3
 _SHARE_OF_NAMES = 0.6
 _TELLING_NAMES = 3
 """Fewer names than this can be alike by chance."""
@@ -38,13 +39,18 @@ def usable(requests: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, texts)))[: limits.EXAMPLES_PER_TOOL]
 
 
+def trust(requests: Sequence[str]) -> float:
+    """From 0 to 1. One request says little about the others that a tool gets, so they count in full only from three."""
+    return min(len(requests) / _ENOUGH_REQUESTS, 1)
+
+
 def digest_of(tool: Tool) -> str:
-    """Stored requests hold for as long as this does."""
+    """Stored requests lapse when this changes."""
     return quarantine.digest_of(tool.definition)
 
 
 def built_in_for(tools: Sequence[Tool]) -> Requests:
-    """A server's tools stand together. It is recognised by them, since users name their servers as they like."""
+    """`tools` are grouped by server. A server is recognised by its tools, since users name it as they like."""
     found: dict[Tool, list[str]] = {}
     for _, group in groupby(tools, lambda tool: tool.server):
         by_name = {tool.name: tool for tool in group}

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolsift.catalog.tool import Tool
-from toolsift.search.examples import Requests
+from toolsift.search.examples import Requests, trust
 from toolsift.search.fields import WEIGHTS, fields_of
 from toolsift.search.query import Query, Speller, read_query
 from toolsift.search.words import terms
 
 Scores = NDArray[np.float32]
 
-_K1 = 1.2
-_B = 0.75
+_K1, _B = 1.2, 0.75
+"""BM25's usual values, for how soon repeats stop counting and how much a long field is discounted."""
+_SYNONYM_WEIGHT = 0.4
 
 
 class _ServerTerms:
@@ -89,6 +90,10 @@ class _Index:
             found[synonym] = best - found[word]
         return {term: score for term, score in found.items() if score > 0}
 
+    def share_of_words(self, query: Query, row: int) -> float:
+        """How many of the query's own words the tool has, from 0 to 1."""
+        return sum(self.score(word, row) > 0 for word in query.words) / max(len(query.words), 1)
+
     def score(self, term: str, row: int) -> float:
         span = self._span(term)
         at = span.start + int(self._rows[span].searchsorted(row))
@@ -96,8 +101,8 @@ class _Index:
 
     def _synonyms(self, query: Query, word: str) -> Iterator[tuple[str, float]]:
         """With their weights. However rare a synonym is, it says no more than the word that it stands for."""
-        for term, weight in query.synonyms[word].items():
-            yield term, weight * min(self.rarity(word) / self.rarity(term), 1)
+        for term in query.synonyms[word]:
+            yield term, _SYNONYM_WEIGHT * min(self.rarity(word) / self.rarity(term), 1)
 
     def _column(self, term: str) -> Scores:
         """The term's score in every tool."""
@@ -140,6 +145,9 @@ class ExampleIndex(_Index):
         texts = [tuple((" ".join(requests.get(tool, ())),) for tool in server) for server in _by_server(tools)]
         self._servers: dict[object, _ServerTerms] = {text: reusable.get(text) or _ServerTerms(text) for text in texts}
         super().__init__([self._servers[text] for text in texts], [1.0], own)
+        self.trust = np.array([trust(requests.get(tool, ())) for tool in tools], np.float32)
+        """How far each tool's examples count. It is 0 for a tool that has none."""
+        self.with_examples = np.flatnonzero(self.trust)
 
 
 def _by_server(tools: Sequence[Tool]) -> Iterator[tuple[Tool, ...]]:

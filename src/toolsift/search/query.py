@@ -59,18 +59,20 @@ _ABBREVIATIONS = {
     "vm": "virtual machine",
     "vms": "virtual machine",
 }
-_SYNONYM_WEIGHT = 0.4
 _RESPELLING_WEIGHT = 0.7
 
 
 @dataclass(frozen=True)
 class Query:
+    """What was asked, and the terms to look for."""
+
+    text: str
     words: tuple[str, ...]
     """Its own terms, with slips corrected."""
     weights: dict[str, float]
     """Every term to look for, except synonyms."""
-    synonyms: dict[str, dict[str, float]]
-    """For each word, the terms that may take its place, with their weights."""
+    synonyms: dict[str, list[str]]
+    """For each word, the terms that may take its place."""
 
 
 class Speller:
@@ -85,7 +87,7 @@ class Speller:
     def correct(self, term: str) -> str:
         found = (self._by_remainder[remainder] for remainder in _remainders(term) if remainder in self._by_remainder)
         # Short words are all one slip from each other.
-        return next((word for word in found if len(word) + len(term) > 8 or _is_within(term, word)), term)
+        return next((word for word in found if len(word) + len(term) > 8 or _lacks_a_double(term, word)), term)
 
 
 def read_query(text: str, known: Container[str], speller: Speller) -> Query:
@@ -94,7 +96,7 @@ def read_query(text: str, known: Container[str], speller: Speller) -> Query:
     words = tuple(term if term in known or term in _RELATED else speller.correct(term) for term in asked)
 
     weights = dict.fromkeys((*words, *_joined(written)), _RESPELLING_WEIGHT) | asked
-    for short, long in _PHRASES:
+    for short, long in _LONG_FORMS:
         if short in words:
             weights = dict.fromkeys(sorted(long), _RESPELLING_WEIGHT) | weights
         if long <= asked.keys():
@@ -102,9 +104,9 @@ def read_query(text: str, known: Container[str], speller: Speller) -> Query:
     synonyms, taken = {}, set(weights)
     for word in words:
         if others := [term for term in _RELATED.get(word, ()) if term not in taken]:
-            synonyms[word] = dict.fromkeys(others, _SYNONYM_WEIGHT)
+            synonyms[word] = others
             taken.update(others)
-    return Query(words, weights, synonyms)
+    return Query(text, words, weights, synonyms)
 
 
 def stand_ins(word: str) -> list[str]:
@@ -123,7 +125,7 @@ def _remainders(word: str) -> list[str]:
     return [word, *(word[:at] + word[at + 1 :] for at in range(1, len(word)))]  # the first letter is rarely the slip
 
 
-def _is_within(term: str, word: str) -> bool:
+def _lacks_a_double(term: str, word: str) -> bool:
     """Whether `term` is `word` with a doubled letter written once, as in `isue`."""
     return any(word[at] == word[at - 1] and word[:at] + word[at + 1 :] == term for at in range(1, len(word)))
 
@@ -133,10 +135,10 @@ def _related_terms() -> dict[str, list[str]]:
     for group in map(terms, _SYNONYMS):
         for term in group:
             related[term] += group
-    for short, long in _PHRASES:
+    for short, long in _LONG_FORMS:
         related[short] += sorted(long)
     return dict(related)
 
 
-_PHRASES = [(terms(short)[0], set(terms(long))) for short, long in _ABBREVIATIONS.items()]
+_LONG_FORMS = [(terms(short)[0], set(terms(long))) for short, long in _ABBREVIATIONS.items()]
 _RELATED = _related_terms()

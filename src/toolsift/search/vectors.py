@@ -6,29 +6,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolsift.catalog.tool import Tool
-from toolsift.search.examples import Requests
+from toolsift.search.examples import Requests, trust
 from toolsift.search.keywords import Scores
 
-_ENOUGH_EXAMPLES = 3
-_EXAMPLES_WEIGHT = 1.0
-"""A tool's examples together have this weight, beside 1 for its own text."""
+_EXAMPLE_MARGIN = 0.15
+"""Requests resemble each other more than they resemble definitions, so this is taken off a cosine to one."""
 
 
 @dataclass(frozen=True)
 class Cosines:
+    """A query's cosines, in arrays with an entry for each tool."""
+
     own: Scores
-    """To each tool."""
+    """To the tool's own text."""
     blended: Scores
-    """For each tool that has examples, to its own vector blended with theirs."""
-    closest: Scores
-    """For each tool that has examples, to the closest of them."""
+    """To its own text and its examples together."""
+    closest_example: Scores
+    """Less the margin, so that it compares with `own`. It is -1 for a tool that has none."""
     tuned: bool
     """Whether they are the default model's, whose range is known."""
 
-
-def trust(counts: Sequence[int]) -> Scores:
-    """One request says little about the others that a tool gets, so examples count in full only from three."""
-    return np.minimum(np.array(counts, np.float32) / _ENOUGH_EXAMPLES, 1)
+    def best(self, row: int) -> float:
+        """To the tool, or to one of its examples."""
+        return float(max(self.own[row], self.closest_example[row]))
 
 
 class Vectors:
@@ -37,20 +37,22 @@ class Vectors:
     def __init__(self, tools: Sequence[Tool], requests: Requests, vectors: Scores, *, tuned: bool) -> None:
         """`vectors` has a row for each tool, and then one for each request, in the order of the tools."""
         self._vectors, self._size, self._tuned = vectors, len(tools), tuned
-        self._taught = np.array([row for row, tool in enumerate(tools) if tool in requests], np.intp)
-        counts = [len(requests[tools[row]]) for row in self._taught]
-        self._starts = np.cumsum([0, *counts], dtype=np.intp)[:-1]
+        self._with_examples = np.flatnonzero([tool in requests for tool in tools])
+        examples = [requests[tools[row]] for row in self._with_examples]
+        self._starts = np.cumsum([0, *map(len, examples)], dtype=np.intp)[:-1]
+        # In full trust, a tool's examples together weigh as much as its own text.
         sums = np.add.reduceat(vectors[self._size :], self._starts)
-        self._weights = _EXAMPLES_WEIGHT * trust(counts) / _lengths(sums)
-        self._blend_lengths = _lengths(vectors[self._taught] + self._weights[:, None] * sums)
+        self._weights = np.array([*map(trust, examples)], np.float32) / _lengths(sums)
+        self._blend_lengths = _lengths(vectors[self._with_examples] + self._weights[:, None] * sums)
 
     def compare(self, query: Scores) -> Cosines:
         # Unlike a matrix product, this stays on one core, so it does not slow down when another program wants one.
         cosines = np.vecdot(self._vectors, query)
-        own, to_requests = cosines[: self._size], cosines[self._size :]
-        blended = own[self._taught] + self._weights * np.add.reduceat(to_requests, self._starts)
-        closest = np.maximum.reduceat(to_requests, self._starts)
-        return Cosines(own, blended / self._blend_lengths, closest, self._tuned)
+        own, to_examples = cosines[: self._size], cosines[self._size :]
+        rows, blended, closest = self._with_examples, own.copy(), np.full_like(own, -1)
+        blended[rows] = (own[rows] + self._weights * np.add.reduceat(to_examples, self._starts)) / self._blend_lengths
+        closest[rows] = np.maximum.reduceat(to_examples, self._starts) - _EXAMPLE_MARGIN
+        return Cosines(own, blended, closest, self._tuned)
 
 
 def _lengths(vectors: Scores) -> Scores:
