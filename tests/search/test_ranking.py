@@ -73,6 +73,12 @@ def test_a_destructive_tool_is_first_only_if_asked_for():
     assert first("delete_relations")[0] == first("*relations")[0] == first("multiple")[0] == "delete_relations"
 
 
+def test_a_word_that_asks_to_destroy_is_not_taken_for_a_slip():
+    tools = [tool("delete_draft", "Delete a saved draft."), tool("open_editor", "Start a draft.")]
+    index = index_of({"mail": tools, "discord": CHAT}, semantic=False)
+    assert index.search("discard saved draft")[0].name == "delete_draft"
+
+
 def test_a_tool_that_deletes_a_list_is_destructive():
     for name in ("delete_task_list", "remove_from_list", "drop_task_set"):
         tools = [tool(name, "A shopping task list, or set."), tool("rename", "Give a task another name.")]

@@ -41,4 +41,5 @@ def is_destructive(tool: Tool) -> bool:
 
 
 def asks_to_destroy(query: Query) -> bool:
-    return not _ASKING.isdisjoint(query.words) or bool(_ASKING_PHRASES.search(query.text))
+    # The words as typed count too, since the speller makes "discord" of "discard" where only the first is known.
+    return not _ASKING.isdisjoint((*query.words, *terms(query.text))) or bool(_ASKING_PHRASES.search(query.text))
