@@ -27,15 +27,15 @@ async def main(folder):
 
     async with Toolbox({"mcpServers": servers}) as box:
         hints = [await box.suggest(query["query"]) for query in requests]
-        needless = [turn for turn in turns if await box.suggest(turn)]
+        needless = sum([bool(await box.suggest(turn)) for turn in turns])
     right = sum(
         any(f"\n{tool.replace('/', '.', 1)}(" in hint for tool in query["expected"])
         for query, hint in zip(requests, hints, strict=True)
     )
     costs = token_count.exact(filter(None, hints))
-    rows = [["requests", len(requests), len(costs), right], ["small talk", len(turns), len(needless), ""]]
+    rows = [["requests", len(requests), len(costs), right], ["small talk", len(turns), needless, ""]]
     print_table(["Messages", "In all", "With suggestions", "With the right tool"], [[*map(str, row)] for row in rows])
-    print(f"\nSuggestions take {sum(costs) / len(costs):.0f} tokens on average. Needless ones came for: {needless}")
+    print(f"\nSuggestions take {sum(costs) / len(costs):.0f} tokens on average.")
 
 
 if __name__ == "__main__":

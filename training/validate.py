@@ -15,6 +15,7 @@ from searcher import Searcher, id_of, load_model  # noqa: E402
 
 from toolsift.catalog.tool import Tool  # noqa: E402
 from toolsift.search.examples import requests_for  # noqa: E402
+from toolsift.search.small_talk import small_talk_vector  # noqa: E402
 
 
 def held_out_rows(models):
@@ -33,19 +34,20 @@ def held_out_rows(models):
 def calibration_rows(model):
     files = sorted((tuning_data.DATA.parent / "servers").glob("*.json"))
     tools = [Tool(file.stem, tool) for file in files for tool in json.loads(file.read_bytes())["tools"]]
+    small_talk = small_talk_vector(model.embed)
     for examples in (False, True):
         searcher = Searcher(model, tools, requests_for(tools, built_in=examples))
         for name in ("near-misses", "chit-chat", "served"):
             texts = (BENCHMARKS / "data" / f"{name}-calibration.txt").read_text("utf-8").splitlines()
             rankings = [searcher.rank(text) for text in texts]
-            shares = np.mean([(ranking.weak, ranking.unrelated) for ranking in rankings], axis=0)
+            shares = np.mean([(r.weak, r.unrelated, r.is_closer_to(small_talk)) for r in rankings], axis=0)
             yield name, examples, *(f"{share:.0%}" for share in shares)
 
 
 def main():
     tuned = load_model()
     print_table(("Kind", "Queries", "Untuned", "Tuned", "Weak"), held_out_rows([load_model(tuned=False), tuned]))
-    print_table(("Set", "Examples", "Weak", "Unrelated"), calibration_rows(tuned))
+    print_table(("Set", "Examples", "Weak", "Unrelated", "Closer to small talk"), calibration_rows(tuned))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,13 @@ async def test_it_suggests_for_requests_of_any_size_and_not_for_small_talk(insid
             await box.suggest([{"type": "text", "text": "Pay the bill"}])
 
 
+async def test_small_talk_is_told_by_meaning_and_a_request_beside_it_is_kept(inside, model_cache):
+    async with Toolbox({"mcpServers": {"a": inside.replay("a", TOOLS)}}) as box:
+        assert hit_ids(await box.suggest("Thanks, that's great! Now pay the bill."))[:1] == ["a.pay-invoice"]
+        for message in ("be right back", "take your time", "sorry for the delay"):
+            assert await box.suggest(message) == "", message
+
+
 async def test_it_says_how_to_call_in_the_mode_in_use(inside):
     config = {"mcpServers": {"a": inside.replay("a", TOOLS)}, "search": {"semantic": False}}
     async with Toolbox(config, mode="code") as scripting, Toolbox(config, mode="direct") as listing:

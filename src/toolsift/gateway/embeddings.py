@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ from toolsift.catalog.tool import Tool
 from toolsift.errors import ModelError, StoreError
 from toolsift.search import model, proxied_download
 from toolsift.search.passages import Embeddable, vector_key
+from toolsift.search.small_talk import small_talk_vector
 from toolsift.store.store import Store
 
 if TYPE_CHECKING:
@@ -114,6 +116,10 @@ class Embeddings:
     def embed(self, text: str) -> Scores:
         assert self._model
         return self._model.embed(text)
+
+    @cached_property
+    def small_talk(self) -> Scores:
+        return small_talk_vector(self.embed)
 
     def close(self) -> None:
         """Wait until the model is idle: the interpreter may crash if it exits during inference."""

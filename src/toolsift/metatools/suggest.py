@@ -1,5 +1,6 @@
 """The tools that may fit a user's message, as text to append to it, so that a model need not search."""
 
+from collections.abc import Callable
 from itertools import chain, zip_longest
 
 import anyio
@@ -28,6 +29,8 @@ async def suggest(client: Client, message: str) -> str:
 def _fitting(index: SearchIndex, view: View, message: str) -> list[Tool]:
     """Scores do not compare between queries, so the parts of a long message take turns."""
     rankings = [index.rank(view, part, _HITS) for part in _parts(message) if not is_small_talk(part)]
+    if index.embeddings and index.embeddings.tuned:  # Another model may put every text close to small talk.
+        rankings = [ranking for ranking in rankings if not ranking.is_closer_to(index.embeddings.small_talk)]
     in_turn = chain.from_iterable(zip_longest(*(ranking.tools for ranking in rankings if not ranking.unrelated)))
     return list(dict.fromkeys(filter(None, in_turn)))[:_HITS]
 
@@ -44,9 +47,9 @@ def _parts(message: str) -> list[str]:
 def _worded(view: View, tools: list[Tool]) -> str:
     in_scripts = view.exposure.mode == "code"
 
-    def brief(tool: Tool) -> str:
-        return rendering.with_spelling(rendering.brief(tool), view.script_spelling(tool) if in_scripts else None)
+    def line(tool: Tool, render: Callable[[Tool], str] = rendering.brief) -> str:
+        return rendering.with_spelling(render(tool), view.script_spelling(tool) if in_scripts else None)
 
-    best = rendering.with_spelling(rendering.detailed(tools[0]), view.script_spelling(tools[0]) if in_scripts else None)
+    best = line(tools[0], rendering.detailed)
     heading = _HEADING.format("execute_code" if in_scripts else "call_tool")
-    return "\n".join([heading, best, *fit(tools[1:], [brief], best)])
+    return "\n".join([heading, best, *fit(tools[1:], [line], best)])

@@ -192,17 +192,17 @@ class Model:
         output = self._session.run(None, {name: np.array([given[name]], np.int64) for name in self._inputs})[0][0]
         if output.ndim == 2:  # a vector for each token
             output = output[0] if self._first_token else output.mean(axis=0)
-        return _unit(output.astype(np.float32))
+        return unit(output.astype(np.float32))
 
     def vector_of(self, item: Embeddable) -> Scores:
         return self.embed(item) if isinstance(item, str) else self.embed_tool(item)
 
     def embed_tool(self, tool: Tool) -> Scores:
         first, *others = (weight * self.embed(text) for text, weight in passages(tool))
-        return _unit(sum(others, first))
+        return unit(sum(others, first))
 
 
-def _unit(vector: Scores) -> Scores:
+def unit(vector: Scores) -> Scores:
     return vector / max(float(vector @ vector) ** 0.5, 1e-9)
 
 

@@ -145,6 +145,12 @@ class Ranking:
         """Whether the hits are not even on the query's subject."""
         return bool(self._fit and self._fit.unrelated)
 
+    def is_closer_to(self, vector: Scores) -> bool:
+        """Whether the query is closer in meaning to `vector` than to any of the best hits."""
+        if not (self._cosines and self._fit):
+            return False
+        return float(self._cosines.query @ vector) > max(map(self._cosines.best, self._fit.rows))
+
     def reasons(self, tool: Tool) -> Reasons:
         row = self._ranker.rows[tool]
         discount = float(self._ranker.discounts[row])

@@ -1,11 +1,20 @@
 """Tell a turn that only keeps a conversation going from one that asks for something.
 
-A ranking cannot: in a large catalog, some tool is about "continue" or has "yes" in its description.
+A ranking alone cannot: in a large catalog, some tool is about "continue" or has "yes" in its description. A list of
+words tells the plainest turns. With the default model, small talk also has a vector, which competes with the tools'.
 """
 
-from functools import cache
+from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from toolsift.search.model import unit
 from toolsift.search.words import terms
+
+if TYPE_CHECKING:
+    from toolsift.search.keywords import Scores
 
 _WORDS = """
     yes yeah yep yup no nope nah not never ok okay alright sure fine right wrong exactly indeed absolutely definitely
@@ -20,11 +29,31 @@ _WORDS = """
     before after shorter longer simply simpler explain tell
     don didn doesn isn wasn won ll ve re d m
 """
+_TURNS = (
+    "thanks, that's great",
+    "yes, go ahead",
+    "no, never mind",
+    "hello, how are you?",
+    "sorry, I don't understand",
+    "what do you think?",
+    "say that again more simply",
+    "wait a moment",
+    "goodbye for now",
+    "haha, that's funny",
+    "are you sure?",
+    "I'm tired",
+)
 
 
 def is_small_talk(message: str) -> bool:
     """Whether it has no word that could be the subject of a request."""
     return _terms().issuperset(terms(message))
+
+
+def small_talk_vector(embed: Callable[[str], Scores]) -> Scores:
+    """What typical turns have in common."""
+    first, *others = map(embed, _TURNS)
+    return unit(sum(others, first))
 
 
 @cache

@@ -23,6 +23,8 @@ class Cosines:
     """To its own text and its examples together."""
     closest_example: Scores
     """Less the margin, so that it compares with `own`. It is -1 for a tool that has none."""
+    query: Scores
+    """The query's own vector."""
     tuned: bool
     """Whether they are the default model's, whose range is known."""
 
@@ -38,7 +40,7 @@ class Vectors:
         """`vectors` has a row for each tool, and then one for each request, in the order of the tools."""
         self._vectors, self._size, self._tuned = vectors, len(tools), tuned
         self._with_examples = np.flatnonzero([tool in requests for tool in tools])
-        examples = [requests[tools[row]] for row in self._with_examples]
+        examples = [requests[tool] for tool in tools if tool in requests]
         self._starts = np.cumsum([0, *map(len, examples)], dtype=np.intp)[:-1]
         # In full trust, a tool's examples together weigh as much as its own text.
         sums = np.add.reduceat(vectors[self._size :], self._starts)
@@ -52,7 +54,7 @@ class Vectors:
         rows, blended, closest = self._with_examples, own.copy(), np.full_like(own, -1)
         blended[rows] = (own[rows] + self._weights * np.add.reduceat(to_examples, self._starts)) / self._blend_lengths
         closest[rows] = np.maximum.reduceat(to_examples, self._starts) - _EXAMPLE_MARGIN
-        return Cosines(own, blended, closest, self._tuned)
+        return Cosines(own, blended, closest, query, self._tuned)
 
 
 def _lengths(vectors: Scores) -> Scores:
