@@ -185,6 +185,10 @@ class Lab:
     def write(**arguments):
         return arguments
 
+    def rows(tuples: bool = False):
+        """Text, as Python prints a list of rows."""
+        return str([row[:3] if tuples else {"id": row[0], "name": row[1], "email": row[2]} for row in LEADS[3:7]])
+
     def fail(**arguments):
         raise LookupError("It failed.")
 

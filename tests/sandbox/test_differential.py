@@ -1,11 +1,12 @@
 """Scripts give CPython's values, prints and calls, or fail having made no call that CPython would not."""
 
+import asyncio
 import random
 from textwrap import indent
 
 import pytest
 from data.script_tools import SERVERS
-from support.differential import compare, read
+from support.differential import compare, in_toolsift, read
 from support.helpers import ROOT
 
 CORPUS = {
@@ -99,6 +100,28 @@ def test_generated_patterns():
     uses = "re.findall(p, s), re.sub(p, '-', s), re.sub(p, '', s), re.split(p, s), (m := re.search(p, s)) and m.span()"
     verdict, details = compare(f"for p, s in {cases}:\n    print(p, repr(s), {uses})")
     assert verdict == "same", details
+
+
+def test_generated_urls():
+    chance, parts = random.Random(1), ["http", "FTP", "a", "80", *":/?#;@.%+ \té", "//", "://", ":", "/"]
+    urls = [chance.choice(["", "http://"]) + "".join(chance.choices(parts, k=5)) for _ in range(300)]
+    uses = "(p := urlparse(u)), urlsplit(u), repr([p.hostname, p.username, p.password])"
+    verdict, details = compare(f"from urllib.parse import urlparse, urlsplit\nfor u in {urls}:\n    print({uses})")
+    assert verdict == "same", details
+
+
+def test_printed_rows_are_data_unless_they_are_used_as_text():
+    code = (
+        "rows = await lab.rows()\nprint(f'{len(rows)} rows')\nchanged = await lab.rows(tuples=True)\nchanged.pop()\n"
+        "[row['id'] for row in rows[:2]], (await lab.write(rows=rows))['rows'][0]['id'], str(changed).count('[')"
+    )
+    run = asyncio.run(in_toolsift(code))
+    assert (run.value, run.printed) == ([[4, 5], 4, 4], "4 rows\n"), run.error
+
+
+def test_batched_follows_the_newest_python():
+    code = "list(itertools.batched((lab.write(n=n)['n'] for n in range(3)), 2))"
+    assert asyncio.run(in_toolsift(code)).value == [[0, 1], [2]]
 
 
 def test_the_comparison_notices_each_kind_of_difference(monkeypatch):

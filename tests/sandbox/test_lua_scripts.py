@@ -9,6 +9,7 @@ import pytest
 from support.helpers import DEADLINE, eventually
 
 from toolsift.errors import ScriptError, UpstreamError
+from toolsift.results.notation import parsed
 from toolsift.sandbox.host import Script
 from toolsift.sandbox.lua import run
 
@@ -161,6 +162,19 @@ async def test_values_survive_the_round_trip():
     assert host.calls == [("api.echo", stored)]
 
 
+async def test_rows_in_pythons_notation_are_data_and_also_text():
+    host = Host(parsed(text := "[(1, 'a'), (2, None)]"))
+    code = """
+    local rows = load_result("r_1"):await()
+    print(rows, rows[1])
+    api.echo({ label = rows, items = rows }):await()
+    return { #rows, rows[1][2], rows:match("%d"), tostring(rows), ("%s"):format(rows), table.concat({ rows, "" }) }"""
+    host.input_schema = lambda name: {"properties": {"label": {"type": "string"}, "items": {"type": "array"}}}
+    assert await value_of(code, host) == [2, "a", "1", text, text, text]
+    assert host.printed == f'{text}\t[1,"a"]\n'
+    assert host.calls == [("api.echo", {"label": text, "items": [[1, "a"], [2, None]]})]
+
+
 async def test_null_behaves_in_conditions_and_loops():
     code = """
     local x, seen = load_result("r_1"), 0
@@ -239,6 +253,7 @@ async def test_cancelling_ends_an_endless_script(code):
 async def test_a_spinning_worker_does_not_outlive_a_killed_gateway():
     program = """
 import anyio, types
+from toolsift.results.notation import parsed
 from toolsift.sandbox.host import Script
 from toolsift.sandbox.lua import run
 host = types.SimpleNamespace(servers={}, print=lambda text: print(text, flush=True))

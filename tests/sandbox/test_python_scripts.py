@@ -538,7 +538,7 @@ async def test_cancelling_ends_a_library_function_that_runs_away(host):
     def helpers():
         return [each for each in psutil.Process().children() if is_alive(each) and "library.py" in str(each.cmdline())]
 
-    code = "import html\nhtml.escape('')\nawait lab.echo()\nre.match('(a+)+$', 'a' * 60 + '!', re.ASCII)"
+    code = "import html\nhtml.escape('')\nawait lab.echo()\nre.match('(a+)+$', 'a' * 60 + 'é', re.ASCII)"
     async with anyio.create_task_group() as group:
         group.start_soon(host.run, code, 300)
         await eventually(lambda: host.calls and helpers()[0].status() == psutil.STATUS_RUNNING)

@@ -29,6 +29,7 @@ if __name__ == "__main__":
 from data.script_tools import SERVERS
 
 from toolsift.errors import RequestError, ScriptError
+from toolsift.results.notation import parsed
 from toolsift.sandbox import python
 from toolsift.sandbox.host import Script
 from toolsift.sandbox.python.compat.advice import MODULES
@@ -57,9 +58,15 @@ class Run:
 
     async def call(self, name, arguments):
         try:
-            return self.answer(name, arguments)
+            answer = self.answer(name, arguments)
         except RuntimeError as error:
             raise RequestError(str(error)) from None
+        return parsed(answer) if isinstance(answer, str) else answer
+
+    def input_schema(self, name):
+        server, tool = name.split(".")
+        hints = SERVERS[server][tool].__annotations__
+        return {"properties": {key: {"type": "string"} for key, hint in hints.items() if hint is str}}
 
     def unknown_tool(self, server, function):
         return f"{server} has no {function}."

@@ -23,9 +23,9 @@ from toolsift.catalog.tool import Json
 from toolsift.errors import ScriptError, ToolsiftError
 from toolsift.fairness import in_thread
 from toolsift.limits import NESTING, SCRIPT_CALLS, SCRIPT_MEMORY_BYTES, SCRIPT_VALUE_BYTES
+from toolsift.sandbox.arguments import EMPTY_TABLE, with_empty_tables_settled, with_texts
 from toolsift.sandbox.backlog import Backlog
 from toolsift.sandbox.host import Host, LimitError, Script
-from toolsift.sandbox.lua.arguments import EMPTY_TABLE, with_empty_tables_settled
 from toolsift.sandbox.lua.hints import explained
 from toolsift.sandbox.lua.source import Source
 from toolsift.text import compact_json
@@ -130,8 +130,8 @@ class _Conversation:
     async def _handle(self, kind: str, fields: list[Any], size: int) -> None:
         host = self._host
         match kind, *fields:
-            case "call", int(number), str(name), dict(arguments):
-                await self._start(number, size, lambda: self._call(name, arguments, size))
+            case "call", int(number), str(name), dict(arguments), dict(texts):
+                await self._start(number, size, lambda: self._call(name, arguments, texts, size))
             case "load_result", int(number), str(result_id):
                 await self._start(number, size, lambda: host.load_result(result_id), is_large=True)
             case "unknown_tool", int(number), str(server), str(function):
@@ -178,8 +178,9 @@ class _Conversation:
         self._bytes_in_flight -= request.size
         request.finished.set()
 
-    async def _call(self, name: str, arguments: Json, size: int) -> object:
-        settle = partial(with_empty_tables_settled, arguments, self._host.input_schema(name))
+    async def _call(self, name: str, arguments: Json, texts: Json, size: int) -> object:
+        schema = self._host.input_schema(name)
+        settle = partial(with_empty_tables_settled, with_texts(arguments, texts, schema), schema)
         if size < _SLOW_TO_WALK_BYTES:
             return await self._host.call(name, settle())
         return await self._host.call(name, await in_thread(settle, abandon_on_cancel=True))

@@ -41,16 +41,30 @@ function json.array(items)
   return setmetatable(items or {}, ARRAY)
 end
 
--- Rows that a server printed in Python's notation arrive decoded, but can still be searched and joined as text.
+-- Rows that a server printed in Python's notation arrive decoded, but still act as text where only text would do.
 local texts = setmetatable({}, { __mode = "k" })
 
 function json.text_of(value)
   return texts[value] or value
 end
 
+function json.texts_in(items)
+  if type(items) ~= "table" or not next(texts) then return items end
+  return setmetatable({}, {
+    __len = function() return #items end,
+    __index = function(_, at) return json.text_of(items[at]) end,
+  })
+end
+
+function json.table_to_string(value)
+  return texts[value] or format("table: %p", value)
+end
+
+-- All decoded tables share two metatables, and a script that gets no such rows should not pay for these methods.
 function json.keep_text(value, text)
   texts[value] = text
   local kind = getmetatable(value)
+  kind.__tostring = json.table_to_string
   function kind.__index(self, key)
     local method = texts[self] and string[key]
     if method then return function(_, ...) return method(texts[self], ...) end end

@@ -144,9 +144,12 @@ for name in string.gmatch([[
 end
 string.dump = nil
 env.string = setmetatable({}, { __index = string, __newindex = string })
-for name in string.gmatch("find gmatch gsub match sub len lower", "%a+") do
+for name in string.gmatch("find gmatch gsub match sub len lower upper", "%a+") do
   local original = string[name]
   rawset(env.string, name, function(text, ...) return original(json.text_of(text), ...) end)
+end
+function env.table.concat(items, ...)
+  return concat(json.texts_in(awaited(items)), ...)
 end
 env._G, env.unpack, env.null, env.array = env, unpack, null, json.array
 env.os = { clock = os.clock, date = os.date, difftime = os.difftime, time = os.time }
@@ -202,9 +205,10 @@ end
 
 -- A table's address would tell the reader nothing.
 local function shown(value)
-  value = awaited(value)
+  value = json.text_of(awaited(value))
   local kind = getmetatable(value)
-  if type(value) == "table" and not (type(kind) == "table" and kind.__tostring) then
+  local own_way = type(kind) == "table" and kind.__tostring
+  if type(value) == "table" and (not own_way or own_way == json.table_to_string) then
     local ok, text = pcall(encode, value, "the value")
     if ok then return text end
   end
@@ -248,7 +252,12 @@ function env.call(name, arguments, extra)
   if extra ~= nil or not match(text, "^{") then
     error(name .. " takes one table of named arguments: { name = value }", 0)
   end
-  return handle_for(start("call", name, text))
+  local texts = {}
+  for key, value in next, arguments or {} do
+    value = awaited(value)
+    if not rawequal(json.text_of(value), value) then texts[tostring(key)] = json.text_of(value) end
+  end
+  return handle_for(start("call", name, text, encode(texts, "the table of arguments", "{}")))
 end
 local call = env.call
 

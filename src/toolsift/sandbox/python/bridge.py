@@ -8,9 +8,11 @@ from typing import Any
 import anyio
 
 from toolsift.catalog.printed import printed_text
+from toolsift.catalog.tool import Json
 from toolsift.errors import ToolsiftError
 from toolsift.fairness import in_thread
 from toolsift.limits import SCRIPT_CALLS
+from toolsift.sandbox.arguments import with_texts
 from toolsift.sandbox.backlog import Backlog
 from toolsift.sandbox.host import Host, LimitError
 from toolsift.sandbox.python.compat.parsing import OURS
@@ -40,7 +42,8 @@ class Bridge:
         self.tool_errors: set[str] = set()
 
     def functions(self) -> dict[str, Any]:
-        requests = (
+        """The prelude's `_host_` functions."""
+        waiting = (
             self._call,
             self._load_result,
             self._progress,
@@ -49,10 +52,9 @@ class Bridge:
             self._unmade,
             self._expect,
         )
-        functions: dict[str, Any] = {each.__name__: self._guarded(each) for each in requests}
-        return {
-            f"{OURS}host{name}": each for name, each in (functions | {"_wake": self._wake, "_take": self._take}).items()
-        }
+        functions: dict[str, Any] = {each.__name__: self._guarded(each) for each in waiting}
+        functions |= {"_wake": self._wake, "_take": self._take}
+        return {f"{OURS}host{name}": each for name, each in functions.items()}
 
     def print(self, _stream: str, text: str) -> None:
         if self.failure is None:
@@ -88,7 +90,7 @@ class Bridge:
                 return await function(*given)
             except Exception as error:
                 if isinstance(error, LimitError) or not isinstance(error, ToolsiftError):
-                    # The latter is our own fault, whose details are not for the script.
+                    # A script may neither catch a limit nor see the details of a fault of ours.
                     self._fail(error)
                     return None
                 message = str(error).encode(errors="replace").decode()
@@ -107,11 +109,13 @@ class Bridge:
         if calls > SCRIPT_CALLS:
             raise LimitError(f"A script may make {SCRIPT_CALLS:,} calls, which is the limit. Split the work.")
 
-    async def _call(self, number: int, name: object, arguments: object) -> _Answer:
+    async def _call(self, number: int, name: object, arguments: object, texts: Json) -> _Answer:
         await self._expect(number, len(self._backlog) + 1)
         given = [name, arguments]
         await self._backlog.join(number).wait()
         tool, plain = await in_thread(to_json, given) if _is_nested(arguments) else to_json(given)
+        if texts:
+            plain = with_texts(plain, to_json(texts), self._host.input_schema(str(tool)))
         return self._answer(number, await self._host.call(str(tool), plain))
 
     async def _load_result(self, number: int, result_id: object) -> _Answer:

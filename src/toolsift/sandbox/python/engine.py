@@ -24,7 +24,7 @@ from toolsift.sandbox.python.bridge import Bridge
 from toolsift.sandbox.python.compat.advice import at_line, explain
 from toolsift.sandbox.python.compat.lines import REMEMBERED
 from toolsift.sandbox.python.compat.parsing import OURS
-from toolsift.sandbox.python.compat.rewriting import Step, prepare
+from toolsift.sandbox.python.compat.preparing import Step, prepare
 from toolsift.sandbox.python.processes import Library, ending_with_gateway
 from toolsift.sandbox.python.values import to_json, to_text
 

@@ -10,9 +10,9 @@ from toolsift.catalog.tool import Json
 from toolsift.errors import ScriptError
 from toolsift.sandbox.host import Function
 from toolsift.sandbox.python.compat.advice import at_line
+from toolsift.sandbox.python.compat.parsing import Function as Definition
 from toolsift.sandbox.python.compat.parsing import parse
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _TYPES = {
     "str": "string",
     "int": "integer",
@@ -41,8 +41,8 @@ def declared(code: str, name: str) -> Function:
     return Function(function.name, description, _input_schema(function, _documented(docstring)), _is_read_only(tree))
 
 
-def _choose(tree: ast.Module, name: str) -> _Definition:
-    functions = {node.name: node for node in tree.body if isinstance(node, _Definition)}
+def _choose(tree: ast.Module, name: str) -> Definition:
+    functions = {node.name: node for node in tree.body if isinstance(node, Definition)}
     public = [each for each in functions if not each.startswith("_")]
     spelt = name.replace("-", "_")
     for candidate in (spelt, "main", *(public if len(public) == 1 else ())):
@@ -69,7 +69,7 @@ def _documented(docstring: str) -> dict[str, str]:
     return {name: " ".join(text.split()) for name, text in entries}
 
 
-def _input_schema(function: _Definition, documented: dict[str, str]) -> Json:
+def _input_schema(function: Definition, documented: dict[str, str]) -> Json:
     given = function.args
     if given.posonlyargs or given.vararg or given.kwarg:
         raise at_line(function.lineno, "A workflow takes named parameters only. Remove /, *args and **kwargs.")

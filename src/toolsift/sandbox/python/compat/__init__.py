@@ -4,6 +4,6 @@ Nothing here approximates. What Monty lacks is compiled into what it has, or run
 refused. An error that only Monty would raise passes every `except`, so that it cannot turn into a wrong answer. The one
 liberty is a forgotten `await`. `tests/sandbox/test_differential.py` holds all this against CPython.
 
-`parsing` reads a script, `awaiting` finds the calls that lack an `await`, `rewriting`, `classes` and `generators` put
-it in the terms of the prelude, and `advice` says how to rewrite the rest. As Monty grows, delete from here.
+Start at `preparing`, which runs the passes that put a script in the terms of the `prelude`. `advice` says how to
+rewrite the rest. As Monty grows, delete from here.
 """

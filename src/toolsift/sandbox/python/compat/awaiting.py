@@ -6,12 +6,14 @@ for their `await`, as they do in CPython.
 """
 
 import ast
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from toolsift.sandbox.python.compat.advice import at_line
-from toolsift.sandbox.python.compat.parsing import Function, bound_names, in_scope
+from toolsift.sandbox.python.compat.names import Names
+from toolsift.sandbox.python.compat.parsing import Function, bound_names, in_scope, yields
 
 _AWAITED, _ANSWERS = "<awaited>", "<answers>"
+_GIVE_COROUTINES = ("asyncio.gather", "asyncio.sleep", "asyncio.wait_for")
 _AWAITERS = ("create_task", "run_until_complete")
 _READERS = {"len", "str", "print", "int", "float", "bool", "isinstance", "repr", "sum", "range", "round", "any", "all"}
 _READING_MODULES = ("json.", "re.", "csv.", "math.", "statistics.", "datetime.")
@@ -20,33 +22,29 @@ _READING_MODULES = ("json.", "re.", "csv.", "math.", "statistics.", "datetime.")
 class Awaiting:
     """Which calls of a script are to be made where they stand."""
 
-    def __init__(self, tree: ast.Module, full_name: Callable[[ast.expr], str], is_tool: Callable[[ast.expr], bool]):
-        nodes = list(ast.walk(tree))
-        self._full_name, self._is_tool, self._bound = full_name, is_tool, bound_names(nodes)
-        self._functions = {node.name: node for node in nodes if isinstance(node, Function)}
-        self._callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    def __init__(self, names: Names) -> None:
+        self._names = names
         self._leaders: dict[Hashable, Hashable] = {}
         """The groups, as the parents in a union-find forest."""
-        for node in nodes:
+        for node in names.nodes:
             self._read(node)
-        self._used = {getattr(node, "iter", None) for node in nodes}
-        self._used |= {node.value for node in nodes if isinstance(node, ast.Subscript | ast.Attribute)}
-        self._used |= {
-            node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args and self._needs_value(node)
-        }
-        # After `rows = tool()`, only a value can give `rows[0]`, whatever else is in its group.
-        assigned = [(node.targets[0], node.value) for node in nodes if isinstance(node, ast.Assign)]
-        values = {node.id for node in self._used if isinstance(node, ast.Name)}
-        values -= {getattr(node.value, "id", "") for node in nodes if isinstance(node, ast.Await)}
-        self._used |= {
-            call for name, call in assigned if getattr(name, "id", "") in values and self._gives_coroutine(call)
-        }
-        # A script with no `await` at all is written for plain calls, and means each of them.
-        names = [node for node in nodes if isinstance(node, ast.Name)] * any(isinstance(n, ast.Await) for n in nodes)
-        self._unread = {self._group(node) for node in names if isinstance(node.ctx, ast.Store)}
-        self._unread -= {self._group(node) for node in names if isinstance(node.ctx, ast.Load)}
+        self._alone = {node.value for node in names.nodes if isinstance(node, ast.Expr | ast.Return)}
+        self._used = self._used_as_values(names.nodes)
+        self._unread = self._unread_groups(names.nodes)
 
-    def is_forgotten(self, call: ast.Call) -> bool:
+    def forgiving(self, call: ast.Call) -> str | None:
+        """The prelude's function that makes up for this call's forgotten `await`, if it may lack one."""
+        full = self._names.full(call.func)
+        if full == "asyncio.create_task":
+            return "$left_running" if call in self._alone and self._is_forgotten(call) else None
+        if self._names.is_tool(call.func) or full in _GIVE_COROUTINES:
+            return "$wait" if self._is_forgotten(call) else None
+        name = getattr(call.func, "id", "")
+        function = self._names.functions.get(name or getattr(call.func, "attr", ""))
+        is_plain = name in self._names.classes or isinstance(function, ast.FunctionDef)
+        return "$forgiven" if self._names.is_own(call.func) and not is_plain and self._is_forgotten(call) else None
+
+    def _is_forgotten(self, call: ast.Call) -> bool:
         if call in self._used:
             return True
         if self._group(call) == self._group(_AWAITED):
@@ -55,15 +53,39 @@ class Awaiting:
             raise at_line(call.lineno, "Nothing awaits this call or uses its value. Put `await` before it.")
         return True
 
-    def _needs_value(self, call: ast.Call) -> bool:
-        return getattr(call.func, "id", "") == "len" or self._full_name(call.func) == "json.dumps"
+    def _used_as_values(self, nodes: list[ast.AST]) -> set[ast.expr]:
+        """The expressions that are used as no coroutine can be, whatever else is in their group."""
+        used = set()
+        for node in nodes:
+            match node:
+                case ast.For(iter=part) | ast.AsyncFor(iter=part) | ast.comprehension(iter=part):
+                    used.add(part)
+                case ast.Subscript(value=part) | ast.Attribute(value=part) | ast.Call(ast.Name(id="len"), [part]):
+                    used.add(part)
+                case ast.Call(func=callee, args=[part, *_]) if self._names.full(callee) == "json.dumps":
+                    used.add(part)
+        # So is the call in `rows = tool()`, if the script has `rows[0]` and no `await rows`.
+        variables = {node.id for node in used if isinstance(node, ast.Name)}
+        variables -= {getattr(node.value, "id", "") for node in nodes if isinstance(node, ast.Await)}
+        assigned = (
+            n.value for n in nodes if isinstance(n, ast.Assign) and getattr(n.targets[0], "id", "") in variables
+        )
+        return used | set(filter(self._gives_coroutine, assigned))
+
+    def _unread_groups(self, nodes: list[ast.AST]) -> set[Hashable]:
+        """The groups whose variables are set and never read."""
+        if not any(isinstance(node, ast.Await) for node in nodes):
+            return set()  # The script is written for plain calls, and means each of them.
+        variables = [node for node in nodes if isinstance(node, ast.Name)]
+        stored = {self._group(node) for node in variables if isinstance(node.ctx, ast.Store)}
+        return stored - {self._group(node) for node in variables if isinstance(node.ctx, ast.Load)}
 
     def _gives_coroutine(self, call: ast.expr) -> bool:
         """Whether it can give nothing but a coroutine."""
-        return isinstance(call, ast.Call) and (
-            self._is_tool(call.func)
-            or isinstance(self._functions.get(getattr(call.func, "id", "")), ast.AsyncFunctionDef)
-        )
+        if not isinstance(call, ast.Call):
+            return False
+        function = self._names.functions.get(getattr(call.func, "id", ""))
+        return self._names.is_tool(call.func) or isinstance(function, ast.AsyncFunctionDef)
 
     def _group(self, member: Hashable) -> Hashable:
         while (leader := self._leaders.get(member, member)) != member:
@@ -77,11 +99,13 @@ class Awaiting:
 
     def _read(self, node: ast.AST) -> None:
         match node:
-            case ast.Name() | ast.Attribute() if self._full_name(node).startswith("asyncio."):
-                if node not in self._callees:
+            case ast.Name() | ast.Attribute() if self._names.full(node).startswith("asyncio."):
+                if node not in self._names.callees:
                     self._join(_AWAITED, node)
-            case ast.Name(id=name) if name in self._bound:
-                self._join(node, name, name in self._functions and node not in self._callees and (name, "parameters"))
+            case ast.Name(id=name) if name in self._names.bound:
+                self._join(node, name)
+                if name in self._names.functions and node not in self._names.callees:
+                    self._join(node, (name, "parameters"))
             case ast.Await(value=value):
                 self._join(_AWAITED, value)
                 self._join(_ANSWERS, node)
@@ -116,14 +140,15 @@ class Awaiting:
                 self._join(node, *(part for part in parts if isinstance(part, ast.expr)))
 
     def _read_call(self, call: ast.Call) -> None:
-        name, full = getattr(call.func, "id", ""), self._full_name(call.func)
+        name, full = getattr(call.func, "id", ""), self._names.full(call.func)
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        only_reads = name in _READERS - self._names.bound or full.startswith(_READING_MODULES)
         if full.startswith("asyncio.") or getattr(call.func, "attr", "") in _AWAITERS:
             self._join(_AWAITED, *(() if full in ("asyncio.sleep", "asyncio.Semaphore") else call.args))
-        elif name in self._functions:
+        elif name in self._names.functions:
             self._join((name, "parameters"), *given)
-            function = self._functions[name]
-            if isinstance(function, ast.FunctionDef) or any(isinstance(part, ast.Yield) for part in in_scope(function)):
+            function = self._names.functions[name]
+            if isinstance(function, ast.FunctionDef) or yields(function):
                 self._join(call, name)
-        elif not (self._is_tool(call.func) or name in _READERS - self._bound or full.startswith(_READING_MODULES)):
+        elif not (only_reads or self._names.is_tool(call.func)):
             self._join(call, call.func, *given)

@@ -3,9 +3,9 @@
 import ast
 import builtins
 import re
-from collections.abc import Callable
 
 from toolsift.sandbox.python.compat.advice import at_line
+from toolsift.sandbox.python.compat.names import Names
 from toolsift.sandbox.python.compat.parsing import Function, block, expression
 
 ERRORS = {name for name, kind in vars(builtins).items() if isinstance(kind, type) and issubclass(kind, BaseException)}
@@ -16,9 +16,8 @@ _DECORATORS = ("property", "cached_property", "staticmethod", "classmethod")
 class Classes(ast.NodeTransformer):
     """Rewrites class definitions, and notes which attribute names are those of properties."""
 
-    def __init__(self, tree: ast.Module, full_name: Callable[[ast.expr], str]) -> None:
-        self.full_name = full_name
-        self.defined = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
+    def __init__(self, names: Names) -> None:
+        self.full_name, self.defined = names.full, names.classes
         self.inherited = {ast.unparse(base) for node in self.defined.values() for base in node.bases}
         self.properties: set[str] = set()
 
@@ -60,7 +59,6 @@ class Classes(ast.NodeTransformer):
                 if kind != "classmethod" or owner.name not in self.inherited:
                     self.properties |= {node.name} if "property" in kind else set()
                     node.decorator_list = []
-                    first = f"lambda: {owner.name}" if kind == "classmethod" else repr(node.name)
-                    return [node, *block(f"{node.name} = $Member({kind!r}, {node.name}, {first})", node)]
+                    return [node, *block(f"{node.name} = $Member({kind!r}, {node.name}, lambda: {owner.name})", node)]
         decorator = ast.unparse(node.decorator_list[0])
         raise at_line(node.lineno, f"@{decorator} is not available here. Use a plain method or function.")

@@ -7,14 +7,13 @@ entry, each statement is skipped and each branch taken so as to reach that `yiel
 import ast
 
 from toolsift.sandbox.python.compat.advice import at_line
-from toolsift.sandbox.python.compat.parsing import OURS, block, bound_names, expression, in_scope
+from toolsift.sandbox.python.compat.parsing import OURS, block, bound_names, expression, in_scope, yields
 
 
 def compile_generators(tree: ast.Module) -> None:
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    for function in reversed(functions):
-        if any(isinstance(node, ast.Yield) for node in in_scope(function)):
-            _Generator(function).compile()
+    for function in filter(yields, reversed(functions)):
+        _Generator(function).compile()
 
 
 class _Generator:
@@ -70,7 +69,7 @@ class _Generator:
             case ast.For(target=target, iter=items) if not self.pauses(items):
                 name = self.keep()
                 template = (
-                    f"{name} = $iterator(ITEMS)\nwhile ($item := $step_of({name}, $END)) is not $END: TARGET = $item"
+                    f"{name} = $real_iter(ITEMS)\nwhile ($item := $real_next({name}, $END)) is not $END: TARGET = $item"
                 )
                 start, loop = block(template, node, ITEMS=items, TARGET=target)
                 loop.body, loop.orelse = loop.body + node.body, node.orelse

@@ -6,11 +6,21 @@ from toolsift.sandbox.python.compat.parsing import OURS, Function, block, in_sco
 
 REMEMBERED = 0
 """The line of the statement that ends a failed script. It says to ask the sandbox for the real one."""
-_GUARD = "$line = 0\ntry: BODY\nexcept $Any as $failure:\n $blame($failure, $line)\n raise"
-_SCRIPT = (
-    "$line = 0\ntry: BODY\nexcept $Any as $failure:\n $values.clear()\n $line = $blame($failure, $line)\n raise\n"
-    "finally:\n if $values: return $finished()"
-)
+_FUNCTION = """
+$line = 0
+try: BODY
+except $real_BaseException as $failure:
+    $blame($failure, $line)
+    raise"""
+_SCRIPT = """
+$line = 0
+try: BODY
+except $real_BaseException as $failure:
+    $values.clear()
+    $line = $blame($failure, $line)
+    raise
+finally:
+    if $values: return $finished()"""
 
 
 def keep_lines(tree: ast.Module) -> None:
@@ -20,7 +30,7 @@ def keep_lines(tree: ast.Module) -> None:
                 if isinstance(body := getattr(node, field, None), list):
                     setattr(node, field, [each for statement in body for each in _marked(statement)])
         place = ast.Pass(lineno=REMEMBERED, col_offset=0)
-        scope.body = block(_SCRIPT if scope is tree else _GUARD, place, BODY=scope.body or block("pass", place))
+        scope.body = block(_SCRIPT if scope is tree else _FUNCTION, place, BODY=scope.body or block("pass", place))
 
 
 def _marked(statement: ast.stmt) -> list[ast.stmt]:

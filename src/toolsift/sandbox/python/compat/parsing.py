@@ -34,19 +34,22 @@ def unparse(tree: ast.Module) -> tuple[str, dict[int, int]]:
 
 def block(template: str, place: ast.AST, **parts: Any) -> list[Any]:
     """Statements at a place's line. A name in capitals stands for the expression or statements given for it."""
+    statements: list[Any] = _filled(ast.parse(template.replace("$", OURS)).body, place, parts)
+    return statements
 
-    class Filler(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> Any:
-            return parts.get(node.id, node)
 
-        def visit_Expr(self, node: ast.Expr) -> Any:
-            part = parts.get(getattr(node.value, "id", ""))
-            return part if isinstance(part, list) else self.generic_visit(node)
-
-    tree = ast.parse(template.replace("$", OURS))
-    for node in ast.walk(tree):
-        ast.copy_location(node, place)
-    return list(Filler().visit(tree).body)
+def _filled(template: Any, place: ast.AST, parts: dict[str, Any]) -> Any:
+    if isinstance(template, list):
+        filled = [_filled(item, place, parts) for item in template]
+        return [each for item in filled for each in (item if isinstance(item, list) else [item])]
+    if isinstance(template, ast.Name) and template.id in parts:
+        return parts[template.id]
+    if not isinstance(template, ast.AST):
+        return template
+    for field in template._fields:
+        setattr(template, field, _filled(getattr(template, field, None), place, parts))
+    value = getattr(template, "value", None)
+    return value if isinstance(value, list) else ast.copy_location(template, place)
 
 
 def expression(template: str, place: ast.AST, **parts: Any) -> Any:
@@ -61,6 +64,10 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
             yield from in_scope(child)
 
 
+def yields(function: Function) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in in_scope(function))
+
+
 def bound_names(nodes: list[ast.AST]) -> set[str]:
     """Not counting imports."""
     names = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
@@ -69,6 +76,6 @@ def bound_names(nodes: list[ast.AST]) -> set[str]:
 
 
 def _statements(node: ast.AST) -> list[ast.stmt]:
-    blocks = (getattr(node, block, ()) for block in ("body", "handlers", "cases", "orelse", "finalbody"))
-    inner = [statement for block in blocks for child in block for statement in _statements(child)]
+    bodies = (getattr(node, field, ()) for field in ("body", "handlers", "cases", "orelse", "finalbody"))
+    inner = [statement for body in bodies for child in body for statement in _statements(child)]
     return [node, *inner] if isinstance(node, ast.stmt) else inner

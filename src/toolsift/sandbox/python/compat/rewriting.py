@@ -3,186 +3,58 @@
 import ast
 import importlib
 import re
-from dataclasses import dataclass
 from typing import Any
 
-from toolsift.catalog.identifiers import LUA_KEYWORDS
-from toolsift.errors import ScriptError
-from toolsift.sandbox.host import Host, Script
 from toolsift.sandbox.python.compat.advice import MODULES, at_line, explain
 from toolsift.sandbox.python.compat.awaiting import Awaiting
-from toolsift.sandbox.python.compat.classes import ERRORS, Classes
-from toolsift.sandbox.python.compat.generators import compile_generators
-from toolsift.sandbox.python.compat.lines import REMEMBERED, keep_lines
-from toolsift.sandbox.python.compat.parsing import (
-    OURS,
-    Function,
-    block,
-    bound_names,
-    expression,
-    in_scope,
-    parse,
-    unparse,
-)
-from toolsift.sandbox.python.compat.stand_ins import METHODS, WHOLLY_STOOD_IN, prelude_for, stand_in
-from toolsift.sandbox.python.compat.texts import used_as_text
-
-_GIVE_COROUTINES = ("asyncio.gather", "asyncio.sleep", "asyncio.wait_for", "asyncio.create_task")
-# These take every item of their first argument at once, so a list serves as well as a generator.
-_TAKE_ALL = {"list", "tuple", "set", "frozenset", "dict", "sum", "sorted", "min", "max"}
-_TAKE_ALL |= {"join", "fromkeys", "writerows"}
-_TAKE_ALL |= {"union", "intersection", "difference", "issubset", "product", "permutations", "combinations"}
-_TAKE_ALL_IN = ("collections.", "statistics.", "math.")
-# These may be given a named time zone, which only CPython can handle.
-_SEE_ZONES = {"datetime", "now", "fromtimestamp", "combine", "replace", "astimezone", "dst"}
+from toolsift.sandbox.python.compat.classes import ERRORS
+from toolsift.sandbox.python.compat.lines import REMEMBERED
+from toolsift.sandbox.python.compat.names import Names
+from toolsift.sandbox.python.compat.parsing import OURS, Function, block, expression, in_scope, yields
+from toolsift.sandbox.python.compat.stand_ins import METHODS, WHOLLY_STOOD_IN, stand_in
 
 
-@dataclass(frozen=True)
-class Step:
-    """A piece of source to feed to the sandbox."""
-
-    source: str
-    lines: dict[int, int]
-    """The user's line for each of its own."""
-
-
-def prepare(script: Script, host: Host) -> list[Step]:
-    """The prelude, a trial of every import and global name, and the script."""
-    tree = parse(script.code)
-    try:
-        if script.function:
-            tree.body = [node for node in tree.body if not _is_main_guard(node)]
-            tree.body += block(f"return $wait({script.function}(**$json.loads($arguments)))", tree.body[-1])
-        _return_last(tree.body)
-        _respell_lua_keywords(tree, host)
-        rewriter = _Rewriter(tree, host)
-        keep_lines(rewriter.visit(tree))
-        compile_generators(tree)
-        main = Step(*unparse(tree))
-    except (RecursionError, ValueError, SyntaxError):
-        raise ScriptError("An expression is nested too deeply. Split it into several statements.") from None
-
-    words = set(re.findall(r"\w+", main.source))
-    setup = [f"import {module}" for module in MODULES & words - rewriter.bound]
-    for server, tools in host.servers.items():
-        if words & {server, f"{OURS}server_{server}"}:
-            setup.append(f"{server} = {OURS}server_{server} = {OURS}Server({dict(tools)!r})")
-    prelude = prelude_for("\n".join([*setup, main.source]))
-    trials = sorted(rewriter.trials, key=rewriter.trials.__getitem__)
-    trial = Step("\n".join([*trials, "None"]), {at: rewriter.trials[each] for at, each in enumerate(trials, 1)})
-    return [Step("\n".join([prelude, *setup, "None"]), {}), trial, main]
-
-
-def _is_main_guard(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-
-
-def _return_last(body: list[ast.stmt]) -> None:
-    """The last expression or `result = ...` is the value, even under a closing `if`, `try` or `with`."""
-    match body[-1:]:
-        case [ast.Assign(targets=[ast.Name(id="result")]) | ast.AnnAssign(ast.Name(id="result"), value=ast.expr())]:
-            body += block("return result", body[-1])
-        case [ast.Expr(value=value) as last]:
-            body[-1] = ast.copy_location(ast.Return(value), last)
-        case [ast.If() as last]:
-            _return_last(last.body)
-            _return_last(last.orelse)
-        case [ast.Try() as last]:
-            for inner in (last.orelse or last.body, *(handler.body for handler in last.handlers)):
-                _return_last(inner)
-        case [ast.With() | ast.AsyncWith() as last]:
-            _return_last(last.body)
-
-
-def _respell_lua_keywords(tree: ast.Module, host: Host) -> None:
-    """`local.repeat` is `local_.repeat_` only for Lua's sake, so a Python script may write either."""
-    nodes = list(ast.walk(tree))
-    servers, bound = host.servers, bound_names(nodes)
-    for node in reversed(nodes):  # An attribute's owner comes before it.
-        match node:
-            case ast.Name(id=name) if name in LUA_KEYWORDS and name not in bound and f"{name}_" in servers:
-                node.id += "_"
-            case ast.Attribute(value=ast.Name(id=server), attr=name) if name in LUA_KEYWORDS and server not in bound:
-                node.attr += "_" * (f"{name}_" in servers.get(server, ()))
-
-
-def _imports(nodes: list[ast.AST]) -> dict[str, str]:
-    """The full name behind each imported one."""
-    imports: dict[str, str] = {}
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom):
-            imports |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
-        elif isinstance(node, ast.Import):
-            for alias in node.names:
-                package = alias.name.partition(".")[0]
-                imports[alias.asname or package] = alias.name if alias.asname else package
-    return imports | ({"datetime": "datetime.datetime"} if imports.get("*") == "datetime.*" else {})
-
-
-class _Rewriter(ast.NodeTransformer):
+class Rewriter(ast.NodeTransformer):
     """Replaces what Monty lacks with calls into the prelude, and collects the `trials` to run before the script."""
 
-    def __init__(self, tree: ast.Module, host: Host) -> None:
-        nodes = list(ast.walk(tree))
-        self.host, self.servers, self.bound = host, host.servers, bound_names(nodes)
-        self.imports = {module: module for module in MODULES - self.bound} | _imports(nodes)
-        self.awaiting = Awaiting(tree, self._full_name, self._is_tool)
-        self.classes = Classes(tree, self._full_name)
-        self.classes.visit(tree)
-        self.texts = used_as_text(nodes, self._full_name)
-        self.functions = {node.name: node for node in nodes if isinstance(node, Function)}
-        self.callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-        self.alone = {node.value for node in nodes if isinstance(node, ast.Expr | ast.Return)}
-        self.deleted = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
-        self.has_zones = any(name.startswith("zoneinfo") for name in self.imports.values())
+    def __init__(self, tree: ast.Module, names: Names, awaiting: Awaiting, properties: set[str]) -> None:
+        self.names, self.awaiting, self.properties = names, awaiting, properties
+        self.known = {*names.bound, *names.imports, *names.servers}
+        self.deleted = {node.id for node in names.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
         self.scopes: list[ast.Module | Function] = [tree]
         self.hoisted: dict[ast.AST, list[ast.stmt]] = {tree: []}
-        self.optional = False
+        """Statements to put at the top of each scope."""
+        self.may_be_missing = False
+        """Inside a `try` that expects a module or name to be missing."""
         self.trials: dict[str, int] = {}
         """Statements with no effect that fail if the script would, with the line to blame."""
 
     def _try_first(self, statement: str, line: int) -> None:
-        if not self.optional:
+        if not self.may_be_missing:
             self.trials.setdefault(statement, line)
-
-    def _full_name(self, node: ast.expr) -> str:
-        if isinstance(node, ast.Attribute) and (owner := self._full_name(node.value)):
-            return f"{owner}.{node.attr}"
-        return self.imports.get(node.id, "") if isinstance(node, ast.Name) and node.id not in self.bound else ""
-
-    def _is_tool(self, node: ast.expr) -> bool:
-        """Scripts reuse a server's name, as in `notes = await notes.list()`."""
-        match node:
-            case ast.Attribute(value=ast.Name(id=server), attr=function, ctx=ast.Load()) if server in self.servers:
-                if function not in self.servers[server] and not (
-                    server in self.bound or stand_in(self._full_name(node))
-                ):
-                    raise at_line(node.lineno, self.host.unknown_tool(server, function))
-                return function in self.servers[server] and not (server in self.bound and function in METHODS)
-        return getattr(node, "id", "") in {"call", "load_result"} - self.bound
 
     # Names and imports
 
     def visit_Name(self, node: ast.Name) -> Any:
         if node.id in self.deleted and isinstance(node.ctx, ast.Load):
             return expression(f"$defined({node.id}, {node.id!r})", node)
-        if node.id in self.bound or node.id in self.imports or node.id in self.servers or node.id.startswith(OURS):
+        if node.id in self.known or node.id.startswith(OURS):
             return node
         if source := stand_in(f"builtins.{node.id}"):
             return expression(source, node)
         if node.id in ("open", "input"):
             raise explain(node.lineno, f"NameError: name '{node.id}' is not available")
-        if "*" not in self.imports:
+        if "*" not in self.names.imports:
             self._try_first(node.id, node.lineno)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        if self._is_tool(node):
+        if self.names.is_tool(node):
             return expression(f"$server_{ast.unparse(node)}", node)
-        if source := stand_in(self._full_name(node)):
+        if source := stand_in(self.names.full(node)):
             return expression(source, node)
-        module, name = self._full_name(node.value), node.attr
-        is_hidden = module in MODULES and name in self.servers.get(f"{module}_", ())
+        module, name = self.names.full(node.value), node.attr
+        is_hidden = module in MODULES and name in self.names.servers.get(f"{module}_", ())
         if is_hidden and not hasattr(importlib.import_module(module), name):
             raise at_line(node.lineno, f"Here {module} is Python's module. For the tool, write {module}_.{name}.")
         if module in WHOLLY_STOOD_IN:
@@ -193,18 +65,18 @@ class _Rewriter(ast.NodeTransformer):
             self._try_first(f"import {module} as _module; _module.{name}", node.lineno)
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
-            if name in self.classes.properties:
+            if name in self.properties:
                 node.value = expression(f"$writable(OWNER, {name!r})", node, OWNER=node.value)
         elif name == "__class__":
             return expression("$real_type(OWNER)", node, OWNER=node.value)
-        elif self.has_zones and name == "tzinfo":
-            return expression("$zone_of(OWNER)", node, OWNER=node.value)
-        elif node not in self.callees and not module and (name in self.classes.properties or name in METHODS):
+        elif node not in self.names.callees and not module and (name in self.properties or name in METHODS):
             return expression(f"$builtins__getattr(OWNER, {name!r})", node, OWNER=node.value)
         return node
 
     def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
-        real = [alias for alias in node.names if alias.name not in WHOLLY_STOOD_IN and alias.name not in self.servers]
+        real = [
+            alias for alias in node.names if alias.name not in WHOLLY_STOOD_IN and alias.name not in self.names.servers
+        ]
         return [self._import(f"import {ast.unparse(alias)}", node) for alias in real] or block("pass", node)
 
     def _import(self, statement: str, node: ast.stmt) -> Any:
@@ -235,71 +107,21 @@ class _Rewriter(ast.NodeTransformer):
         node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
         return node
 
-    # Calls
+    # Calls and strings
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, full, is_tool = node.func, self._full_name(node.func), self._is_tool(node.func)
-        name, method = getattr(function, "id", ""), getattr(function, "attr", "")
-        if is_tool and method and (len(node.args) > 1 or any(isinstance(given, ast.Constant) for given in node.args)):
-            raise at_line(node.lineno, f"Pass arguments by name, as in {ast.unparse(function)}(name=value).")
-        is_own = name in self.bound or method in self.functions
-        is_plain = name in self.classes.defined or isinstance(self.functions.get(name or method), ast.FunctionDef)
-        is_async = is_tool or (is_own and not is_plain) or full in _GIVE_COROUTINES
-        forgotten = is_async and (node in self.alone or "create_task" not in full) and self.awaiting.is_forgotten(node)
-        if node.args and not is_own and ((name or method) in _TAKE_ALL or full.startswith(_TAKE_ALL_IN)):
-            node.args[0] = self._whole(node.args[0])
+        callee, full, is_tool = node.func, self.names.full(node.func), self.names.is_tool(node.func)
+        is_positional = len(node.args) > 1 or any(isinstance(given, ast.Constant) for given in node.args)
+        if is_tool and is_positional and isinstance(callee, ast.Attribute):
+            raise at_line(node.lineno, f"Pass arguments by name, as in {ast.unparse(callee)}(name=value).")
+        forgiving = self.awaiting.forgiving(node)
         self.generic_visit(node)
-        if name in ERRORS - self.bound and [type(given) for given in node.args] not in ([], [ast.JoinedStr]):
-            node.func, node.args = expression("$error", node), [node.func, *node.args]
-        elif name in ("sorted", "min", "max") and node.keywords and not is_own:
-            node.func = expression(f"$by_key({name})", node)
-        elif name == "object" and not is_own:
-            node.func = expression("$Flow", node)  # Monty has no bare objects, and any other serves as a marker.
-        elif full == "datetime.timedelta":
-            node.func = expression("$timedelta", node)
-        elif name == "eval" and node.args and not is_own:
-            node.args[0] = expression("$evaluable(TEXT)", node, TEXT=node.args[0])
-        elif self.has_zones and (full.rpartition(".")[2] or method) in _SEE_ZONES and not (is_tool or is_own):
-            owner = [] if full else [getattr(node.func, "value", node.func)]
-            native = "lambda *a, **k: NATIVE(*a, **k)" if full else f"lambda o, *a, **k: o.{method}(*a, **k)"
-            first = [expression(native, node, NATIVE=node.func), ast.Constant(full or f"datetime.datetime.{method}")]
-            node.func, node.args = expression("$zoned", node), [*first, *owner, *node.args]
-        elif isinstance(node.func, ast.Attribute) and not (is_tool or is_own) and (own := stand_in(f"method.{method}")):
-            node.func, node.args = expression(own, node), [node.func.value, *node.args]
-        if forgotten and "create_task" in full:
-            return expression("$left_running(CALL)", node, CALL=node)
-        if not forgotten:
-            return node
-        return self._awaited(node, node) if is_tool or full else expression("$forgiven(CALL)", node, CALL=node)
+        if not (is_tool or self.names.is_own(callee)):
+            _call_stand_in(node, full or getattr(callee, "id", ""))
+        return expression(f"{forgiving}(CALL)", node, CALL=node) if forgiving else node
 
     def visit_Await(self, node: ast.Await) -> Any:
-        return self._awaited(node, self.visit(node.value))
-
-    def _awaited(self, node: ast.expr, value: ast.expr) -> Any:
-        return expression("$as_printed($wait(VALUE))" if node in self.texts else "$wait(VALUE)", node, VALUE=value)
-
-    def visit_BinOp(self, node: ast.BinOp) -> Any:
-        self.generic_visit(node)
-        if self.has_zones and (sign := {ast.Add: "+", ast.Sub: "-"}.get(type(node.op))):
-            template = f"$zoned(lambda a, b: a {sign} b, 'operator.{type(node.op).__name__.lower()}', LEFT, RIGHT)"
-            return expression(template, node, LEFT=node.left, RIGHT=node.right)
-        return node
-
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        match self.generic_visit(node):
-            case ast.Compare(left, [ast.In() | ast.NotIn() as test], [ast.Call(func=ast.Name(id="_ts_Each")) as items]):
-                template = "not " * isinstance(test, ast.NotIn) + "$contains(LEFT, ITEMS)"
-                return expression(template, node, LEFT=left, ITEMS=items)
-        return node
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        node.value = self._whole(node.value) if isinstance(node.value, ast.GeneratorExp) else node.value
-        self.generic_visit(node)
-        if self.has_zones and isinstance(node.op, ast.Add | ast.Sub) and "Call(" not in ast.dump(node.target):
-            template = f"$zoned(None, 'operator.{type(node.op).__name__.lower()}', LEFT, RIGHT)"
-            zoned = expression(template, node, LEFT=node.target, RIGHT=node.value)
-            return block("if $is_zoned(T): T = ZONED\nelse: PLAIN", node, T=node.target, ZONED=zoned, PLAIN=[node])
-        return node
+        return expression("$wait(VALUE)", node, VALUE=self.visit(node.value))
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         self.generic_visit(node)
@@ -316,27 +138,13 @@ class _Rewriter(ast.NodeTransformer):
 
     # Iteration
 
-    def _whole(self, node: ast.expr) -> Any:
-        """Monty's built-ins cannot wait for a tool, so the items are taken before they get them."""
-        if isinstance(node, ast.GeneratorExp):
-            return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-        return expression("$whole(ITEMS)", node, ITEMS=node) if isinstance(node, ast.Name | ast.Call) else node
-
-    def visit_Starred(self, node: ast.Starred) -> ast.AST:
-        node.value = self._whole(node.value) if isinstance(node.ctx, ast.Load) else node.value
-        return self.generic_visit(node)
-
-    def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        node.value = self._whole(node.value) if isinstance(node.targets[0], ast.Tuple | ast.List) else node.value
-        return self.generic_visit(node)
-
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
         """Monty would run it to its end at once. A lambda for each `for` works out one item at a time."""
         self.generic_visit(node)
         inner: ast.expr = ast.Tuple([node.elt], ast.Load())
         for loop in reversed(node.generators):
             step = ast.ListComp(inner, [ast.comprehension(loop.target, expression("[$item]", node), loop.ifs, 0)])
-            inner = expression("$Each($iterator(ITEMS), lambda $item: STEP)", node, ITEMS=loop.iter, STEP=step)
+            inner = expression("$Each($real_iter(ITEMS), lambda $item: STEP)", node, ITEMS=loop.iter, STEP=step)
         scope = self.scopes[-1]
         for named in (part for part in ast.walk(inner) if isinstance(part, ast.NamedExpr)):
             # In a lambda, := binds the lambda's own name. A function can also bind the one outside.
@@ -353,10 +161,10 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> Any:
-        source = self.functions.get(getattr(getattr(node.iter, "func", None), "id", ""))
+        source = self.names.functions.get(getattr(getattr(node.iter, "func", None), "id", ""))
         loop = ast.copy_location(ast.For(node.target, node.iter, node.body, node.orelse), node)
         self.generic_visit(loop)
-        if not (source and any(isinstance(part, ast.Yield | ast.YieldFrom) for part in in_scope(source))):
+        if not (source and yields(source)):
             return loop
         # Nothing else holds this generator, so CPython would close it as the loop is left.
         items, loop.iter = loop.iter, expression("$items", node)
@@ -385,17 +193,21 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         caught = " ".join(ast.unparse(handler.type) for handler in node.handlers if handler.type)
-        before = self.optional
-        self.optional |= bool(re.search("ImportError|ModuleNotFoundError|NameError", caught))
+        before = self.may_be_missing
+        self.may_be_missing |= bool(re.search("ImportError|ModuleNotFoundError|NameError", caught))
         self.generic_visit(node)
-        self.optional, error = before, f"{OURS}error_{node.lineno}"
+        self.may_be_missing = before
+        # Monty's `except` knows only its own classes, so one handler catches all and then chooses.
+        error = f"{OURS}error_{node.lineno}"
         choice = block("raise", place := ast.Pass(lineno=REMEMBERED, col_offset=0))
         for handler in reversed(node.handlers):
             body = block(f"{handler.name} = $caught({error})", handler) if handler.name else []
             kinds, template = handler.type or ast.Constant(None), f"if $handles({error}, KINDS): BODY\nelse: REST"
             choice = block(template, place, KINDS=kinds, BODY=body + handler.body, REST=choice)
         if node.handlers:
-            node.handlers = [ast.copy_location(ast.ExceptHandler(expression("$Any", node), error, choice), node)]
+            node.handlers = [
+                ast.copy_location(ast.ExceptHandler(expression("$real_BaseException", node), error, choice), node)
+            ]
         return node
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
@@ -411,8 +223,9 @@ class _Rewriter(ast.NodeTransformer):
         self.scopes.append(node)
         self.generic_visit(node)
         node.body[:0] = self.hoisted[self.scopes.pop()]
-        if any(isinstance(part, ast.Yield) for part in in_scope(node)):
+        if yields(node):
             for part in (part for part in in_scope(node) if isinstance(part, ast.Return) and part.value):
+                # To its caller, a generator's step that gives no item is the end.
                 part.value = expression("[VALUE][:0]", part, VALUE=part.value)
             node.__class__ = ast.FunctionDef  # Awaiting needs no `async` here.
         return node
@@ -429,3 +242,20 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     visit_AsyncFor, visit_AsyncFunctionDef = visit_For, visit_FunctionDef  # noqa: N815
+
+
+def _call_stand_in(node: ast.Call, name: str) -> None:
+    """For the built-ins that are replaced only where they are called, since the script may also need the real one."""
+    match name, node:
+        case _, ast.Call(args=given) if name in ERRORS and [type(each) for each in given] not in ([], [ast.JoinedStr]):
+            node.func, node.args = expression("$error", node), [node.func, *given]
+        case "sorted" | "min" | "max", ast.Call(keywords=[_, *_]):
+            node.func = expression(f"$by_key({name})", node)
+        case "object", _:
+            node.func = expression("$Flow", node)  # Monty has no bare objects, and any other serves as a marker.
+        case "datetime.timedelta", _:
+            node.func = expression("$timedelta", node)
+        case "eval", ast.Call(args=[text, *_]):
+            node.args[0] = expression("$evaluable(TEXT)", node, TEXT=text)
+        case _, ast.Call(func=ast.Attribute(value=owner, attr=method)) if source := stand_in(f"method.{method}"):
+            node.func, node.args = expression(source, node), [owner, *node.args]

@@ -12,6 +12,8 @@ from toolsift.sandbox.python.compat.generators import compile_generators
 from toolsift.sandbox.python.compat.parsing import OURS
 from toolsift.sandbox.python.library import CONSTANTS, FUNCTIONS
 
+_FILES = "tools generators iteration itertools errors attributes tasks cpython patterns urls standard"
+"""In the order in which their definitions run."""
 _KINDS = [str, bytes, int, float, bool, list, tuple, dict, set, frozenset, range, re.Match, decimal.Decimal]
 _KINDS += [collections.Counter, collections.defaultdict, collections.deque, PurePosixPath, Exception]
 _KINDS += [datetime.date, datetime.datetime, datetime.time, datetime.timedelta, type(lambda: 0)]
@@ -22,7 +24,8 @@ WHOLLY_STOOD_IN |= {name.rpartition(".")[0] for name in FUNCTIONS} - {"re", "dat
 
 
 def _read() -> dict[str, str]:
-    files = sorted(Path(__file__).parent.glob("prelude*.py"))
+    """The source of each definition, by its name in the sandbox."""
+    files = [Path(__file__).parent / "prelude" / f"{name}.py" for name in _FILES.split()]
     tree = ast.parse(b"\n".join([f"_ATTRIBUTES = {_ATTRIBUTES}".encode(), *(file.read_bytes() for file in files)]))
     definitions = {}
     # The prelude shares its globals with the script, which may well set `id` or `_call`.

@@ -1,11 +1,14 @@
 # mypy: ignore-errors
 # ruff: noqa: C417, F821, N801, N816
-"""The part of the prelude with tasks and threads.
+"""Tasks and threads.
 
 Monty's `asyncio.run` may be nested, and lets other tasks go on while it waits. So any plain function can wait, and a
 task is as good as a thread. All waiting is done in `_blocking`, on a numbered request that the host can cut short.
 That is how one task wakes or cancels another, which Monty cannot do.
 """
+
+import asyncio as _asyncio
+import collections as _collections
 
 
 class _Flow:
