@@ -8,10 +8,11 @@ from itertools import cycle
 
 import click
 import pytest
-from support.helpers import ROOT
+from support.helpers import ROOT, shared
 from support.pages import PAGES, code_in, headings, inline, page, rows
 
 from toolsift import Toolbox, ToolIndex, limits
+from toolsift.catalog import token_count
 from toolsift.cli import main
 from toolsift.clients.known import CLIENTS
 from toolsift.config import settings
@@ -197,6 +198,13 @@ def test_troubleshooting_headings_are_real_messages():
     messages = "\n".join(string for file in SOURCE.rglob("*.py") for string in strings_in(file))
     quoted = headings(page("troubleshooting"), "h3")
     assert quoted and [heading for heading in quoted if heading not in messages] == []
+
+
+def test_the_demo_says_truly_what_a_real_server_costs():
+    tools = json.loads(shared("servers/github.json").read_bytes())["tools"]
+    tokens = sum(token_count.exact(map(token_count.definition_text, tools)))
+    said = " ".join(strings_in(SOURCE / "demo" / "tour.py"))
+    assert f"GitHub's {len(tools)} tools take about {round(tokens, -3):,} tokens" in said
 
 
 def test_the_architecture_page_names_every_package_and_only_real_files():

@@ -84,9 +84,11 @@ async def _steps(client: Client, catalog: list[Json], say: Say) -> ToolsiftError
 
     without = sum(token_count.exact(map(token_count.definition_text, catalog)))
     listing, instructions, answer = token_count.exact([compact_json(listed), client.instructions or "", found])
-    say("\n5. Tokens spent on tool definitions before the first message:")
+    say("\n5. Tokens spent on tool definitions before the first message, in a client that sends them all:")
     say(f"   without toolsift {without:>6,}  and more with every tool that you add")
     say(f"   with toolsift    {listing + instructions:>6,}  and {answer} for the search above")
+    say("   These servers are tiny. GitHub's 86 tools take about 19,000 tokens, and toolsift's six stay small.")
+    say("   Claude Code and Codex defer tools themselves. For your own clients' figures: toolsift setup --dry-run")
     return None
 
 
