@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import anyio
 import click
@@ -111,8 +112,17 @@ def test_both_forms_of_a_queries_file_say_the_same(tmp_path):
         assert question.expected == ["github.list_issues", "github.search_issues"]
 
 
-def test_the_library_example_finds_its_tool(model_cache, capsys):
-    [code] = [code for name, code in blocks("python") if name == "library"]
+def test_the_toolbox_example_searches_the_users_servers(home):
+    home.configure({"github": home.replay("github", [tool("list_issues")])}, search={"semantic": False})
+    [code, _] = [code for name, code in blocks("python") if name == "library"]
+    body = textwrap.indent(f"{code}print(len(tools), result.text)", "    ")
+    program = f"import asyncio, toolsift\nasync def main():\n{body}\nasyncio.run(main())"
+    shown = subprocess.check_output([sys.executable, "-c", program], env=home.env, cwd=home.folder, timeout=DEADLINE)
+    assert shown.startswith(b"6 github.list_issues(")
+
+
+def test_the_index_example_finds_its_tool(model_cache, capsys):
+    [_, code] = [code for name, code in blocks("python") if name == "library"]
     exec(code, {})
     assert capsys.readouterr().out.startswith("github list_issues ")
 
