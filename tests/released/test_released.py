@@ -10,6 +10,8 @@ import pytest
 from released import saved_home, surface
 from support.helpers import ask, hit_ids, http_client, post, refusal
 
+import toolsift
+
 pytestmark = pytest.mark.anyio
 
 
@@ -31,6 +33,11 @@ def handed_out(release):
 
 def waiting(home, *options):
     return sorted((f"{entry['server']}.{entry['tool']}", entry["held"]) for entry in home.json(*options, "pending"))
+
+
+def test_the_version_is_not_the_first_releases():
+    """`pipx upgrade` and `pip install --upgrade` keep what is installed if the number has not grown."""
+    assert toolsift.__version__ != "0.1.0"
 
 
 def test_nothing_that_a_program_could_use_is_gone_or_needs_more(home, release, handed_out):
