@@ -342,6 +342,7 @@ def heavy_beside_small(options):
             answer, peak = sending.result()[0], max(peak, mebibytes())
             assert re.search(next(ANSWERS[word] for word in ANSWERS if word in kind), answer), answer
             figures[f"  {kind}"] = summary(times)
+            print(f"{kind}: done, at {mebibytes():.0f} MiB", file=sys.stderr)
         kept = lasting(lambda: mebibytes() > before * (1 + MOST_KEPT), seconds=30)
         after = mebibytes()
     slowdown = p99(loaded) / p99(quiet)

@@ -104,11 +104,13 @@ def dumps(value: object, encode: Callable[[object], AnyStr]) -> AnyStr:
     return whole
 
 
-def beginning(value: object, most: int) -> object:
-    """Its first `most` values, in the order in which they would be written."""
+def beginning(value: object, most: int, chars: int | None = None) -> object:
+    """Its first `most` values, in the order in which they would be written, with each string cut to `chars`."""
     left = iter(range(most))
 
     def cut(part: object) -> object:
+        if isinstance(part, str):
+            return part[:chars]
         if isinstance(part, dict):
             return {key: cut(item) for (key, item), _ in zip(part.items(), left, strict=False)}
         return [cut(item) for item, _ in zip(part, left, strict=False)] if isinstance(part, list) else part

@@ -83,6 +83,7 @@ def test_the_beginning_of_a_value_is_written_as_the_whole_begins():
     value = {"a": [{"id": n, "tags": ["x"]} for n in range(1_000)], "b": 1}
     assert compact_json(large_json.beginning(value, 100))[:100] == compact_json(value)[:100]
     assert len(compact_json(large_json.beginning(value, 100))) < 1_000 and large_json.beginning(value, 10**6) == value
+    assert large_json.beginning({"a": ["abcdef", 1]}, 100, chars=3) == {"a": ["abc", 1]}
 
 
 async def test_a_window_searches_while_anothers_index_is_being_built(home):

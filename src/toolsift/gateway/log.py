@@ -128,8 +128,9 @@ class Recorder:
     def _add(self, author: Author, record: Record, started: float, milliseconds: float) -> None:
         settings, arguments = author.config.settings.log, None
         if record.arguments is not None and settings.arguments:
-            shown = large_json.beginning(record.arguments, limits.LOGGED_ARGUMENT_CHARS)
-            arguments = clip(compact_json(masked_json(shown)), limits.LOGGED_ARGUMENT_CHARS)
+            # A string is cut only once it is masked, or half of a secret could be left.
+            shown = masked_json(large_json.beginning(record.arguments, most := limits.LOGGED_ARGUMENT_CHARS))
+            arguments = clip(compact_json(large_json.beginning(shown, most, chars=most)), most)
         client, tool, query = (_storable(text) for text in (author.name, record.tool, record.query))
         who, what = (author.config.id, author.owner, client), (record.kind, record.server, tool, query)
         reason = (settings.arguments and record.full_reason) or record.reason
