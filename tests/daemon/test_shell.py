@@ -77,7 +77,7 @@ def test_output_errors_and_hints(home):
 
     assert json.loads(home.run("call", "s.rows").stdout) == ROWS
     preview = home.run("call", "s.rows", "--max-tokens", 300).stdout
-    stored = re.search(r"Use `toolsift result (r_[\w-]+)` with --path \(JSONPath\), --grep or --offset", preview)[1]
+    stored = re.search(r"Use `toolsift result (r_[\w-]+)` with --path \(JSONPath\), --grep, or --offset", preview)[1]
     assert len(preview) < 1_200 and json.loads(home.run("result", stored).stdout) == ROWS
     assert json.loads(home.run("result", stored, "--path", "$[7]").stdout) == ROWS[7]
     found = home.run("result", stored, "--grep", "number 12", "--limit", 1, "--context", 0)

@@ -40,7 +40,7 @@ async def test_values_errors_images_and_stored_results_in_both_languages(home, s
     home.configure(servers)
     async with home.client() as client:
         stored = re.search(r"r_[\w-]+", await ask(client, "s.rows"))[0]
-        assert "  in scripts: time_.get_now" in await ask(client, "search_tools", query="clock")
+        assert "\n in scripts: time_.get_now" in await ask(client, "search_tools", query="clock")
         scripts = {
             "python": [
                 "print('hi')\n[len(await s.rows()), await s.both(), await s.plain(), await time_.get_now(a=1)]",

@@ -30,7 +30,7 @@ async def test_a_search_is_enough_to_call(office):
         answer = await ask(client, "search_tools", query="fetch file")
     assert answer.splitlines()[:2] == [
         "files.readFile(path: str) [read-only] Read a file.",
-        "  path: Where the file is",
+        " path: Where the file is",
     ]
     assert hit_ids(answer) == ["files.readFile", "files.delete_file", "files.manage", "mail.send_message"]
     assert answer.count("Where the file is") == 1
@@ -41,7 +41,7 @@ async def test_lesser_hits_keep_what_a_call_needs(home):
         "type": "object",
         "properties": {
             "noteId": {"type": "integer", "description": "The ID of the note."},
-            "folder": {"type": "string", "description": "Folder ID"},
+            "folder": {"type": "string", "description": "(Optional) Folder ID"},
             "draft": {"type": "boolean"},
         },
         "required": ["noteId"],
@@ -52,10 +52,10 @@ async def test_lesser_hits_keep_what_a_call_needs(home):
     async with home.client() as client:
         assert (await ask(client, "search_tools", query="draft")).splitlines()[:-1] == [
             "s.b_note(noteId: int, folder?: str, draft?: bool)",
-            "  folder: Folder ID",
-            "s.c_note(noteId: int, folder?: str, draft?: bool)",
+            " folder: Folder ID",
+            "s.c_note(noteId: int, folder?, draft?: bool)",
             "s.e_note(noteId: int, …)",
-            "s.f_note(noteId?: int, folder?: str, draft?: bool)",
+            "s.f_note(noteId?: int, folder?, draft?: bool)",
         ]
         assert (await ask(client, "search_tools", query="*_note")).count("draft?") == 4
         assert (await client.list_tools()).tools[0].description.endswith("Servers: s z")

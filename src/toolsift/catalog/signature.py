@@ -35,7 +35,7 @@ _STEPS: tuple[tuple[_Detail, _Detail | None], ...] = (
 )
 
 
-def signature(schema: Json, limit: int, *, required_only: bool = False) -> str:
+def signature(schema: Json, limit: int, *, required_only: bool = False, strings_untyped: bool = False) -> str:
     """The parenthesised parameter list, in at most `limit` characters (40 or more)."""
     wanted = parameters(schema, schema)
     if not wanted:
@@ -48,6 +48,8 @@ def signature(schema: Json, limit: int, *, required_only: bool = False) -> str:
     for required, optional in _STEPS:
         writer = _Writer(schema)
         parts = [writer.parameter(p, required if p.required else optional) for p in wanted[:limit]]
+        if strings_untyped:
+            parts = [part.removesuffix(": str") for part in parts]
         untyped = optional is None and not wanted[-1].required
         mark = [OMITTED] if incomplete or untyped else []
         if len(whole := _enclose([*parts, *mark])) <= limit:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 NOT_READY = "By keywords alone: search by meaning is not ready yet."
 _DEFAULT_HITS = 5
 _NEAR_MISS = "Check that a hit does what you need."
+_CUT_SHORT = re.compile(rf"{OMITTED}[)}}\[,\]1-9]|\n {OMITTED}$")
+"""It finds the mark of a parameter or a note that was left out, and not that of a shortened sentence."""
 _SEARCHES = Turns(each=2)
 
 
@@ -54,7 +57,9 @@ async def answer_to(client: Client, asked: Search) -> Answer:
     await client.wait_for_catalogs(server.name for server in servers_in_scope(client.view, asked))
     view = client.view
     if not view.servers:
-        return Answer("No servers are enabled. The user can add one with `toolsift add NAME -- COMMAND`.")
+        return Answer(
+            f"No servers are enabled. The user can add one with `{view.config.command('add')} NAME -- COMMAND`."
+        )
 
     servers = servers_in_scope(view, asked)
     notes = _missing_servers(client, servers, in_detail=bool(asked.server))
@@ -97,10 +102,10 @@ def _ranked(index: SearchIndex, view: View, servers: list[ServerView], asked: Se
     end = asked.offset + len(lines)
     footer = [f"Weak match. {advice if ranking.unrelated else _NEAR_MISS}"] if ranking.weak else []
     footer += keywords_only
-    footer += [f"More: {wording['offset'].format(end)}."] if end < ranking.total else []
-    if any(f"{OMITTED}{after}" in line for line in lines for after in ")}[,]123456789") or best.endswith(
-        f"  {OMITTED}"
-    ):
+    # By meaning every tool matches a little, so that there are more is news only to someone who may need them.
+    may_need_more = ranking.weak or asked.offset or asked.limit or "*" in asked.query or not ranking.by_meaning
+    footer += [f"More: {wording['offset'].format(end)}."] if may_need_more and end < ranking.total else []
+    if _CUT_SHORT.search(best):
         footer.append(f"{OMITTED} = see {wording['describe_tools']}.")
     text = "\n".join(filter(None, [*lines, *from_server, " ".join(footer)]))
     return Answer(text, tools[: len(lines)], ranking.total, ranking)

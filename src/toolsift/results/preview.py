@@ -43,7 +43,8 @@ def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, 
         lines.append(f"JSON shape, for path: {shape(found, _SHAPE_CHARS)}")
     argument, read = wording["argument"].format, wording["read_result"].format(result_id)
     path = f"{argument('path')} (JSONPath), " if isinstance(found, dict | list) else ""
-    lines += [f"Use {read} with {path}{argument('grep')} or {argument('offset')}. It begins:", ""]
+    paging = f"{argument('offset')} (<0 from the end) and {argument('limit')}, in characters"
+    lines += [f"Use {read} with {path}{argument('grep')}, or {paging}. It begins:", ""]
     room = int(min(budget, limits.PREVIEW_TOKENS) * _MARGIN) - token_count.estimate(head := "\n".join(lines))
     return _in_place_of(result, head + token_count.prefix(_without_binary(text), max(room, 20)) + OMITTED)
 

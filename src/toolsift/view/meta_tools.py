@@ -32,22 +32,13 @@ META_TOOLS: dict[str, Json] = {
             },
         ),
         _tool(
-            "describe_tools",
-            "Full docs of tools or servers.",
-            {"names": {"type": "array", "items": _TEXT}},
-            "names",
+            "describe_tools", "Full docs of tools or servers.", {"names": {"type": "array", "items": _TEXT}}, "names"
         ),
         _tool("call_readonly_tool", "call_tool for [read-only] tools. Prefer it.", _CALL, "name"),
-        _tool(
-            "call_tool",
-            "Call a tool by id.",
-            _CALL,
-            "name",
-            reads=False,
-        ),
+        _tool("call_tool", "Call a tool by id.", _CALL, "name", reads=False),
         _tool(
             "read_result",
-            "Read a stored result or resource URI. JSONPath; limit is chars or matches; offset<0 tails.",
+            "Read a stored result or resource URI.",
             {
                 "id": _TEXT,
                 "path": _TEXT,

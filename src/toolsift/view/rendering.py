@@ -14,19 +14,23 @@ _PARAMETER_NOTES_CHARS = 480
 _RETURN_TYPE_CHARS = 120
 _INSTRUCTIONS_CHARS = 3_000
 _NAMED_PARAMETERS = 12
-_FILLER_WORDS = ("a", "an", "the", "of", "to", "for")
+_FILLER_WORDS = ("a", "an", "the", "of", "to", "for", "in", "on", "from")
+_NEED = re.compile(r"^(\(optional\)|optional[:.])\s+|(?<=\.)\s+required\.$|\s+\((optional|required)\)", re.IGNORECASE)
+"""The signature says already whether a parameter is needed."""
 _CASE_CHANGE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def brief(tool: Tool) -> str:
-    return _headline(tool, signature(tool.input_schema, 150), 110)
+    """Most parameters are strings, so after the best hit only the other types are named."""
+    return _headline(tool, signature(tool.input_schema, 130, strings_untyped=True), 110)
 
 
 def least(tool: Tool) -> str:
     """For a hit that is seldom the one: what a call must have, or a few optional parameters if it needs none."""
     schema = tool.input_schema
     needs_some = any(parameter.required for parameter in parameters(schema, schema))
-    return _headline(tool, signature(schema, 150 if needs_some else 60, required_only=needs_some), 70)
+    shown = signature(schema, 150 if needs_some else 60, required_only=needs_some, strings_untyped=True)
+    return _headline(tool, shown, 70)
 
 
 def detailed(tool: Tool) -> str:
@@ -34,21 +38,21 @@ def detailed(tool: Tool) -> str:
     typed = signature(tool.input_schema, 520) + _returns(tool, " -> ", _RETURN_TYPE_CHARS)
     lines, room = [_headline(tool, typed, 200)], _PARAMETER_NOTES_CHARS
     for parameter in parameters(tool.input_schema, tool.input_schema):
-        description = description_of(parameter.schema, tool.input_schema)
+        description = _NEED.sub("", description_of(parameter.schema, tool.input_schema))
         # A required parameter's later sentences often hold its format.
         note = one_line(description, 130) if parameter.required else first_sentence(description, 80)
         if _only_repeats(note, f"{tool.id} {parameter.name}"):
             continue
         if room <= 0:
-            return "\n".join([*lines, f"  {OMITTED}"])
-        lines.append(f"  {display_name(parameter.name)}: {note}")
+            return "\n".join([*lines, f" {OMITTED}"])
+        lines.append(f" {display_name(parameter.name)}: {note}")
         room -= len(lines[-1])
     return "\n".join(lines)
 
 
 def with_spelling(text: str, spelling: str | None) -> str:
     headline, *rest = text.split("\n", 1)
-    return "\n".join([headline, f"  in scripts: {spelling}", *rest]) if spelling else text
+    return "\n".join([headline, f" in scripts: {spelling}", *rest]) if spelling else text
 
 
 def named(tool: Tool, sentence_chars: int) -> str:
