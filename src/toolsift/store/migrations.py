@@ -47,4 +47,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         since REAL NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL, step TEXT NOT NULL, details TEXT NOT NULL,
         search_path TEXT NOT NULL, PRIMARY KEY (config, server))""",
     ),
+    # Without it, reading the times would page through every catalog's body.
+    ("CREATE INDEX catalogs_by_time ON catalogs (listed_at, key)",),
 )
