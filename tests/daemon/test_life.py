@@ -54,6 +54,11 @@ def test_the_relay_imports_only_the_standard_library_and_the_folders_names(home)
     assert imported - set(sys.stdlib_module_names) - {"org"} == {"toolsift", "platformdirs"}
 
 
+def test_the_daemon_starts_without_the_validator_or_the_search_index():
+    code = "import sys, toolsift.daemon.daemon; print({'jsonschema', 'numpy'} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
 @posix
 def test_it_starts_again_after_a_kill_whatever_is_left_and_only_its_owner_gets_in(home):
     run = home.config.with_name("run")

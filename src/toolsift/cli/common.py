@@ -107,7 +107,9 @@ def command_for_user(*words: str) -> str:
 
 def load_config(workspace: Path | None = None) -> Config:
     from toolsift.config.load import load
+    from toolsift.deferred_models import defer_models
 
+    defer_models()
     if (named := named_config()) and not named.exists():
         fix = f"Check the path, or create it with `{command_for_user('add')}`."
         raise ConfigError(f"There is no config file {named}. {fix}")

@@ -25,6 +25,9 @@ def main() -> None:
         from toolsift import memory
 
         memory.start_loading()
+        from toolsift.deferred_models import defer_models
+
+        defer_models()
         from toolsift.daemon.daemon import run
 
         run(listener)

@@ -20,7 +20,6 @@ from toolsift.gateway.gateway import Gateway
 from toolsift.gateway.workspace import open_workspace
 from toolsift.masking import masked
 from toolsift.relay.link import ACCEPTED
-from toolsift.shell.commands import perform
 from toolsift.shell.terminal import shell_client
 from toolsift.tasks import Tasks, background_tasks
 from toolsift.text import some
@@ -59,6 +58,8 @@ class Sessions:
 
     async def serve(self, connection: Connection, hello: Json) -> None:
         """One command. It is cancelled if its connection closes."""
+        from toolsift.shell.commands import perform  # It loads the call path, which a first list need not wait for.
+
         connection.level = logging.WARNING
         key = hello["config"], hello["session"], "" if hello["session"] else hello["folder"]
         current_client.set(key)
