@@ -6,6 +6,7 @@ import venv
 from pathlib import Path
 
 VERSIONS = {"fastmcp": "4.2.10", "mcp-compressor": "0.38.2", "mcporter": "0.12.3", "ratel-ai": "0.12.0"}
+BESIDE = {"ratel-ai": ["mcp>=1.30,<2"]}
 QUIET = {
     "DO_NOT_TRACK": "1",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
@@ -24,9 +25,8 @@ def programs_of(package):
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
     if not (folder / "installed").exists():
         venv.create(folder, with_pip=True)
-        subprocess.run(
-            [programs / "python", "-m", "pip", "install", "-q", f"{package}=={VERSIONS[package]}"], check=True
-        )
+        wanted = [f"{package}=={VERSIONS[package]}", *BESIDE.get(package, ())]
+        subprocess.run([programs / "python", "-m", "pip", "install", "-q", *wanted], check=True)
         (folder / "installed").touch()
     return programs
 

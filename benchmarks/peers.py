@@ -26,11 +26,12 @@ HERE = Path(__file__).resolve().parent
 SMALL = ("list_issues", {"owner": "acme", "repo": "shop"})
 LARGE = ("get_me", {})
 STARTS, ROUNDS, IN_FLIGHT, IDLE_SECONDS, PATIENCE_SECONDS = 15, 7, 16, 5, 8
-WINDOWS, SETTLE_SECONDS = 8, 1.5
+WINDOWS = 8
 COLUMNS = {
     "list": ("List, tokens", ",.0f"),
     "callable": ("List and look-up, tokens", ",.0f"),
     "found": ("Tool found, %", ".0f"),
+    "search": ("Look-up, ms", ",.1f"),
     "start": ("First list, ms", ",.0f"),
     "added": ("Added per call, ms", ",.2f"),
     "rate": ("Calls/s", ",.1f"),
@@ -55,9 +56,14 @@ CALLS = {
     "fastmcp": lambda tool, arguments: call("call_tool", name=f"github_{tool}", arguments=arguments),
     "fastmcp, by name": lambda tool, arguments: call(f"github_{tool}", **arguments),
     "mcp-compressor": lambda tool, arguments: call("github_invoke_tool", tool_name=tool, tool_input=arguments),
+    "ratel-ai": lambda tool, arguments: call("invoke_tool", toolId=f"github__{tool}", args=arguments),
     "toolsift": lambda tool, arguments: call("call_tool", name=f"github.{tool}", arguments=arguments),
 }
 CALLS["toolsift, no daemon"] = CALLS["toolsift"]
+
+
+def search(gateway, query):
+    return call("search_capabilities" if gateway == "ratel-ai" else "search_tools", query=query)
 
 
 def write_catalogs(folder, copies):
@@ -81,6 +87,7 @@ def commands(folder, files):
         "SDK proxy": [sys.executable, HERE / "proxy_sdk.py", config],
         "fastmcp": [programs_of("fastmcp") / "python", HERE / "proxy_fastmcp.py", config],
         "mcp-compressor": [programs_of("mcp-compressor") / "mcp-compressor", "-c", "max", "--config", config],
+        "ratel-ai": [programs_of("ratel-ai") / "python", HERE / "proxy_ratel.py", config],
         "toolsift": [*TOOLSIFT, "serve"],
         "toolsift, no daemon": ["env", "TOOLSIFT_DAEMON=0", *TOOLSIFT, "serve"],
     }
@@ -111,7 +118,7 @@ def measure_starts(rows, gateways, env):
                 with Wire(command, env) as wire:
                     times[name].append(wire.seconds_to_list * 1_000)
                     if name == "toolsift":
-                        time.sleep(SETTLE_SECONDS)
+                        wire.wait_until_idle()
                         with Wire(command, env) as further:
                             times["toolsift, a further window"].append(further.seconds_to_list * 1_000)
                 if name == "toolsift":
@@ -123,8 +130,8 @@ def measure_starts(rows, gateways, env):
 def measure_windows(rows, gateways, env):
     """Each window is in a folder of its own, and has searched or listed. Returns what toolsift's each added."""
     added = []
-    for name in filter(gateways.get, ("fastmcp", "mcp-compressor", "toolsift, no daemon", "toolsift")):
-        asked = call("github_list_tools") if name == "mcp-compressor" else call("search_tools", query="create issue")
+    for name in filter(gateways.get, ("fastmcp", "mcp-compressor", "ratel-ai", "toolsift, no daemon", "toolsift")):
+        asked = call("github_list_tools") if name == "mcp-compressor" else search(name, "create issue")
         with ExitStack() as stack:
             wires, totals = [], []
             for _ in range(WINDOWS):
@@ -217,7 +224,7 @@ def has_model(wire):
 def measure_tokens(rows, wires, files, copies):
     def look_up(name, query):
         if name != "mcp-compressor":
-            return [call("search_tools", query=query["query"])]
+            return [search(name, query["query"])]
         server, _, tool = query["expected"][0].partition("/")  # it has no search, so it is told the server
         return [call(f"{server}_list_tools"), call(f"{server}_get_tool_schema", tool_name=tool)]
 
@@ -229,9 +236,13 @@ def measure_tokens(rows, wires, files, copies):
                 token_count.exact(compact_json(json.loads(file.read_text())["tools"]) for file in files.values())
             )
         elif name != "SDK proxy":
-            texts = ["\n".join(map(wire.text_of, look_up(name, query))) for query in queries]
+            texts, taken = [], []
+            for query in queries:
+                started = time.perf_counter()
+                texts.append("\n".join(map(wire.text_of, look_up(name, query))))
+                taken.append((time.perf_counter() - started) * 1_000)
             answers, rows[name]["found"] = token_count.exact(texts), 100 * fmean(map(names_the_tool, texts, queries))
-            rows[name]["searched"] = wire.mebibytes()
+            rows[name] |= {"search": median(taken), "searched": wire.mebibytes()}
         rows[name] |= {"list": listed, "callable": listed + fmean(answers)}
 
 
@@ -278,6 +289,7 @@ def report(rows):
     fewest = min(row["callable"] for name, row in rows.items() if "callable" in row and "toolsift" not in name)
     further, whole_import = rows["toolsift, a further window"], rows["import mcp"]["shell call"]
     ratios = [
+        ("List and one search, tokens", 800, ours["callable"]),
         ("List and one search, to the best peer's", 0.8, ours["callable"] / fewest),
         ("Added per call, to the SDK proxy's", 0.8, ours["added"] / proxy["added"]),
         ("The first window's first list, to `import mcp`", 1.4, ours["start"] / bare),

@@ -70,6 +70,12 @@ class Wire:
         helpers = (child for root in roots for child in root.children(recursive=True))
         return [*roots, *(helper for helper in helpers if "replay.py" not in " ".join(helper.cmdline()))]
 
+    def wait_until_idle(self):
+        """After its first list a gateway may go on working, to build its index for one."""
+        used = None
+        while used != (used := round(sum(sum(process.cpu_times()[:2]) for process in self.processes()), 2)):
+            time.sleep(0.7)
+
     def mebibytes(self):
         """Resident."""
         return sum(process.memory_info().rss for process in self.processes()) / 2**20
