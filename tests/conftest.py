@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--daemon", action="store_true", help="serve every window through a daemon")
-    parser.addoption("--cold", action="store_true", help="start every toolsift afresh, not by a fork of a warm process")
+    parser.addoption("--cold", action="store_true", help="start every program afresh, not by a fork of a warm process")
 
 
 @pytest.fixture
@@ -47,10 +47,11 @@ def warm_start(request):
         yield
         return
     with tempfile.TemporaryDirectory() as folder:
-        program = [str(ROOT / "tests" / "support" / "warm.py"), f"{folder}/socket"]
-        with subprocess.Popen([sys.executable, "-P", *program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
+        support, address = ROOT / "tests" / "support", f"{folder}/socket"
+        command = [sys.executable, "-P", support / "warm.py", address]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
             assert warm.stdout.readline()
-            Home.warm_start = [sys.executable, "-S", *program]
+            Home.warm_start = [sys.executable, "-IS", str(support / "stand_in.py"), address]
             yield
 
 

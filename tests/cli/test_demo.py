@@ -6,8 +6,6 @@ import re
 import pytest
 from support.helpers import ask, refusal
 
-from toolsift.demo.tour import example_config
-
 
 @pytest.mark.parametrize("machine", ["home", pytest.param("semantic_home", marks=pytest.mark.windows)])
 def test_the_demo_runs_with_or_without_the_model_and_leaves_nothing(request, machine):
@@ -27,7 +25,7 @@ def test_the_demo_runs_with_or_without_the_model_and_leaves_nothing(request, mac
 
 @pytest.mark.anyio
 async def test_the_example_servers_really_work(home):
-    home.config.write_text(json.dumps(example_config(home.folder)))
+    home.configure(home.demo_servers())
     async with home.client() as client:
         assert json.loads(await ask(client, "shop.place_order", sku="ASSAM", quantity=3))["total"] == 1950
         assert "not enough" in await refusal(client, "shop.place_order", sku="ASSAM")

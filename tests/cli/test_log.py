@@ -8,7 +8,7 @@ from contextlib import closing
 import anyio
 import mcp_types as types
 import pytest
-from support.helpers import DEADLINE, TOOLSIFT, ask, refusal, tool
+from support.helpers import DEADLINE, ask, refusal, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -96,7 +96,7 @@ async def test_malformed_arguments_and_a_scripts_time_limit_have_reasons(home, s
 async def test_following_with_arguments_and_retention(home, servers):
     home.configure(servers, log={"arguments": True, "days": 1})
     home.run("call", "s.echo", "old=1")
-    async with await anyio.open_process([*TOOLSIFT, "log", "--follow", "--json"], env=home.env) as follower:
+    async with await anyio.open_process([*home.toolsift, "log", "--follow", "--json"], env=home.env) as follower:
         try:
             with anyio.fail_after(DEADLINE):
                 assert json.loads(await follower.stdout.receive())["arguments"] == {"old": "1"}

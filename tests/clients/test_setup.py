@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -105,7 +106,7 @@ def entries(home, client, encoding="utf-8"):
     return {server["name"]: server for server in servers} if isinstance(servers, list) else servers
 
 
-def launch(home, entry):
+def launch(home, entry, afresh=True):
     """As a client does: with its own variables filled in, and next to nothing in the environment."""
     command = entry.get("cmd") or entry["command"]
     words = command if isinstance(command, list) else [command, *entry["args"]]
@@ -113,7 +114,9 @@ def launch(home, entry):
     env = {key: re.sub(r"\$?\{(env:)?TOKEN(:-)?\}", "t0ken", value) for key, value in env.items()}
     env |= {name: home.env[name] for name in entry.get("env_vars", ()) if name in home.env}
     env |= {"PATH": "/usr/bin:/bin", "HOME": str(home.folder), "HF_HUB_OFFLINE": "1"}
-    assert words[0].startswith("/")
+    assert words[0] == str(Path(sys.executable).with_name("toolsift"))
+    if not afresh:  # The same script, arguments and variables, without the second that a new daemon takes.
+        words, env = [*home.python, *words], env | {"TOOLSIFT_DAEMON": "0"}
     return Client(StdioServerParameters(command=words[0], args=words[1:], env=env, cwd="/"), cache=None)
 
 
@@ -129,7 +132,7 @@ async def test_there_and_back_again(home, client):
     assert all(kept in file.read_text() for kept in ("mine", "not installed", "dark"))
     assert file.stat().st_mode & 0o777 == 0o640
     starts = len(home.events("notes", "start"))
-    async with launch(home, entries(home, client)["toolsift"]) as gateway:
+    async with launch(home, entries(home, client)["toolsift"], afresh=client in ("claude-code", "codex")) as gateway:
         assert hit_ids(await ask(gateway, "search_tools", query="read notes")) == ["notes.read_notes"]
         assert len(home.events("notes", "start")) == starts > 0  # setup filled the cache
         await ask(gateway, "call_tool", name="notes.read_notes")
@@ -262,7 +265,7 @@ def test_killing_setup_at_each_write_loses_no_server(home):
     file = install(home, "cursor")
     original, kills = file.read_bytes(), 0
     while True:
-        command = [sys.executable, "-c", DIE_AT_A_WRITE, str(kills), "setup", "--yes"]
+        command = [*home.python, "-c", DIE_AT_A_WRITE, str(kills), "setup", "--yes"]
         code = subprocess.run(command, env=home.env, cwd=home.folder, capture_output=True).returncode
         assert "notes" in entries(home, "cursor") or "notes" in json.loads(home.config.read_text())["mcpServers"]
         home.run("restore")

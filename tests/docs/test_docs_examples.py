@@ -19,7 +19,6 @@ from toolsift.cli import main
 from toolsift.config import secrets
 from toolsift.config.load import from_text
 from toolsift.demo.shop import shop
-from toolsift.demo.tour import example_config
 from toolsift.measure.query_files import read_questions
 
 # These need a client, a network or a person, or do not end. Their own tests run them.
@@ -129,7 +128,7 @@ def test_the_index_example_finds_its_tool(model_cache, capsys):
 
 @pytest.mark.anyio
 async def test_the_scripts_and_the_search_answer_over_the_demo_shop(home):
-    home.configure({"shop": example_config(home.folder)["mcpServers"]["shop"]}, search={"semantic": False})
+    home.configure({"shop": home.demo_servers()["shop"]}, search={"semantic": False})
     [python] = [code for name, code in blocks("python") if name == "scripts"]
     [(_, lua)] = blocks("lua")
     [answer] = [text for name, text in blocks("text") if name == "tools"]

@@ -197,7 +197,6 @@ async def test_eight_gateways_share_a_store_while_a_writer_is_killed(home):
     )
     home.run("refresh")
     home.run("approve", "s.ping", "--yes")
-    home.warm_start = None
     before = {child.pid for child in psutil.Process().children()}
 
     async def keep_calling(client):

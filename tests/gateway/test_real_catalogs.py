@@ -29,6 +29,7 @@ def replay_all(home, catalogs, **settings):
     home.run("refresh")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)  # It embeds every real tool and its examples.
 async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     replay_all(semantic_home, real_catalogs)
@@ -88,6 +89,9 @@ async def test_every_tool_is_three_small_steps_away(home, real_catalogs):
             assert "offset" not in footer
             return lines
 
+        assert await list_cost(client) <= 600
+        description = (await client.list_tools()).tools[0].description
+        assert all(name in description for name in real_catalogs)
         for server in [line.split()[0] for line in await entries()]:
             lines = await entries(server=server)
             if not lines[0].startswith(f"{server}."):

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
@@ -19,12 +18,7 @@ async def test_search_then_call_time_and_git(home, era):
     repo = home.folder / "repo"
     subprocess.run(["git", "init", "--quiet", repo], check=True, env=home.env)  # noqa: ASYNC221
     (repo / "plan.txt").write_text("tea")
-    home.configure(
-        {
-            "time": {"command": sys.executable, "args": ["-m", "mcp_server_time"]},
-            "git": {"command": sys.executable, "args": ["-m", "mcp_server_git"]},
-        }
-    )
+    home.configure({name: home.python_entry("-m", f"mcp_server_{name}") for name in ("time", "git")})
     home.run("refresh")
 
     async with home.client(mode=era) as client:
@@ -40,17 +34,13 @@ async def test_search_then_call_time_and_git(home, era):
         assert "new file:   plan.txt" in await ask(client, "git_status", repo_path=str(repo))
 
 
-@pytest.mark.parametrize(
-    ("transport", "path", "declared"),
-    [
-        ("stdio", "", {}),
-        ("streamableHttp", "/mcp", {}),
-        ("streamableHttp", "/mcp", {"type": "streamable-http"}),
-        ("sse", "/sse", {}),
-        ("sse", "/sse", {"type": "sse"}),
-    ],
-)
-async def test_everything_server_results_match_a_direct_connection(home, transport, path, declared):
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+async def direct_results():
     node, script = node_program("server-everything/dist/index.js")
     calls = [
         ("echo", {"message": "naïve 茶 🍵"}),
@@ -61,8 +51,21 @@ async def test_everything_server_results_match_a_direct_connection(home, transpo
     ]
     direct_server = stdio_client(StdioServerParameters(command=node, args=[script]), errlog=subprocess.DEVNULL)
     async with Client(direct_server, mode="legacy") as direct:
-        expected = [await direct.call_tool(*call) for call in calls]
+        return [(call, await direct.call_tool(*call)) for call in calls]
 
+
+@pytest.mark.parametrize(
+    ("transport", "path", "declared"),
+    [
+        ("stdio", "", {}),
+        ("streamableHttp", "/mcp", {}),
+        ("streamableHttp", "/mcp", {"type": "streamable-http"}),
+        ("sse", "/sse", {}),
+        ("sse", "/sse", {"type": "sse"}),
+    ],
+)
+async def test_everything_server_results_match_a_direct_connection(home, direct_results, transport, path, declared):
+    node, script = node_program("server-everything/dist/index.js")
     with ExitStack() as stack:
         entry = {"command": node, "args": [script]}
         if path:
@@ -73,7 +76,7 @@ async def test_everything_server_results_match_a_direct_connection(home, transpo
         home.configure({"everything": entry})
 
         async with home.client(mode="legacy") as client:
-            for (name, arguments), wanted in zip(calls, expected, strict=True):
+            for (name, arguments), wanted in direct_results:
                 assert (
                     await client.call_tool("call_tool", {"name": f"everything.{name}", "arguments": arguments})
                     == wanted

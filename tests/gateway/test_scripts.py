@@ -9,8 +9,6 @@ import mcp_types as types
 import pytest
 from support.helpers import ROOT, ask, eventually, hit_ids, refusal, text, tool
 
-from toolsift.demo.tour import example_config
-
 pytestmark = pytest.mark.anyio
 
 IMAGE = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
@@ -118,7 +116,7 @@ async def test_limits_and_cancellation_leave_the_gateway_working(home, servers):
 
 
 async def test_the_example_workflows_over_the_demo_servers(home):
-    servers = example_config(home.folder)["mcpServers"]
+    servers = home.demo_servers()
     home.configure({"shop": servers["shop"], "notes": servers["notes"], "workflows": {"pin": ["revenue"]}})
     shutil.copytree(ROOT / "examples" / "workflows", home.config.with_name("workflows"))
     home.run("refresh")

@@ -49,21 +49,21 @@ def faults(scenario, checks):
 @pytest.mark.parametrize("through", ["one process", pytest.param("the daemon", marks=pytest.mark.slow)])
 def test_every_required_server_scenario_passes(home, suite, revision, era, count, through):
     node, script = suite
-    fixture = {"command": sys.executable, "args": [str(SERVERS / f"conformance_{era}.py")]}
+    fixture = home.python_entry(SERVERS / f"conformance_{era}.py")
     fixture |= {"prefix": False, "sampling": True, "protocol": era}
     settings = {"mode": "direct", "approval": "off", "results": {"maxTokens": 0}}
     home.configure({"fixture": fixture}, **settings)
     home.run("refresh")
     if through == "the daemon":  # The suite speaks only HTTP, so a gateway in front turns that into a window.
         inner = home.config.rename(home.folder / "inner.json")
-        relay = {"args": [*TOOLSIFT[1:], "serve", "--config", str(inner)]}
+        relay = {"command": sys.executable, "args": [*TOOLSIFT[1:], "serve", "--config", str(inner)]}
         relay |= {"env": {"TOOLSIFT_HOME": home.env["TOOLSIFT_HOME"], "HF_HUB_OFFLINE": "1"}}
         home.configure({"window": fixture | relay}, **settings)
         home.run("refresh")
         assert home.json("status")["running"]
 
     port, results = free_port(), home.folder / "results"
-    gateway = [*TOOLSIFT, "serve", "--drain", "0", "--http", f"127.0.0.1:{port}"]
+    gateway = [*home.toolsift, "serve", "--drain", "0", "--http", f"127.0.0.1:{port}"]
     options = ["--url", f"http://127.0.0.1:{port}/mcp", "--requirements", revision, "--output-dir", results]
     place = {"env": home.env, "cwd": home.folder}
     with (home.folder / "gateway.log").open("w") as log, listening(gateway, port, stderr=log, **place):

@@ -1,7 +1,6 @@
 """Everything that passes between client and server, in all four pairings of the two eras."""
 
 import json
-import sys
 
 import anyio
 import mcp_types as types
@@ -199,7 +198,7 @@ server.run()
 
 
 async def test_a_server_of_both_eras_whose_tools_need_the_older_is_switched_to_it(home):
-    home.configure({"s": {"command": sys.executable, "args": ["-c", ELICITING_SERVER]}})
+    home.configure({"s": home.python_entry("-c", ELICITING_SERVER)})
 
     async def accept(context, params):
         return types.ElicitResult(action="accept", content={})

@@ -2,12 +2,11 @@
 
 import json
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.helpers import DEADLINE, TOOLSIFT, hit_ids, node_program, tool
+from support.helpers import DEADLINE, hit_ids, node_program, tool
 
 QUERY = "weather forecast for a city"
 CITY = {"city": "Tromsø"}
@@ -23,7 +22,7 @@ def gateway(home):
     mail = [tool("send_email", "Send an email.", {"to": {"type": "string"}})]
     home.configure({"mail": home.replay("mail", mail), "weather": home.replay("weather", weather)})
     home.run("refresh")
-    return {"command": sys.executable, "args": [*TOOLSIFT[1:], "serve"], "env": home.env}
+    return home.python_entry(*home.main, "serve") | {"env": home.env}
 
 
 def calls_received(home):

@@ -12,7 +12,7 @@ import anyio
 import httpx2
 import psutil
 import pytest
-from support.helpers import Home, ask, eventually, free_port, http_client, post, refusal, request, tool
+from support.helpers import NO_CERTIFICATES, Home, ask, eventually, free_port, http_client, post, refusal, request, tool
 from support.services import nginx
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("home", ["postgres"], indirect=True)]
@@ -159,12 +159,12 @@ async def test_without_the_database_nothing_new_gets_through_and_it_recovers(hom
         ready = url.replace("/mcp", "/ready")
         async with http_client(url, token) as client:
             with outage(postgres):
-                await eventually(lambda: httpx2.get(ready).status_code == 503)
+                await eventually(lambda: httpx2.get(ready, verify=NO_CERTIFICATES).status_code == 503)
                 assert [post(url, token=other).status_code for other in (revoked, "ts_guess", None)] == [401, 503, 503]
                 await ask(client, "s.echo", n=1)
                 assert "Held" in await refusal(client, "s.new")
                 assert "line" in await ask(client, "s.dump")
-            await eventually(lambda: httpx2.get(ready).status_code == 200)
+            await eventually(lambda: httpx2.get(ready, verify=NO_CERTIFICATES).status_code == 200)
             await eventually(lambda: [item["tool"] for item in home.json("pending")] == ["new"])
             home.run("approve", "s.new", "--yes")
             await eventually(lambda: not failed(request(url, token, "s.new")))
@@ -175,7 +175,7 @@ async def test_after_a_long_outage_even_a_known_token_waits_for_the_database(hom
     home.configure({"s": home.replay("s", [tool("echo")])})
     token = home.token("agent")
     impatient = "from toolsift import cli, limits; limits.STORE_GRACE_SECONDS = 1; cli.main()"
-    home.warm_start = [sys.executable, "-c", impatient]
+    home.main = ["-c", impatient]
     with home.serving_http() as url:
         assert not failed(request(url, token, "s.echo"))
         with stopped(postgres):

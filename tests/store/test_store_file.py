@@ -70,7 +70,7 @@ def test_the_space_of_expired_results_is_given_back(tmp_path, monkeypatch):
 @on_posix
 @pytest.mark.anyio
 async def test_approved_tools_are_served_from_a_full_disk(home):
-    home.configure({"time": {"command": sys.executable, "args": ["-m", "mcp_server_time"]}})
+    home.configure({"time": home.python_entry("-m", "mcp_server_time")})
     home.run("refresh")
     assert not home.config.with_name("toolsift.db-shm").exists()
     server = StdioServerParameters(

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -22,6 +23,8 @@ SHARED = ROOT.parent / "shared" / "data"
 NODE = ROOT / "tests" / "node"
 TOOLSIFT = [sys.executable, "-m", "toolsift"]
 DEADLINE = 60
+NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""For clients of plain HTTP, each of which would otherwise load the system's."""
 # Variables that would lead toolsift out of a temporary home, to this machine's own files.
 ELSEWHERE = ("TOOLSIFT_", "XDG_", "CLAUDE_", "CODEX_", "COPILOT_", "CLINE_", "GEMINI_", "OPENCODE_")
 ELSEWHERE += ("APPDATA", "LOCALAPPDATA")
@@ -105,7 +108,7 @@ def ungrouped():
 
 
 @asynccontextmanager
-async def http_client(url, token=None, verify=True, **options):
+async def http_client(url, token=None, verify=NO_CERTIFICATES, **options):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     with ungrouped():
         async with (
@@ -118,7 +121,8 @@ async def http_client(url, token=None, verify=True, **options):
 def post(url, body=HELLO, token=None, http=httpx2, **headers):
     headers |= {"authorization": f"Bearer {token}"} if token else {}
     accepted = {"accept": "application/json, text/event-stream"}
-    return http.post(url, json=body, headers=accepted | headers, timeout=DEADLINE)
+    own = {"verify": NO_CERTIFICATES} if http is httpx2 else {}
+    return http.post(url, json=body, headers=accepted | headers, timeout=DEADLINE, **own)
 
 
 def request(url, token, name, arguments=None, http=httpx2, **params):
@@ -162,10 +166,12 @@ class Home:
     uses_daemon = False
     """Each daemon is a cold start, so only its own tests use one, unless pytest is given --daemon."""
     warm_start = None
-    """A quicker way to start toolsift: see warm.py. A test that watches or kills the process sets it to None."""
+    """A quicker way to start Python: see warm.py. A test that watches the process sets it to None."""
 
     def __init__(self, folder, store=None):
         self.store = store
+        self.main = TOOLSIFT[1:]
+        """The arguments with which Python runs toolsift."""
         self.gateways = {}
         self.folder = folder
         self.config = folder / "toolsift" / "config.json"
@@ -181,10 +187,15 @@ class Home:
             # Unless a test asks for the model, there is none and no way to get it.
             "HF_HUB_CACHE": str(folder / "hub"),
             "HF_HUB_OFFLINE": "1",
+            # Nothing here is on the internet, and each HTTP client would spend 40 ms on the system's certificates.
+            "SSL_CERT_DIR": str(folder),
         }
+        self.env.pop("SSL_CERT_FILE", None)
 
     @property
-    def toolsift(self):
+    def python(self):
+        """The quickest command that does what `python` does with this home's variables."""
+
         def read_by_python(variables):
             return {
                 k: v
@@ -192,9 +203,23 @@ class Home:
                 if k.startswith(("PYTHON", "LC_", "LANG", "TZ")) and "KEYRING" not in k
             }
 
-        return (
-            self.warm_start if self.warm_start and read_by_python(self.env) == read_by_python(os.environ) else TOOLSIFT
-        )
+        is_same = read_by_python(self.env) == read_by_python(os.environ)
+        return self.warm_start if self.warm_start and is_same else [sys.executable]
+
+    @property
+    def toolsift(self):
+        return [*self.python, *self.main]
+
+    def python_entry(self, *arguments):
+        """The config entry of a Python program that imports the MCP SDK."""
+        command, *args = [*self.python, *map(str, arguments)]
+        return {"command": command, "args": args}
+
+    def demo_servers(self):
+        from toolsift.demo.tour import example_config
+
+        servers = example_config(self.folder)["mcpServers"]
+        return {name: entry | self.python_entry(*entry["args"]) for name, entry in servers.items()}
 
     def configure(self, servers, **settings):
         store = {"store": self.store} if self.store else {}

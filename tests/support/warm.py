@@ -1,85 +1,152 @@
-"""Start `toolsift` by forking a process that has imported it already, which saves most of a second each time.
+"""Run Python programs by forking a process that has imported toolsift and the MCP SDK, which saves a second each time.
 
-    warm.py SOCKET              wait there for commands, until stdin closes
-    warm.py SOCKET ARGUMENT...  stand in for `python -m toolsift ARGUMENT...`
+    warm.py SOCKET    wait there for the commands of stand_in.py, until stdin closes
 
-The command is still a process of its own, with the caller's pipes, folder and variables, and it ends the usual way.
+A command is `-m MODULE`, `-c CODE` or a script, with its arguments. It is still a process of its own, with the pipes,
+folder and variables of its stand-in. It gets the stand-in's signals, and is killed with it. It is no child of the
+stand-in, though, and has neither its limits nor its namespaces.
 """
 
+import atexit
+import gc
+import importlib
 import marshal
 import os
+import pkgutil
+import runpy
+import select
 import signal
 import socket
 import sys
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
 
-# Not huggingface_hub, which reads its variables on import.
-MODULES = """filelock numpy ruamel.yaml tomlkit toolsift.cli toolsift.search.ranking toolsift.server.stdio
-toolsift.metatools.dispatch toolsift.server.http
-toolsift.server.metrics psycopg toolsift.upstream.oauth toolsift.web.app toolsift.upstream.mcp.connect
-toolsift.upstream.mcp.session"""
-
-
-def stand_in(address, arguments):
-    with socket.socket(socket.AF_UNIX) as link:
-        link.connect(address)
-        socket.send_fds(link, [b"!"], [0, 1, 2])
-        link.sendall(marshal.dumps((arguments, dict(os.environ), os.getcwd())))  # noqa: PTH109 - pathlib is slow to import
-        replies = link.makefile("rb")
-        pid = int(replies.readline())
-        signal.signal(signal.SIGTERM, lambda number, _: os.kill(pid, number))
-        sys.exit(int(replies.readline()))
+LIBRARIES = """anyio._backends._asyncio anyio._core._signals anyio._core._subprocesses concurrent.futures.thread
+encodings.idna filelock huggingface_hub.file_download httpcore2
+mcp.server.mcpserver numpy psycopg psycopg_pool ruamel.yaml tomlkit truststore yaml
+uvicorn.lifespan.on uvicorn.loops.auto uvicorn.protocols.http.auto uvicorn.protocols.websockets.auto"""
 
 
-def wait_for_commands(address):
-    """Returns a connection, in a new process."""
-    import gc
-    import importlib
-    import select
-
+def load():
+    import toolsift
     from toolsift.catalog import token_count
     from toolsift.config.settings import ServerSettings, Settings
 
-    for module in MODULES.split():
-        importlib.import_module(module)
-    Settings(), ServerSettings(command="x"), token_count.exact(["x"])  # each sets itself up on first use
-    gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    listener = socket.create_server(address, family=socket.AF_UNIX)
+    own = [module.name for module in pkgutil.walk_packages(toolsift.__path__, "toolsift.")]
+    programs = ("toolsift.demo.", "toolsift.sandbox.", "toolsift.search.proxied_download")
+    for name in [*LIBRARIES.split(), *own]:
+        if not name.endswith("__main__") and not name.startswith(programs):
+            importlib.import_module(name)
+    Settings(), ServerSettings(command="x"), token_count.exact(["x"])  # Each sets itself up on first use.
+
+
+def reset_hub_client():
+    """It reads its variables on import. Offline it needs only its constants, which are far quicker to load again."""
+    if os.environ.get("HF_HUB_OFFLINE") == "1":
+        importlib.reload(sys.modules["huggingface_hub.constants"])
+    else:
+        for name in [name for name in sys.modules if name.startswith("huggingface_hub")]:
+            del sys.modules[name]
+
+
+def wait_for_commands(address):
+    """Returns a command and its pipes, in a new process."""
+    listener = socket.create_server(address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
+    links, abandoned = {}, set()  # by the handle of each command's process
     print("ready", flush=True)
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        link = listener.accept()[0]
-        if not os.fork():
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            listener.close()
-            return link
-        link.close()
-    sys.exit()
+    while True:
+        watched = [link for handle, (_, link) in links.items() if handle not in abandoned]
+        ready = select.select([listener, sys.stdin, *links, *watched], [], [])[0]
+        if sys.stdin in ready:
+            os._exit(0)
+        for handle, (pid, link) in list(links.items()):
+            if handle in ready:
+                tell(link, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+                link.close()
+                os.close(handle)
+                abandoned.discard(handle)
+                del links[handle]
+            elif link in ready:  # Its stand-in was killed.
+                os.kill(pid, signal.SIGKILL)
+                abandoned.add(handle)
+        if listener in ready:
+            link, pipes = listener.accept()[0], []
+            try:
+                pipes = socket.recv_fds(link, 1, 3)[1]
+                with link.makefile("rb") as request:
+                    command = marshal.load(request)
+            except (OSError, EOFError):  # The stand-in was killed as it started.
+                link.close()
+            else:
+                if not (pid := os.fork()):
+                    for handle, (_, other) in links.items():
+                        os.close(handle)
+                        other.close()
+                    listener.close()
+                    link.close()
+                    return *command, pipes
+                links[os.pidfd_open(pid)] = pid, link
+                tell(link, pid)
+            for pipe in pipes:
+                os.close(pipe)
 
 
-def run(link):
-    import runpy
+def tell(link, number):
+    with suppress(OSError):
+        link.sendall(b"%d\n" % number)
 
-    pipes = socket.recv_fds(link, 1, 3)[1]
-    with link.makefile("rb") as request:
-        arguments, variables, folder = marshal.load(request)
-    if pid := os.fork():
-        link.sendall(b"%d\n" % pid)
-        link.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-        os._exit(0)
-    link.close()
+
+def run(arguments, variables, folder, pipes):
     for number, pipe in enumerate(pipes):
         os.dup2(pipe, number)
         os.close(pipe)
-    sys.stdin, sys.stdout, sys.stderr = (open(n, "w" if n else "r", closefd=False) for n in range(3))  # noqa: SIM115
+    sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(folder)
-    sys.path.insert(0, folder)
-    sys.argv[1:] = arguments
-    runpy.run_module("toolsift", run_name="__main__", alter_sys=True)
+    reset_hub_client()
+    match arguments:
+        case ["-m", module, *rest]:
+            sys.path.insert(0, folder)
+            sys.argv[1:] = rest
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
+        case ["-c", code, *rest]:
+            sys.path.insert(0, folder)
+            sys.argv[:] = ["-c", *rest]
+            sys.modules["__main__"] = main = ModuleType("__main__")
+            exec(code, vars(main))
+        case [script, *_]:
+            sys.path.insert(0, str(Path(script).resolve().parent))
+            sys.argv[:] = arguments
+            runpy.run_path(script, run_name="__main__")
+
+
+def main():
+    code = None
+
+    @atexit.register  # It is the first, so it runs last.
+    def leave():
+        """Freeing every module would copy most of the forked memory, and take longer than most commands."""
+        if isinstance(code, int):
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(code)
+
+    gc.disable()
+    load()
+    gc.freeze()
+    gc.enable()
+    command = wait_for_commands(sys.argv[1])
+    try:
+        run(*command)
+        code = 0
+    except SystemExit as end:
+        code = end.code or 0
+        raise
 
 
 if __name__ == "__main__":
-    if sys.argv[2:]:
-        stand_in(sys.argv[1], sys.argv[2:])
-    run(wait_for_commands(sys.argv[1]))
+    main()

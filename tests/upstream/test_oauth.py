@@ -355,7 +355,7 @@ async def test_login_renewal_and_revocation_at_gitea(home, tmp_path):
     settings = f"[oauth2]\nACCESS_TOKEN_EXPIRATION_TIME = {lifetime}\nINVALIDATE_REFRESH_TOKENS = true\n"
     with (
         gitea(tmp_path / "gitea", settings) as site,
-        listening([sys.executable, SERVERS / "oauth_server.py", str(port), site.url], port),
+        listening([*home.python, SERVERS / "oauth_server.py", str(port), site.url], port),
     ):
         async with httpx2.AsyncClient(auth=(site.user, site.password), trust_env=False, timeout=DEADLINE) as api:
             application = {"name": "toolsift", "redirect_uris": [redirect], "confidential_client": True}
