@@ -112,7 +112,8 @@ def test_generated_urls():
 
 def test_printed_rows_are_data_unless_they_are_used_as_text():
     code = (
-        "rows = await lab.rows()\nprint(f'{len(rows)} rows')\nchanged = await lab.rows(tuples=True)\nchanged.pop()\n"
+        "rows = await lab.rows()\nassert 'error' not in rows\n"
+        "print(f'{len(rows)} rows')\nchanged = await lab.rows(tuples=True)\nchanged.pop()\n"
         "[row['id'] for row in rows[:2]], (await lab.write(rows=rows))['rows'][0]['id'], str(changed).count('[')"
     )
     run = asyncio.run(in_toolsift(code))

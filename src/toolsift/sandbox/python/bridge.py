@@ -41,20 +41,21 @@ class Bridge:
         """What cancelled `scope`. The script gets no chance to catch it."""
         self.tool_errors: set[str] = set()
 
+    @property
+    def _handlers(self) -> dict[str, Callable[..., Awaitable[object]]]:
+        return {
+            "call": self._call,
+            "load_result": self._load_result,
+            "progress": self._progress,
+            "sleep": self._sleep,
+            "library": self._library,
+            "expect": self._expect,
+            "unmade": self._unmade,
+        }
+
     def functions(self) -> dict[str, Any]:
-        """The prelude's `_host_` functions."""
-        waiting = (
-            self._call,
-            self._load_result,
-            self._progress,
-            self._sleep,
-            self._library,
-            self._unmade,
-            self._expect,
-        )
-        functions: dict[str, Any] = {each.__name__: self._guarded(each) for each in waiting}
-        functions |= {"_wake": self._wake, "_take": self._take}
-        return {f"{OURS}host{name}": each for name, each in functions.items()}
+        """The prelude's `_host_` functions. It only ever calls them, since Monty needs a round trip to read one."""
+        return {f"{OURS}host{each.__name__}": each for each in (self._request, self._wake, self._take)}
 
     def print(self, _stream: str, text: str) -> None:
         if self.failure is None:
@@ -74,30 +75,28 @@ class Bridge:
         self.failure = self.failure or error
         self.scope.cancel()
 
-    def _guarded(self, function: Callable[..., Awaitable[object]]) -> Callable[..., Awaitable[object]]:
-        async def guarded(number: int, *given: object) -> object:
-            if self._closed or self.failure:
-                raise RuntimeError("The script has ended.")
-            task = self._requests[number] = asyncio.create_task(attempt(number, *given))
-            task.add_done_callback(lambda _: self._ended(number))
-            await asyncio.wait([task])
-            if isinstance(answer := None if task.cancelled() else task.result(), Exception):
-                raise answer
-            return answer
+    async def _request(self, kind: str, number: int, *given: object) -> object:
+        if self._closed or self.failure:
+            raise RuntimeError("The script has ended.")
+        task = self._requests[number] = asyncio.create_task(self._attempt(kind, number, *given))
+        task.add_done_callback(lambda _: self._ended(number))
+        await asyncio.wait([task])
+        if isinstance(answer := None if task.cancelled() else task.result(), Exception):
+            raise answer
+        return answer
 
-        async def attempt(*given: object) -> object:
-            try:
-                return await function(*given)
-            except Exception as error:
-                if isinstance(error, LimitError) or not isinstance(error, ToolsiftError):
-                    # A script may neither catch a limit nor see the details of a fault of ours.
-                    self._fail(error)
-                    return None
-                message = str(error).encode(errors="replace").decode()
-                self.tool_errors.add(message)
-                return RuntimeError(message)
-
-        return guarded
+    async def _attempt(self, kind: str, *given: object) -> object:
+        """The answer, or the error that the script should get instead."""
+        try:
+            return await self._handlers[kind](*given)
+        except Exception as error:
+            if isinstance(error, LimitError) or not isinstance(error, ToolsiftError):
+                # A script may neither catch a limit nor see the details of a fault of ours.
+                self._fail(error)
+                return None
+            message = str(error).encode(errors="replace").decode()
+            self.tool_errors.add(message)
+            return RuntimeError(message)
 
     async def _wake(self, number: int) -> None:
         if task := self._requests.get(number):

@@ -10,8 +10,7 @@ from toolsift.catalog.tool import Json
 from toolsift.errors import ScriptError
 from toolsift.sandbox.host import Function
 from toolsift.sandbox.python.compat.advice import at_line
-from toolsift.sandbox.python.compat.parsing import Function as Definition
-from toolsift.sandbox.python.compat.parsing import parse
+from toolsift.sandbox.python.compat.parsing import FunctionNode, parse
 
 _TYPES = {
     "str": "string",
@@ -41,8 +40,8 @@ def declared(code: str, name: str) -> Function:
     return Function(function.name, description, _input_schema(function, _documented(docstring)), _is_read_only(tree))
 
 
-def _choose(tree: ast.Module, name: str) -> Definition:
-    functions = {node.name: node for node in tree.body if isinstance(node, Definition)}
+def _choose(tree: ast.Module, name: str) -> FunctionNode:
+    functions = {node.name: node for node in tree.body if isinstance(node, FunctionNode)}
     public = [each for each in functions if not each.startswith("_")]
     spelt = name.replace("-", "_")
     for candidate in (spelt, "main", *(public if len(public) == 1 else ())):
@@ -69,7 +68,7 @@ def _documented(docstring: str) -> dict[str, str]:
     return {name: " ".join(text.split()) for name, text in entries}
 
 
-def _input_schema(function: Definition, documented: dict[str, str]) -> Json:
+def _input_schema(function: FunctionNode, documented: dict[str, str]) -> Json:
     given = function.args
     if given.posonlyargs or given.vararg or given.kwarg:
         raise at_line(function.lineno, "A workflow takes named parameters only. Remove /, *args and **kwargs.")

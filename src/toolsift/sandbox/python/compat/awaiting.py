@@ -10,7 +10,7 @@ from collections.abc import Hashable
 
 from toolsift.sandbox.python.compat.advice import at_line
 from toolsift.sandbox.python.compat.names import Names
-from toolsift.sandbox.python.compat.parsing import Function, bound_names, in_scope, yields
+from toolsift.sandbox.python.compat.parsing import FunctionNode, bound_names, in_scope, yields
 
 _AWAITED, _ANSWERS = "<awaited>", "<answers>"
 _GIVE_COROUTINES = ("asyncio.gather", "asyncio.sleep", "asyncio.wait_for")
@@ -120,7 +120,7 @@ class Awaiting:
                 if node.decorator_list:
                     self._join(name, (name, "parameters"), *node.decorator_list)
             case ast.ClassDef(name=name):
-                methods = [part.name for part in node.body if isinstance(part, Function)]
+                methods = [part.name for part in node.body if isinstance(part, FunctionNode)]
                 self._join(name, *node.bases, *methods, *((method, "parameters") for method in methods))
             case ast.Lambda():
                 self._join(node, node.body, *bound_names(list(ast.walk(node.args))), *node.args.defaults)

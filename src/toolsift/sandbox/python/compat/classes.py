@@ -6,7 +6,7 @@ import re
 
 from toolsift.sandbox.python.compat.advice import at_line
 from toolsift.sandbox.python.compat.names import Names
-from toolsift.sandbox.python.compat.parsing import Function, block, expression
+from toolsift.sandbox.python.compat.parsing import FunctionNode, block, expression
 
 ERRORS = {name for name, kind in vars(builtins).items() if isinstance(kind, type) and issubclass(kind, BaseException)}
 _IGNORED_BY_MONTY = re.compile(r"__(bool|len|setattr|getattribute|format|get|set|del|delitem|i(add|sub|mul|or|and))__")
@@ -28,7 +28,7 @@ class Classes(ast.NodeTransformer):
         fields = [part for part in node.body if isinstance(part, ast.AnnAssign)]
         if kind == "typing.TypedDict":
             return block(f"{node.name} = $typing__TypedDict", node)
-        if kind == "typing.NamedTuple" and not any(isinstance(part, Function) for part in node.body):
+        if kind == "typing.NamedTuple" and not any(isinstance(part, FunctionNode) for part in node.body):
             names = [ast.unparse(field.target) for field in fields]
             defaults = ast.List([field.value for field in fields if field.value], ast.Load())
             return block(f"{node.name} = $collections.namedtuple({node.name!r}, {names}, defaults=D)", node, D=defaults)
@@ -43,7 +43,7 @@ class Classes(ast.NodeTransformer):
         return [node]
 
     def _member(self, node: ast.stmt, owner: ast.ClassDef, base: str) -> list[ast.stmt]:
-        if not isinstance(node, Function):
+        if not isinstance(node, FunctionNode):
             return [node]
         if _IGNORED_BY_MONTY.fullmatch(node.name):
             raise at_line(node.lineno, f"{node.name} has no effect here. Write a plain method, and call it.")

@@ -2,7 +2,7 @@
 
 import ast
 
-from toolsift.sandbox.python.compat.parsing import OURS, Function, block, in_scope
+from toolsift.sandbox.python.compat.parsing import OURS, FunctionNode, block, in_scope
 
 REMEMBERED = 0
 """The line of the statement that ends a failed script. It says to ask the sandbox for the real one."""
@@ -24,8 +24,8 @@ finally:
 
 
 def keep_lines(tree: ast.Module) -> None:
-    for scope in [node for node in ast.walk(tree) if isinstance(node, ast.Module | Function)]:
-        for node in [scope, *(part for part in in_scope(scope) if not isinstance(part, Function | ast.ClassDef))]:
+    for scope in [node for node in ast.walk(tree) if isinstance(node, ast.Module | FunctionNode)]:
+        for node in [scope, *(part for part in in_scope(scope) if not isinstance(part, FunctionNode | ast.ClassDef))]:
             for field in ("body", "orelse"):
                 if isinstance(body := getattr(node, field, None), list):
                     setattr(node, field, [each for statement in body for each in _marked(statement)])

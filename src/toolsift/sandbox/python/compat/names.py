@@ -4,7 +4,7 @@ import ast
 
 from toolsift.sandbox.host import Host
 from toolsift.sandbox.python.compat.advice import MODULES, at_line
-from toolsift.sandbox.python.compat.parsing import Function, bound_names
+from toolsift.sandbox.python.compat.parsing import FunctionNode, bound_names
 from toolsift.sandbox.python.compat.stand_ins import METHODS, stand_in
 
 
@@ -17,7 +17,7 @@ class Names:
         self.bound = bound_names(nodes)
         self.imports = {module: module for module in MODULES - self.bound} | _imports(nodes)
         """The full name behind each imported one."""
-        self.functions = {node.name: node for node in nodes if isinstance(node, Function)}
+        self.functions = {node.name: node for node in nodes if isinstance(node, FunctionNode)}
         self.classes = {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
         self.callees = {node.func for node in nodes if isinstance(node, ast.Call)}
 

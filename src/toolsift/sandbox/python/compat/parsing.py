@@ -10,7 +10,7 @@ from toolsift.errors import ScriptError
 from toolsift.sandbox.python.compat.advice import explain
 from toolsift.sandbox.python.compat.f_strings import parse_as_new
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 OURS = "_ts_"
 """Starts each name that we add, since the prelude shares its globals with the script. In a template it is `$`."""
 
@@ -60,11 +60,11 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
     """All that is inside it, except for the insides of functions and classes."""
     for child in ast.iter_child_nodes(node):
         yield child
-        if not isinstance(child, Function | ast.Lambda | ast.ClassDef):
+        if not isinstance(child, FunctionNode | ast.Lambda | ast.ClassDef):
             yield from in_scope(child)
 
 
-def yields(function: Function) -> bool:
+def yields(function: FunctionNode) -> bool:
     return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in in_scope(function))
 
 

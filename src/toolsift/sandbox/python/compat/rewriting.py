@@ -10,7 +10,7 @@ from toolsift.sandbox.python.compat.awaiting import Awaiting
 from toolsift.sandbox.python.compat.classes import ERRORS
 from toolsift.sandbox.python.compat.lines import REMEMBERED
 from toolsift.sandbox.python.compat.names import Names
-from toolsift.sandbox.python.compat.parsing import OURS, Function, block, expression, in_scope, yields
+from toolsift.sandbox.python.compat.parsing import OURS, FunctionNode, block, expression, in_scope, yields
 from toolsift.sandbox.python.compat.stand_ins import METHODS, WHOLLY_STOOD_IN, stand_in
 
 
@@ -21,7 +21,7 @@ class Rewriter(ast.NodeTransformer):
         self.names, self.awaiting, self.properties = names, awaiting, properties
         self.known = {*names.bound, *names.imports, *names.servers}
         self.deleted = {node.id for node in names.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
-        self.scopes: list[ast.Module | Function] = [tree]
+        self.scopes: list[ast.Module | FunctionNode] = [tree]
         self.hoisted: dict[ast.AST, list[ast.stmt]] = {tree: []}
         """Statements to put at the top of each scope."""
         self.may_be_missing = False
@@ -148,7 +148,7 @@ class Rewriter(ast.NodeTransformer):
         scope = self.scopes[-1]
         for named in (part for part in ast.walk(inner) if isinstance(part, ast.NamedExpr)):
             # In a lambda, := binds the lambda's own name. A function can also bind the one outside.
-            name, reach = named.target.id, "nonlocal" if isinstance(scope, Function) else "global"
+            name, reach = named.target.id, "nonlocal" if isinstance(scope, FunctionNode) else "global"
             template = (
                 f"if False: {name} = None\ndef $set_{name}($value):\n {reach} {name}\n {name} = $value\n return $value"
             )
@@ -218,7 +218,7 @@ class Rewriter(ast.NodeTransformer):
     def visit_AsyncWith(self, node: ast.AsyncWith) -> ast.AST:
         return self.generic_visit(ast.copy_location(ast.With(node.items, node.body), node))
 
-    def visit_FunctionDef(self, node: Function) -> ast.AST:
+    def visit_FunctionDef(self, node: FunctionNode) -> ast.AST:
         node.returns, self.hoisted[node] = None, []
         self.scopes.append(node)
         self.generic_visit(node)

@@ -36,8 +36,6 @@ def _read() -> dict[str, str]:
         for field in ("id", "name", "asname", "arg", "attr"):
             if re.match(r"_[A-Za-z]", name := getattr(node, field, None) or ""):
                 setattr(node, field, OURS + name[1:])
-            if name.startswith("_host_"):  # Monty cannot look a name up inside one of its built-ins.
-                definitions[OURS + name[1:]] = f"{OURS}{name[1:]} = {OURS}{name[1:]}"
     compile_generators(tree)
     for statement in tree.body:
         match statement:

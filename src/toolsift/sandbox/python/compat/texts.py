@@ -26,16 +26,18 @@ class Texts(ast.NodeTransformer):
         self._searched: set[ast.AST] = set()
         """Searched for a string, which could also be a key or an item."""
         self._shown: set[ast.AST] = set()
+        """Formatted or printed, as any value can be."""
         self._data: set[ast.AST] = set()
+        """Looped over, or asked for an item."""
         self._strings = set(_given_a_string(names.nodes))
         for node in names.nodes:
             self._read(node)
-        self._texts = self._wanted_as_text() | self._shown
+        self._wanted = self._wanted_as_text() | self._shown
 
     def _wanted_as_text(self) -> set[ast.AST]:
-        data = _variables(self._data)
+        data = _variables(self._data | _sliced(self._data))
         texts = self._texts | {part for part in self._searched if getattr(part, "id", "") not in data}
-        texts |= {part.value for part in texts if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Slice)}
+        texts |= _sliced(texts)
         variables = _variables(texts) - data
         texts |= {node for node in self._names.nodes if isinstance(node, ast.Name) and node.id in variables}
         # The text is then worked out once, not at each use.
@@ -68,7 +70,9 @@ class Texts(ast.NodeTransformer):
                 self._shown.update(node.args)
             case ast.FormattedValue(value=part):
                 self._shown.add(part)
-            case ast.For(iter=part) | ast.comprehension(iter=part) | ast.Subscript(value=part, slice=ast.Constant()):
+            case ast.For(iter=part) | ast.comprehension(iter=part):
+                self._data.add(part)
+            case ast.Subscript(value=part, slice=key) if isinstance(key, ast.Constant) or self._is_string(key):
                 self._data.add(part)
             case ast.Attribute(value=part, attr="get" | "items" | "keys" | "values"):
                 self._data.add(part)
@@ -80,7 +84,7 @@ class Texts(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Attribute(ast.Constant(str()), "join"), [items]) if not isinstance(items, ast.Starred):
                 node.args[0] = expression("$each_as_printed(ITEMS)", node, ITEMS=items)
-        if node not in self._texts or not self._may_be_an_answer(node):
+        if node not in self._wanted or not self._may_be_an_answer(node):
             return node
         if any(isinstance(part, ast.Call | ast.Await | ast.NamedExpr) for part in ast.walk(node)):
             return expression("$as_printed(VALUE)", node, VALUE=node)
@@ -110,6 +114,10 @@ def _given_a_string(nodes: list[ast.AST]) -> Iterator[str]:
 
 def _is_literal_string(node: ast.expr) -> bool:
     return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+
+
+def _sliced(parts: set[ast.AST]) -> set[ast.AST]:
+    return {part.value for part in parts if isinstance(part, ast.Subscript) and isinstance(part.slice, ast.Slice)}
 
 
 def _variables(parts: set[ast.AST]) -> set[str]:

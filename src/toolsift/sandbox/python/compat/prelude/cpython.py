@@ -54,7 +54,7 @@ def _library(_name, *given, **named):
         return _whole(value)
 
     given, named = [sent(value) for value in given], {key: sent(value) for key, value in named.items()}
-    return _received(_blocking(_host_library, _name, given, named))
+    return _received(_blocking("library", _name, given, named))
 
 
 def _can_wait():

@@ -5,14 +5,21 @@
 _END = []
 
 
-class _Generator:
+class _Lazy:
+    """An iterator of ours, whose next item may have to wait for a tool."""
+
+    def __iter__(self):
+        return self
+
+    async def aclose(self):
+        self.close()
+
+
+class _Generator(_Lazy):
     """`step` runs to the next `yield` and gives its item in a list. Given an error, it raises that at the pause."""
 
     def __init__(self, step, cleans_up):
         self.step, self.cleans_up, self.state = step, cleans_up, "new"
-
-    def __iter__(self):
-        return self
 
     def __next__(self):
         if self.state == "running":
@@ -39,9 +46,6 @@ class _Generator:
             except BaseException as error:
                 if not _handles(error, _builtins__GeneratorExit):
                     raise
-
-    async def aclose(self):
-        self.close()
 
     def check(self):
         if self.state == "paused":
@@ -75,7 +79,7 @@ class _Held:
         return None if self.is_paused() else self.manager.__exit__(*error)
 
 
-class _Each(_Generator):
+class _Each(_Lazy):
     """One `for` of a generator expression. For each item, `step` gives a list of what to yield from, if anything."""
 
     def __init__(self, items, step):

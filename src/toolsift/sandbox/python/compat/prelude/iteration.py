@@ -4,13 +4,11 @@
 
 import itertools as _itertools
 
-
-def _is_lazy(items):
-    return isinstance(items, (_Generator, map, filter))
+_LAZY = (_Lazy, map, filter)
 
 
 def _whole(items):
-    return [item for item in items] if isinstance(items, (_Generator, map, filter)) else items  # noqa: C416
+    return [item for item in items] if isinstance(items, _LAZY) else items  # noqa: C416
 
 
 def _builtins__zip(*columns, strict=False):
@@ -49,20 +47,22 @@ def _builtins__all(items):
     return not _builtins__any(map(lambda item: not item, items))
 
 
-def _is_same(one, other):
-    return one is other or one == other
-
-
 def _contains(wanted, items):
-    return _builtins__any(map(lambda item: _is_same(item, wanted), items)) if _is_lazy(items) else wanted in items
+    return _builtins__any(map(lambda item: wanted in [item], items)) if isinstance(items, _LAZY) else wanted in items
 
 
 def _method__issuperset(owner, items):
-    return _builtins__all(map(lambda item: item in owner, items)) if _is_lazy(items) else owner.issuperset(items)
+    return (
+        _builtins__all(map(lambda item: item in owner, items)) if isinstance(items, _LAZY) else owner.issuperset(items)
+    )
 
 
 def _method__isdisjoint(owner, items):
-    return _builtins__all(map(lambda item: item not in owner, items)) if _is_lazy(items) else owner.isdisjoint(items)
+    return (
+        _builtins__all(map(lambda item: item not in owner, items))
+        if isinstance(items, _LAZY)
+        else owner.isdisjoint(items)
+    )
 
 
 def _by_key(choose):
@@ -89,7 +89,7 @@ def _growing(add):
     """CPython adds each item before it asks for the next, which may depend on it."""
 
     def grow(_owner, *given, **named):
-        if len(given) != 1 or not _is_lazy(given[0]):
+        if len(given) != 1 or not isinstance(given[0], _LAZY):
             return add(_owner, *given, **named)
         for item in given[0]:
             add(_owner, [item])

@@ -106,25 +106,29 @@ def _itertools__tee(items, n=2):
     return tuple([copy(queue) for queue in queues])
 
 
-class _itertools__groupby(_Each):
+class _itertools__groupby(_Lazy):
+    """It holds pairs of key and item: the `first` of the current group, and one that it has read `ahead`."""
+
     def __init__(self, iterable, key=None):
-        self.items = map(lambda item: (key(item) if key else item, item), iterable)
+        self.pairs = map(lambda item: (key(item) if key else item, item), iterable)
         self.ahead = self.first = None
 
-    def goes_on(self, first):
-        """Whether the next item belongs to the group that began with `first`."""
-        self.ahead = self.ahead or next(self.items, None)
-        return first and self.ahead and _is_same(first[0], self.ahead[0])
+    def __next__(self):
+        for _ in _Group(self) if self.first else ():
+            pass
+        self.first = self.ahead = self.ahead or next(self.pairs)
+        return self.first[0], _Group(self)
 
-    def group(self, first):
-        while self.first is first and self.goes_on(first):
-            item, self.ahead = self.ahead[1], None
-            yield item
+
+class _Group(_Lazy):
+    def __init__(self, groups):
+        self.groups, self.first = groups, groups.first
 
     def __next__(self):
-        while self.goes_on(self.first):
-            self.ahead = None
-        self.first = self.ahead
-        if not self.first:
-            raise StopIteration
-        return self.first[0], self.group(self.first)
+        groups, key = self.groups, self.first[0]
+        if groups.first is self.first:
+            groups.ahead = pair = groups.ahead or next(groups.pairs)
+            if pair[0] is key or pair[0] == key:
+                groups.ahead = None
+                return pair[1]
+        raise StopIteration

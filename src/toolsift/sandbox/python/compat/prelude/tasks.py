@@ -29,19 +29,23 @@ _asyncio__CancelledError = _error_class("CancelledError", BaseException)
 _asyncio__TimeoutError = TimeoutError
 
 
-def _blocking(function, *given, may_be_held=False):
+def _blocking(kind, *given, may_be_held=False):
     me = _running[0]
     me.request = _requests[0] = _requests[0] + 1
     try:
-        answer = None if me.interrupted else _asyncio.run(function(me.request, *given))
+        answer = None if me.interrupted else _asyncio.run(_host_request(kind, me.request, *given))
         if answer is None and may_be_held:
             answer = _host_take(me.request)
     finally:
         _running[0] = me
-    if me.interrupted:
-        me.interrupted = False
-        raise _thrown(_asyncio__CancelledError)
+    _raise_if_interrupted(me)
     return answer
+
+
+def _raise_if_interrupted(flow):
+    if flow.interrupted:
+        flow.interrupted = False
+        raise _thrown(_asyncio__CancelledError)
 
 
 def _forgiven(value):
@@ -53,7 +57,7 @@ def _wait(value):
 
 
 async def _asyncio__sleep(delay, result=None):
-    _blocking(_host_sleep, float(delay))
+    _blocking("sleep", float(delay))
     return result
 
 
@@ -72,7 +76,7 @@ class _asyncio__Event:
     def block(self, timeout=None):
         if not self.flag:
             self.waiting.append(_requests[0] + 1)
-            _blocking(_host_sleep, timeout)
+            _blocking("sleep", timeout)
         return self.flag
 
     async def wait(self):
@@ -106,6 +110,7 @@ class _asyncio__Semaphore:
 
 _asyncio__Lock = _asyncio__Semaphore
 _threading__Lock = _asyncio__Semaphore
+# How many calls may be in flight with small, large and very large arguments.
 _gates = [_asyncio__Semaphore(slots) for slots in (10**6, 32, 2)]
 _unfinished = {}
 
@@ -123,7 +128,8 @@ class _Task(_Flow):
     async def run(self, work):
         _running[0] = self
         try:
-            return _blocking(None) if self.interrupted else work()
+            _raise_if_interrupted(self)
+            return work()
         except BaseException as error:
             self.error = error
             raise
@@ -245,7 +251,7 @@ def _asyncio__gather(*awaitables, return_exceptions=False):
         return [_caught(task.error) if task.error else task.result() for task in tasks]
 
     if len(awaitables) > 100:
-        _blocking(_host_expect, min(len(awaitables), _unmade[0]))
+        _blocking("expect", min(len(awaitables), _unmade[0]))
     tasks, failed = [_asyncio__create_task(each) for each in awaitables], []
     for task in tasks:
         task.callbacks.append(lambda task: task.error and failed.append(task))

@@ -6,10 +6,10 @@ import collections as _collections
 import itertools as _itertools
 import json as _json
 
-_unmade = [0]
-_at_end = []
-_values = [None]
-_printed = {}
+_unmade = [0]  # How many calls wait for an `await`.
+_at_end = []  # What to run or check once the script has its value.
+_values = [None]  # The last is the script's value. An error empties the list.
+_printed = {}  # The answers that came in Python's notation, by id.
 
 
 class _Server:
@@ -36,7 +36,7 @@ def _tool(name):
         size = sum([len(item) if isinstance(item, str) else 8 for part in parts for item in part])
         # Large arguments wait here, where the memory limit covers them.
         with _gates[(size > 50_000) + (size > 1_000_000)]:
-            return _answered(_host_call, name, arguments, texts)
+            return _answered("call", name, arguments, texts)
 
     def start(*given, **named):
         _unmade[0] += 1
@@ -45,8 +45,8 @@ def _tool(name):
     return start
 
 
-def _answered(function, *given):
-    text, printed = _blocking(function, *given, may_be_held=True)
+def _answered(kind, *given):
+    text, printed = _blocking(kind, *given, may_be_held=True)
     value = _json.loads(text)
     if printed:
         # Keeping each value or its text would fill the memory, and the text is nearly always the value's repr.
@@ -73,11 +73,11 @@ def _builtins__call(*given, **named):
 
 
 async def _builtins__load_result(result_id):
-    return _answered(_host_load_result, result_id)
+    return _answered("load_result", result_id)
 
 
 def _builtins__progress(message):
-    _blocking(_host_progress, str(message))
+    _blocking("progress", str(message))
 
 
 def _plain(value, seen, depth=0):
@@ -89,7 +89,7 @@ def _plain(value, seen, depth=0):
         plain = {
             key: item if isinstance(item, simple) else _plain(item, seen, depth + 1) for key, item in plain.items()
         }
-    elif isinstance(plain, (list, tuple, range, _collections.deque)) or _is_view(plain):
+    elif isinstance(plain, (list, tuple, range, _collections.deque)) or _is_native_iterable(plain):
         plain = [item if isinstance(item, simple) else _plain(item, seen, depth + 1) for item in plain]
     elif hasattr(plain, "__dataclass_fields__"):
         plain = _plain({name: getattr(plain, name) for name in plain.__dataclass_fields__}, seen, depth)
@@ -99,7 +99,7 @@ def _plain(value, seen, depth=0):
     return plain
 
 
-def _is_view(value):
+def _is_native_iterable(value):
     kind = type(value).__name__
     return (
         "iterator" in kind or kind.startswith("dict_") or hasattr(_itertools, kind) or kind in ("reader", "DictReader")
@@ -111,7 +111,7 @@ def _finished():
     while _at_end:
         _at_end.pop()()
     if _unmade[0]:
-        _blocking(_host_unmade, _unmade[0])
+        _blocking("unmade", _unmade[0])
     return value
 
 
