@@ -33,6 +33,6 @@ def _upstream_for(entry: ServerEntry, tasks: Tasks) -> Upstream:
         return ApiUpstream(entry.name, entry.settings, entry.address, tasks)
     if entry.address:
         return McpUpstream(entry.name, entry.settings, entry.address, tasks)
-    from toolsift.scripting.workflows import Workflows  # it loads the call path, which the first list need not wait for
+    from toolsift.scripting.workflows import Workflows  # It loads the call path, which a first list need not wait for.
 
     return Workflows(entry.name, entry.settings, entry.workflows or ())

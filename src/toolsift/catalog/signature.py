@@ -116,7 +116,7 @@ class _Writer:
         shapes = alternatives(schema, self.root)
         self.shapes_left -= len(shapes) + 1
         options = list(dict.fromkeys(option for shape in shapes for option in self.options(shape, detail)))
-        if optional and len(options) > 1:  # leaving it out says the same, in fewer tokens
+        if optional and len(options) > 1:  # Leaving it out says the same, in fewer tokens.
             options = [option for option in options if option != "null"]
         return [*options[: detail.choices], OMITTED] if len(options) > detail.choices else options or ["any"]
 

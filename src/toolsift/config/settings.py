@@ -137,7 +137,7 @@ class OAuthSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _a_switch_sets_nothing(cls, value: Any) -> Any:
-        return {} if isinstance(value, bool | str) else value  # other clients write false, or "oauth"
+        return {} if isinstance(value, bool | str) else value  # Other clients write false, or "oauth".
 
 
 class ServerSettings(Section):
@@ -207,7 +207,7 @@ class ServerSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _list_of_tools_means_include(cls, value: Any) -> Any:
-        if isinstance(value, dict) and isinstance(value.get("tools"), list):  # as GitHub Copilot writes it
+        if isinstance(value, dict) and isinstance(value.get("tools"), list):  # GitHub Copilot writes it this way.
             return {"include": value["tools"], **value, "tools": {}}
         return value
 

@@ -35,7 +35,7 @@ _CHECK_SECONDS = 1
 
 
 class Daemon:
-    """Gives each connection a task of its own, in which its secrets are masked and its warnings are its own."""
+    """It gives each connection a task of its own, in which its secrets are masked and its warnings are its own."""
 
     def __init__(self, listener: Listener) -> None:
         self.connections: set[Connection] = set()

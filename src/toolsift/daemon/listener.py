@@ -46,7 +46,7 @@ class Listener:
 
     @property
     def is_reachable(self) -> bool:
-        """Not once its state folder has been deleted, say."""
+        """Whether clients can still find it. They cannot once its state folder has been deleted, say."""
         try:
             if sys.platform != "win32":
                 self._address.socket_file.stat()

@@ -57,7 +57,7 @@ class Sessions:
         self._open: dict[tuple[str | None, str, str], _Session] = {}
 
     async def serve(self, connection: Connection, hello: Json) -> None:
-        """One command. It is cancelled if its connection closes."""
+        """Run one command, which is cancelled if its connection closes."""
         from toolsift.shell.commands import perform  # It loads the call path, which a first list need not wait for.
 
         connection.level = logging.WARNING

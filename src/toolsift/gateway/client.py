@@ -33,7 +33,7 @@ class Client:
     _: KW_ONLY
     profile: str | None = None
     mode: str | None = None
-    """From the command line, which wins over the config."""
+    """It comes from the command line, and wins over the config's."""
     token: Token | None = None
     wording: Wording = field(default_factory=lambda: FOR_MODEL)
     is_user: bool = False
@@ -69,7 +69,7 @@ class Client:
         return None if self.is_user else self.results_owner
 
     async def wait_for_catalogs(self, names: Iterable[str] | None = None, at_most: float = math.inf) -> None:
-        """By default, for those of all the servers that it may see."""
+        """Without names, it waits for all the servers that the client may see."""
         wanted = self.view.servers if names is None else names
         await self.workspace.wait_for_catalogs(wanted, self.listing_seconds, at_most)
 
@@ -106,7 +106,7 @@ class Client:
             await self._notify(server, method, params)
 
     def offer_roots(self, ask: Callable[[], Awaitable[Json]]) -> None:
-        """Once the client has said that it has roots, and again whenever they change."""
+        """Call it once the client has said that it has roots, and again whenever they change."""
         self._ask_for_roots = ask
         for server in self.workspace.servers.values():
             server.roots_changed()
@@ -125,7 +125,7 @@ class Client:
 
 @dataclass(eq=False)
 class Request:
-    """One call, search or read. As it is, it cannot be told or asked anything; a face that can subclasses it."""
+    """One call, search or read. Its caller can be told or asked something only through a subclass."""
 
     client: Client
     _: KW_ONLY
@@ -134,7 +134,7 @@ class Request:
     connection: object = field(default_factory=object)
     """The same for all requests that are known to come from one program."""
     max_tokens: int | None = None
-    """In place of `results.maxTokens`. It is 0 for a person or a script, who has no context window to protect."""
+    """It overrides `results.maxTokens`. It is 0 for a person or a script, who has no context window to protect."""
     capabilities: Json = field(default_factory=dict)
     meta: Json = field(default_factory=dict)
     """The request's `_meta`, less what is about the connection to toolsift."""

@@ -84,7 +84,7 @@ class SearchIndex:
 
     def _corpus(self, view: View) -> _Corpus:
         (corpus, made_at), now = self._views.get(view, (None, -1)), self._store_changes.count
-        if corpus is None or made_at != now:  # its tools may have been taught since
+        if corpus is None or made_at != now:  # Its tools may have been taught since.
             built_in = view.config.settings.search.examples
             requests = requests_for(view.tools, built_in=built_in, stored=self._taught(view))
             corpus = self._corpora.setdefault((view.tools, *requests.items()), _Corpus(view.tools, requests))
@@ -93,7 +93,7 @@ class SearchIndex:
 
     def _taught(self, view: View) -> Requests:
         taught = {}
-        with suppress(StoreError):  # search goes on without them
+        with suppress(StoreError):  # Search goes on without them.
             stored = self._store.examples.all(view.config.id)
             for tool in view.tools:
                 if known := stored.get((tool.server, tool.name)):

@@ -59,7 +59,7 @@ class StoreSync:
             self.check()
 
     async def check_if_remote(self) -> None:
-        """For what was not found, and may be a moment old. While the store is away, nobody waits for it."""
+        """What was not found may have been stored a moment ago. While the store is away, nobody waits for it."""
         if self._store.is_remote and not self.problem:
             await self._check_in_thread()
 

@@ -140,7 +140,7 @@ class Workspace:
                 await upstream.wait_until_stopped()
 
     async def _read_config(self, watcher: ConfigWatcher, done: anyio.Event) -> None:
-        """In a thread that no other work needs, since a keyring may wait for the user."""
+        """It reads in a thread that no other work needs, since a keyring may wait for the user."""
         try:
             own_thread = anyio.CapacityLimiter(1)
             if config := await anyio.to_thread.run_sync(

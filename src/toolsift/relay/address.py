@@ -30,12 +30,12 @@ class Address(NamedTuple):
 
     @property
     def descriptor(self) -> Path:
-        """Written once the daemon listens. It has its secrets, and on Windows its port."""
+        """It is written once the daemon listens, and has its secrets, and on Windows its port."""
         return self.folder / f"{self.name}.json"
 
     @property
     def lock(self) -> Path:
-        """Held for as long as the daemon listens."""
+        """The daemon holds it for as long as it listens."""
         return self.folder / f"{self.name}.lock"
 
     @property
@@ -78,7 +78,7 @@ def own_address() -> Address:
 
 
 def all_addresses() -> list[Address]:
-    """Of every daemon that has been started on this state folder, and has not cleared up after itself."""
+    """The address of every daemon that has been started on this state folder, and has not cleared up after itself."""
     return [Address(run_folder(), file.stem) for file in sorted(run_folder().glob("*.json"))]
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from toolsift import limits, memory
+from toolsift.relay.conversation import Conversation, failure
 from toolsift.relay.link import GOODBYE, STDERR, Link, RefusedError, UnavailableError, connect, is_wanted, show
-from toolsift.relay.session import Session, failure
 
 _OPTIONS = ("--config", "--workspace", "--profile", "--mode")
 _MODES = (None, "search", "direct", "auto", "code")
@@ -73,7 +73,7 @@ def _warn(error: Exception) -> None:
 
 
 class _OwnProcess:
-    """In place of a daemon that has died and cannot be had again. It looks like a `Link`."""
+    """A gateway for this window alone, for when the daemon has died and no other starts. It is used like a `Link`."""
 
     def __init__(self, arguments: list[str], refusal: str) -> None:
         import subprocess
@@ -109,7 +109,7 @@ class Relay:
 
     def __init__(self, arguments: list[str], hello: dict[str, Any]) -> None:
         self._arguments, self._hello = arguments, hello
-        self._session = Session()
+        self._conversation = Conversation()
         self._output: IO[bytes] = os.fdopen(os.dup(1), "wb")
         self._link: Link | _OwnProcess | None = None
         self._link_changed = threading.Condition()
@@ -151,13 +151,13 @@ class Relay:
         with self._link_changed:
             for _ in range(2):
                 link = self._link or self._reconnect()
-                outgoing, message = self._session.from_client(line)
+                outgoing, message = self._conversation.from_client(line)
                 with suppress(OSError):
                     if link:
                         link.send(outgoing)
-                        self._session.sent(message)
+                        self._conversation.sent(message)
                         return
-                self._session.not_sent(message)  # The line was not whole, so it cannot have been acted on.
+                self._conversation.not_sent(message)  # The line was not whole, so it cannot have been acted on.
                 while link and self._link is link:
                     self._link_changed.wait()
         if message.keys() >= {"id", "method"}:
@@ -179,15 +179,15 @@ class Relay:
                 if line.startswith(STDERR):
                     show(line)
                 else:
-                    self._write(self._session.from_daemon(line))
+                    self._write(self._conversation.from_daemon(line))
         with self._link_changed:
             link.close()
             self._link = None
             for_good = self._ending or isinstance(link, _OwnProcess)
             if isinstance(link, _OwnProcess) and link.refusal and not line:
-                self._write(self._session.lose_daemon(everything=True, text=f"{_NOT_RUN} {link.refusal}"))
+                self._write(self._conversation.lose_daemon(everything=True, text=f"{_NOT_RUN} {link.refusal}"))
             elif not self._ending:
-                self._write(self._session.lose_daemon(everything=for_good))
+                self._write(self._conversation.lose_daemon(everything=for_good))
             if isinstance(link, Link):
                 was_short = time.monotonic() < connected_at + _SHORT_LIFE_SECONDS
                 self._short_lives = self._short_lives + 1 if was_short else 0
@@ -201,14 +201,14 @@ class Relay:
         try:
             if self._short_lives >= _MOST_SHORT_LIVES:
                 raise UnavailableError("it keeps ending")
-            return self._use(connect(self._hello)[0], self._session.resume())
+            return self._use(connect(self._hello)[0], self._conversation.resume())
         except UnavailableError as error:
             _warn(error)
             refusal = str(error) if isinstance(error, RefusedError) else ""
         try:
-            return self._use(_OwnProcess(self._arguments, refusal), self._session.resume())
+            return self._use(_OwnProcess(self._arguments, refusal), self._conversation.resume())
         except OSError:
-            self._write(self._session.lose_daemon(everything=True))
+            self._write(self._conversation.lose_daemon(everything=True))
             return None
 
     def _write(self, data: bytes) -> None:

@@ -31,7 +31,7 @@ from toolsift.view.tool_list import MANY_TOOLS
 logger = logging.getLogger(__name__)
 
 _NO_SUCH_RESOURCE = -32002
-"""In the handshake era only."""
+"""Only the handshake era has this code."""
 _LISTS = {"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "templates"}
 _FORWARDED: dict[str, tuple[Any, Callable[[Request, Json], Awaitable[Json]]]] = {
     "prompts/get": (types.GetPromptRequestParams, resources.get_prompt),
@@ -62,7 +62,7 @@ class App(Server[Any]):
                 'Pin fewer, or use "mode": "search".',
                 len(listed.definitions),
             )
-        self.middleware[:] = [self._around]  # in place of the SDK's tracing, which costs time on every call
+        self.middleware[:] = [self._around]  # This drops the SDK's tracing, which costs time on every call.
 
         self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
@@ -86,7 +86,7 @@ class App(Server[Any]):
             yield
 
     async def _around(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        if ctx.request is None:  # over HTTP, the routing has done it
+        if ctx.request is None:  # Over HTTP, the routing has done this.
             await self._client.workspace.reload()
             self._window.heard(ctx)
         if not self.client_name and (hello := ctx.session.client_params):
@@ -118,7 +118,7 @@ class App(Server[Any]):
         return eras.listing_for(context.protocol_version, context.method, entries)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
-        from toolsift.metatools.dispatch import dispatch  # with the validator, which the first list need not wait for
+        from toolsift.metatools.dispatch import dispatch  # A first list need not wait for the validator.
 
         async def work(request: Request) -> Json:
             """Failures come back as results, which a model can act on. Only those meant for the client are raised."""
@@ -144,7 +144,7 @@ class App(Server[Any]):
     async def _run(self, context: Context, work: Work) -> Json:
         if not is_modern(context):
             result = await work(McpRequest.of(self._client, context))
-        elif context.method == "completion/complete":  # the one request that cannot be answered with a question
+        elif context.method == "completion/complete":  # Only this request cannot be answered with a question.
             result = await work(Request(self._client))
         else:
             given = context.params or {}

@@ -19,7 +19,7 @@ _ROOTS_STATE = "toolsift-roots"
 
 
 class Window:
-    """Over HTTP it hears nothing, and so does nothing."""
+    """It follows a stdio client's capabilities and roots. Over HTTP it is told of no message, so it does nothing."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -27,7 +27,11 @@ class Window:
         self._fresh_until = -math.inf
 
     def heard(self, context: Context) -> None:
-        """For each message. Servers are first listed only now, so that a call can use the process that was listed."""
+        """Note a message.
+
+        Servers are started only after the first, which states the client's capabilities. So a call can use the process
+        that was listed.
+        """
         params, is_first = context.params or {}, self._client.capabilities is None
         if context.method == "initialize":
             stated = params.get("capabilities")
@@ -38,7 +42,7 @@ class Window:
             self._client.keep_ready()
 
     def roots_changed(self, context: Context) -> None:
-        """In the handshake era, where a client can be asked at any time."""
+        """This is for the handshake era, where a client can be asked at any time."""
         if self._has_roots:
             self._client.offer_roots(partial(_roots_of, connection_of(context)))
 

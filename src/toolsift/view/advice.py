@@ -1,4 +1,4 @@
-"""For the user: rules that probably do not do what was meant."""
+"""Tell the user of rules that probably do not do what was meant."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
     for pattern, own in entry.settings.tools.items():
         schemas = [tool.own_input_schema for tool in tools if matches_any(tool.name, [pattern])]
         if not schemas and pattern.startswith((f"{entry.name}.", f"{entry.name}__")):
-            continue  # it is an id, and the config holds the same settings under the tool's name
+            continue  # It is an id, and the config holds the same settings under the tool's name.
         for key, value in own.arguments.items():
             found = [(schema, p.schema) for schema in schemas for p in parameters(schema, schema) if p.name == key]
             if not found:
@@ -39,7 +39,7 @@ def fixed_argument_advice(entry: ServerEntry, catalog: Catalog) -> list[str]:
 
 
 def effect_advice(entry: ServerEntry, catalog: Catalog, profiles: Mapping[str, ProfileSettings]) -> list[str]:
-    """If `readOnly` hides tools only because their server does not say what they do."""
+    """It has advice if `readOnly` hides tools only because their server does not say what they do."""
     unknown = _without_hints(_included(entry, catalog))
     reading_only = [name for name, own in profiles.items() if own.read_only and has_server(own, entry.name)]
     if not (unknown and (entry.settings.read_only or reading_only)):

@@ -115,7 +115,7 @@ def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
 
 
 def _only_repeats(note: str, names: str) -> bool:
-    """As "The ID of the issue to close" does for `close_issue` and its `issue_id`."""
+    """Whether a note adds nothing to the names, as "The ID of the issue to close" for `close_issue.issue_id`."""
     said = {*_FILLER_WORDS, *re.split(r"[\W_]+", _CASE_CHANGE.sub(" ", names).lower())}
     return said.issuperset(note.lower().removesuffix(".").split())
 

@@ -79,7 +79,7 @@ class View:
         return spelling if self.config.settings.scripts and spelling != tool.id else None
 
     def server_named(self, name: str) -> ServerView | None:
-        """In any case, if that leaves no doubt."""
+        """Upper and lower case count only where two servers' names differ by nothing else."""
         alike = [server for server in self.servers.values() if server.name.casefold() == name.casefold()]
         return self.servers.get(name) or (alike[0] if len(alike) == 1 else None)
 
@@ -97,7 +97,7 @@ class View:
 
 
 def view_of(config: Config, reviews: Mapping[str, Review | None], profile_name: str | None, known: ServerViews) -> View:
-    """Sorted by name, so that nothing depends on the order of the file or of who connected first."""
+    """Servers are sorted by name, so that nothing depends on the order of the file or of who connected first."""
     profile = ProfileSettings() if profile_name is None else config.settings.profiles.get(profile_name, _NOTHING)
     servers, disabled = {}, []
     for name, entry in sorted(config.servers.items()):

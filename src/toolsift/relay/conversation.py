@@ -1,4 +1,4 @@
-"""What a relay has to remember of an MCP session, so that a new daemon can take it over. No I/O."""
+"""What a relay has to remember of an MCP session, so that a new daemon can take it over. It does no I/O."""
 
 import json
 import re
@@ -16,8 +16,8 @@ _IDS_PER_DAEMON = 1_000_000
 _LOST = "toolsift was restarted during this request. It may have run, so check before repeating it."
 
 
-class Session:
-    """Sees every message. The two directions may be fed from two threads."""
+class Conversation:
+    """It sees every message between a client and its daemon. The two directions may be fed from two threads."""
 
     def __init__(self) -> None:
         self._unanswered: dict[int | str, Json] = {}
