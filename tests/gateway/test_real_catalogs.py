@@ -47,7 +47,7 @@ async def test_cost_and_recall(semantic_home, real_catalogs, record_property):
     assert listed <= 600
     assert all(name in description for name in real_catalogs)
     assert all(len(hit_ids(answer)) == 5 for answer in answers)
-    assert mean(map(tokens, answers)) <= 260
+    assert listed + mean(map(tokens, answers)) <= 800
     assert recall >= 0.94
 
 

@@ -1,7 +1,7 @@
 """`search_tools` and `describe_tools`, and the tool list that introduces them."""
 
 import pytest
-from support.helpers import ask, hit_ids, refusal, tool
+from support.helpers import ask, eventually, hit_ids, refusal, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -59,6 +59,36 @@ async def test_lesser_hits_keep_what_a_call_needs(home):
         ]
         assert (await ask(client, "search_tools", query="*_note")).count("draft?") == 4
         assert (await client.list_tools()).tools[0].description.endswith("Servers: s z")
+
+
+async def test_the_footer_says_only_what_is_news(semantic_home):
+    wide = {"type": "object", "properties": {f"option_{n}": {"type": "integer"} for n in range(80)}}
+    narrow = {
+        "type": "object",
+        "properties": {"id": {"type": "string"}, "all": {"type": "boolean"}},
+        "required": ["id"],
+    }
+    tools = [
+        {"name": f"{verb}_invoice", "description": f"{verb} an invoice.", "inputSchema": narrow}
+        for verb in ("send", "get", "pay", "print", "archive", "copy")
+    ]
+    tools.append({"name": "export_ledger", "description": "Export the ledger.", "inputSchema": wide})
+    semantic_home.configure({"s": semantic_home.replay("s", tools)})
+    semantic_home.run("refresh")
+    async with semantic_home.client() as client:
+
+        async def last_line(**arguments):
+            return (await ask(client, "search_tools", **arguments)).splitlines()[-1]
+
+        async def has_model():
+            return "By keywords" not in await last_line(query="pay an invoice")
+
+        await eventually(has_model)
+        assert "_invoice(id, …) " in await last_line(query="pay an invoice")
+        assert await last_line(query="export the ledger") == "… = see describe_tools."
+        assert await last_line(query="pay an invoice", limit=2) == "More: offset=2."
+        assert await last_line(query="*_invoice") == "More: offset=5."
+        assert "More: offset=5." in await last_line(query="water the garden")
 
 
 async def test_names_enum_values_filters_and_paging(office):
