@@ -111,7 +111,7 @@ def test_a_deep_state_folder_works_and_a_pipe_ends(home):
     assert works(home) == ""
 
 
-def test_a_sandbox_that_forbids_sockets_changes_nothing(home):
+def test_a_sandbox_that_forbids_sockets_changes_nothing(home, running_daemon):
     forbidding = with_code(
         "import sys\n"
         "def forbid(event, arguments):\n"
@@ -156,7 +156,7 @@ def test_a_store_that_is_damaged_or_lost_costs_a_new_window_nothing_more(home):
 
 
 @posix
-def test_pipes_that_a_wrapper_left_non_blocking_work(home):
+def test_pipes_that_a_wrapper_left_non_blocking_work(home, running_daemon):
     assert works(home, command=with_code("import os; os.set_blocking(0, False); os.set_blocking(1, False)")) == ""
 
 
@@ -182,7 +182,7 @@ def test_the_log_is_bounded_and_stays_private(home):
     assert [(stat.S_IMODE(file.st_mode), file.st_size <= 1_000) for file in files] == [(0o600, True)] * 2
 
 
-def test_a_new_window_tries_the_model_again(home):
+def test_a_new_window_tries_the_model_again(home, running_daemon):
     (empty := home.folder / "model").mkdir()
     home.configure({"s": home.replay("s", [tool("echo")])}, search={"model": str(empty)})
     with Window(home).open() as first:

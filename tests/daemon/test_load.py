@@ -30,7 +30,7 @@ def progress_of(window):
     return found
 
 
-def test_a_window_gets_only_its_share_of_queries_and_of_a_shared_server(home):
+def test_a_window_gets_only_its_share_of_queries_and_of_a_shared_server(home, running_daemon):
     home.configure({"s": stdio_server(home, "s")}, perWindow=False, **KEYWORDS)
     with Window(home) as greedy, Window(home) as modest:
         letters, rows = stored(greedy, do="large", size=300_000), stored(modest, do="rows", count=5_000)
@@ -50,7 +50,7 @@ def test_a_window_gets_only_its_share_of_queries_and_of_a_shared_server(home):
         assert modest.call("s.read", n=1) == '{"n": 1}'
 
 
-def test_a_window_that_stops_reading_loses_only_progress_and_holds_up_nobody(home):
+def test_a_window_that_stops_reading_loses_only_progress_and_holds_up_nobody(home, running_daemon):
     home.configure({"s": stdio_server(home, "s")}, perWindow=False, **KEYWORDS)
     with Window(home) as deaf, Window(home) as other:
         other.call("s.read")
@@ -87,7 +87,7 @@ def test_the_daemon_raises_its_limit_on_open_files_but_no_server_gets_another_wi
         assert psutil.Process(daemon_pids(home)[0]).num_fds() > 48
 
 
-def test_an_answer_that_came_while_the_daemon_slept_is_delivered(home):
+def test_an_answer_that_came_while_the_daemon_slept_is_delivered(home, running_daemon):
     home.configure({"s": stdio_server(home, "s") | {"timeout": 1.5}}, **KEYWORDS)
     with Window(home) as window:
         window.call("s.read")

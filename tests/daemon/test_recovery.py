@@ -20,7 +20,7 @@ def kill_daemon(home):
 
 
 @pytest.mark.windows
-def test_a_window_outlives_its_daemon(home):
+def test_a_window_outlives_its_daemon(home, running_daemon):
     pay = home.replay("s", [tool("pay"), tool("echo")]) | {"confirm": ["pay"]}
     home.configure({"chat": home.chatty("chat"), "s": pay}, **KEYWORDS)
     with Window(home, roots=["file:///one"]) as window:
@@ -71,7 +71,7 @@ def test_where_no_other_daemon_can_be_had_the_window_gets_a_process_of_its_own(h
     assert all(is_gone(start["pid"]) for start in home.events("s", "start"))
 
 
-def test_a_server_that_wants_a_login_costs_no_restart(home):
+def test_a_server_that_wants_a_login_costs_no_restart(home, running_daemon):
     class Refusing(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -90,7 +90,7 @@ def test_a_server_that_wants_a_login_costs_no_restart(home):
         server.shutdown()
 
 
-def test_while_a_broken_config_prevents_a_restart_calls_say_so(home):
+def test_while_a_broken_config_prevents_a_restart_calls_say_so(home, running_daemon):
     home.configure({"chat": home.chatty("chat")}, **KEYWORDS)
     with Window(home) as window:
         hanging = window.start("tools/call", name="chat.hang", arguments={}, _meta=None)
@@ -105,7 +105,7 @@ def test_while_a_broken_config_prevents_a_restart_calls_say_so(home):
 
 
 @pytest.mark.anyio
-async def test_a_client_of_the_newer_era_keeps_its_subscriptions(home):
+async def test_a_client_of_the_newer_era_keeps_its_subscriptions(home, running_daemon):
     home.configure({"chat": home.chatty("chat", "modern")}, **KEYWORDS)
     home.warm_start = None
     async with home.client() as client, client.listen(resource_subscriptions=["note://a"]) as events:

@@ -24,7 +24,7 @@ def blocks(*content, **more):
     return {"content": list(content), **more}
 
 
-def test_a_session_keeps_its_servers_between_commands(home):
+def test_a_session_keeps_its_servers_between_commands(home, running_daemon):
     server = home.replay("s", [tool("echo", "", {"zip": {"type": "string"}})]) | {"inheritEnv": True}
     home.configure({"s": server}, **KEYWORDS)
     (elsewhere := home.folder / "elsewhere").mkdir()
@@ -63,7 +63,7 @@ def test_a_session_keeps_its_servers_between_commands(home):
     assert all(is_gone(start["pid"]) for start in home.events("s", "start"))
 
 
-def test_output_errors_and_hints(home):
+def test_output_errors_and_hints(home, running_daemon):
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(PICTURE).decode()}
     blob = {"type": "resource", "resource": {"uri": "file:///../../evil.sh?hush-hush-hush", "blob": image["data"]}}
     results = {
@@ -114,7 +114,7 @@ def test_output_errors_and_hints(home):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
-def test_confirm_asks_at_the_terminal_and_ctrl_c_cancels(home):
+def test_confirm_asks_at_the_terminal_and_ctrl_c_cancels(home, running_daemon):
     home.configure(
         {"s": home.replay("s", [tool("pay")]) | {"confirm": ["pay"]}, "chat": home.chatty("chat")}, **KEYWORDS
     )

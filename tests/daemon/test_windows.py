@@ -71,7 +71,7 @@ def test_a_window_keeps_its_own_folder_variables_roots_questions_and_servers(hom
     assert daemon_pids(home) == [daemon]
 
 
-def test_per_window_false_shares_a_server_only_where_launch_folder_and_roots_agree(home):
+def test_per_window_false_shares_a_server_only_where_launch_folder_and_roots_agree(home, running_daemon):
     home.configure({"s": home.replay("s", [tool("echo")]), "chat": home.chatty("chat")}, perWindow=False, **KEYWORDS)
     home.run("refresh")
     (elsewhere := home.folder / "elsewhere").mkdir()
@@ -107,7 +107,7 @@ def test_per_window_false_shares_a_server_only_where_launch_folder_and_roots_agr
         assert is_gone(first)
 
 
-def test_each_window_hears_once_that_a_shared_server_has_failed(home):
+def test_each_window_hears_once_that_a_shared_server_has_failed(home, running_daemon):
     program = shutil.copy(SERVERS / "replay.py", home.folder / "server.py")
     (home.folder / "tools.json").write_text(json.dumps({"tools": [tool("echo")]}))
     server = {"command": sys.executable, "args": ["-S", str(program), "tools.json", str(home.folder / "s.journal")]}

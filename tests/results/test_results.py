@@ -97,6 +97,7 @@ async def test_paging_twenty_megabytes_gives_them_back_exactly(home):
 
 async def test_runaway_queries_are_stopped(home):
     serving(home, {"t": says(json.dumps({"a": "a" * 60 + "!", "rows": ROWS}))})
+    home.main = ["-c", "from toolsift import cli, limits; limits.READ_SECONDS = 2; cli.main()"]
     async with home.client() as client, anyio.create_task_group() as tasks:
         result_id = id_in(await ask(client, "s.t"))
 

@@ -14,7 +14,7 @@ async def chromium_browser():
     """Playwright's own arguments switch off the browser's background traffic."""
     require(shutil.which("chromium"), "Chromium")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         yield browser
         await browser.close()
 

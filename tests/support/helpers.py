@@ -2,13 +2,15 @@
 
 import json
 import os
+import random
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import anyio
@@ -134,10 +136,23 @@ def request(url, token, name, arguments=None, http=httpx2, **params):
     return post(url, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}, token, http, **headers)
 
 
+def own_ports():
+    """Below the range that the system hands out, and apart for each worker, so none is taken before it is used."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(16_000 + worker % 32, 32_000, 32))
+    random.SystemRandom().shuffle(ports)  # Another run on this machine may have the same ones.
+    return cycle(ports)
+
+
+OWN_PORTS = own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for _ in range(100):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(OWN_PORTS)))
+            return port
+    raise AssertionError("no port is free")
 
 
 @contextmanager

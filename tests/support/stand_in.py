@@ -11,6 +11,14 @@ import marshal
 import os
 import sys
 
+
+def pass_on(number, _):
+    try:  # noqa: SIM105
+        os.kill(pid, number)
+    except ProcessLookupError:  # It has just ended.
+        pass
+
+
 link = _socket.socket(_socket.AF_UNIX)
 link.connect(sys.argv[1])
 pipes = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
@@ -19,7 +27,7 @@ link.sendall(marshal.dumps((sys.argv[2:], dict(os.environ), os.getcwd())))  # no
 with open(link.fileno(), "rb", closefd=False) as replies:
     pid = int(replies.readline())
     for number in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
-        _signal.signal(number, lambda number, _: os.kill(pid, number))
+        _signal.signal(number, pass_on)
     code = int(replies.readline())
 if code < 0:
     if code != -_signal.SIGKILL:
