@@ -42,7 +42,9 @@ async def test_every_spelling_of_a_name_works_in_every_route(tracker):
 async def test_unknown_and_ambiguous_names_run_nothing(tracker):
     async with tracker.client() as client:
         assert "db.execute_sql, tracker.execute_sql" in await refusal(client, "call_tool", name="execute_sql")
-        assert "tracker.create_issue(title: str" in await refusal(client, "call_tool", name="tracker.create_isue")
+        assert "tracker.create_issue(title, count?: int" in await refusal(
+            client, "call_tool", name="tracker.create_isue"
+        )
         assert "search_tools" in await refusal(client, "launch_rocket")
         assert "is a server" in await refusal(client, "call_tool", name="db")
         assert "directly" in await refusal(client, "call_tool", name="search_tools")
