@@ -17,7 +17,7 @@ from toolsift.errors import RequestError, StoreError
 from toolsift.fairness import Turns, by_size, current_client, in_thread
 from toolsift.results import document, preview, querying, reading
 from toolsift.results.reading import Part
-from toolsift.store.results import Results, new_id
+from toolsift.store.results import Results
 from toolsift.tasks import Tasks
 from toolsift.text import compact_json, quoted
 from toolsift.wording import Wording
@@ -47,12 +47,11 @@ class StoredResults:
         """The result itself if it is within the budget, or if the budget is 0."""
         if not budget or not await by_size(result, document.exceeds, result, budget):
             return result
-        result_id, previews = new_id(), list[Json]()
-        make = partial(preview.preview, result, result_id, budget, scripts=scripts, wording=wording)
-        async with anyio.create_task_group() as jobs:  # The preview is made while the store waits for the disk.
-            jobs.start_soon(in_thread, lambda: previews.append(make()))
-            is_kept = await self.keep(result, owner, result_id)
-        return previews[0] if is_kept else await in_thread(preview.beginning, result, budget)
+        if result_id := await self.keep(result, owner):
+            return await in_thread(
+                partial(preview.preview, result, result_id, budget, scripts=scripts, wording=wording)
+            )
+        return await in_thread(preview.beginning, result, budget)
 
     async def load(self, result_id: str, owner: str | None) -> Json:
         """With no owner, anyone's."""
@@ -70,10 +69,10 @@ class StoredResults:
         content, note = await self._grep(text, part, room) if part.grep else reading.page(text, part, room)
         return {"content": [text_block(each) for each in (content, f"[toolsift] {note}") if each]}
 
-    async def keep(self, result: Json, owner: str, result_id: str = "") -> str | None:
+    async def keep(self, result: Json, owner: str) -> str | None:
         """Its id, or None if it could not be stored."""
         try:
-            return await in_thread(lambda: self._results.put(owner, large_json.dumps(result, _as_bytes), result_id))
+            return await in_thread(lambda: self._results.put(owner, large_json.dumps(result, _as_bytes)))
         except StoreError as error:
             logger.warning("A large result was not stored. %s", error)
             return None

@@ -15,11 +15,11 @@ class Results:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def put(self, owner: str, body: bytes, result_id: str = "") -> str:
+    def put(self, owner: str, body: bytes) -> str:
         """Returns its id. To make room, whoever has the most loses their oldest."""
         if len(body) > limits.STORED_RESULTS_BYTES:
             raise StoreError("The result is larger than all the room for results.")
-        result_id = result_id or new_id()
+        result_id = f"r_{secrets.token_urlsafe(12)}"
         with self._db.transaction() as db:
             db.execute("DELETE FROM results WHERE stored_at < ?", [_oldest()])
             used = Counter(
@@ -48,10 +48,6 @@ class Results:
         if self._db.rows("SELECT 1 FROM results WHERE stored_at < ? LIMIT 1", [_oldest()]):
             with self._db.transaction() as db:
                 db.execute("DELETE FROM results WHERE stored_at < ?", [_oldest()])
-
-
-def new_id() -> str:
-    return f"r_{secrets.token_urlsafe(12)}"
 
 
 def _oldest() -> float:
