@@ -3,11 +3,9 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 
 _M_ARENA_MAX = -8
-_RAW_DOMAIN, _POOLED_DOMAINS = 0, (1, 2)
 _BURST_PAGES = 10_000
 _LARGE_BYTES = 2 * 2**20
 _ROUNDS_AFTER_LARGE = 6
@@ -18,7 +16,6 @@ class _State:
     faults_seen = faults_settled = 0
     """The process's count of page faults, which tells how much fresh memory it has touched."""
     rounds_left = 0
-    use_pools: Callable[[bool], None] | None = None
 
 
 def start_loading() -> None:
@@ -34,20 +31,13 @@ def done_loading() -> None:
     # The event loop waits this long after each of its system calls while a thread is computing. The default is 5 ms.
     sys.setswitchinterval(0.0002)
     # A heap for each thread gains nothing under the GIL, and is never trimmed.
-    if _ask_glibc("mallopt", _M_ARENA_MAX, 1):
-        _State.use_pools = _State.use_pools or _pool_switch()
+    _ask_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
 def expect(json_bytes: int) -> None:
-    """Call it before parsing. If that is much, new objects come from glibc until `settle` has cleared them away.
-
-    Python's pools are faster, but keep a whole megabyte for one live object, and other clients' calls leave those all
-    through a large value. glibc keeps only the page.
-    """
+    """Call it before parsing. If that is much, the next rounds of `settle` clear up after it."""
     if json_bytes > _LARGE_BYTES:
         _State.rounds_left = _ROUNDS_AFTER_LARGE
-        if _State.use_pools:
-            _State.use_pools(False)
 
 
 def give_back() -> None:
@@ -74,41 +64,12 @@ def settle() -> None:
         # Faults show when memory is taken, and not when it is freed. So a large value gets several rounds.
         if _State.rounds_left or (in_all > _BURST_PAGES and lately < in_all / 4):
             _State.faults_settled, _State.rounds_left = faults, max(_State.rounds_left - 1, 0)
-            if _State.use_pools and not _State.rounds_left:
-                _State.use_pools(True)
             collect()
 
 
-def _pool_switch() -> Callable[[bool], None] | None:
-    """None unless the interpreter has its usual allocator, with no hook around it such as tracemalloc's.
-
-    That allocator passes any block that is not from its pools on to the system's, as it must for those over 512 bytes.
-    So it goes on resizing and freeing every block, and only the source of new ones changes.
-    """
-    import ctypes
-
-    try:
-        name = ctypes.PYFUNCTYPE(ctypes.c_char_p)(("_PyMem_GetCurrentAllocatorName", ctypes.pythonapi))
-    except AttributeError:
-        return None
-    if name() != b"pymalloc":
-        return None
-    allocator = ctypes.c_void_p * 5  # A PyMemAllocatorEx has a context, malloc, calloc, realloc and free.
-    ctypes.pythonapi.PyMem_GetAllocator(_RAW_DOMAIN, raw := allocator())
-    ctypes.pythonapi.PyMem_GetAllocator(_POOLED_DOMAINS[0], pooled := allocator())
-    unpooled = allocator(*raw[:3], *pooled[3:])
-
-    def use_pools(wanted: bool) -> None:
-        for domain in _POOLED_DOMAINS:
-            ctypes.pythonapi.PyMem_SetAllocator(domain, pooled if wanted else unpooled)
-
-    return use_pools
-
-
-def _ask_glibc(function: str, *arguments: int) -> int:
+def _ask_glibc(function: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        with suppress(AttributeError, OSError):  # musl lacks it
-            return int(getattr(ctypes.CDLL(None), function)(*arguments))
-    return 0
+        with suppress(AttributeError, OSError):  # musl lacks it.
+            getattr(ctypes.CDLL(None), function)(*arguments)

@@ -85,6 +85,11 @@ def all_addresses() -> list[Address]:
 def daemon_environment() -> dict[str, str]:
     names = _FOR_FOLDERS + (_FOR_WINDOWS if sys.platform == "win32" else ())
     kept = {name: value for name, value in os.environ.items() if name in names or name.startswith(_FOR_LIBRARIES)}
+    with suppress(AttributeError, ValueError, OSError):  # Only glibc has this.
+        if os.confstr("CS_GNU_LIBC_VERSION"):
+            # Python's own allocator keeps a whole megabyte for one live object, and other windows' calls leave those
+            # all through a huge result. glibc's is a little slower, but gives back every free page.
+            kept["PYTHONMALLOC"] = "malloc"
     return kept | ({"TOOLSIFT_HOME": str(paths.home())} if paths.home() else {}) | {"PYTHONUTF8": "1"}
 
 
