@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import anyio
 
 from toolsift import large_json, limits, memory, open_files
-from toolsift.catalog.results import text_block
+from toolsift.catalog.results import NOTE_PREFIX, text_block
 from toolsift.catalog.tool import Json
 from toolsift.errors import RequestError, StoreError
 from toolsift.fairness import Turns, by_size, current_client, in_thread
@@ -64,10 +64,10 @@ class StoredResults:
     async def read(self, result_id: str, owner: str | None, budget: int, part: Part) -> Json:
         text = await self._text(result_id, owner, part.path)
         if part.path and not text:
-            return {"content": [text_block(f"[toolsift] Nothing matches {quoted(part.path, 200)}.")]}
+            return {"content": [text_block(f"{NOTE_PREFIX}Nothing matches {quoted(part.path, 200)}.")]}
         room = max(int((budget or _DEFAULT_PAGE_TOKENS) * 0.8) - 60, 50)
         content, note = await self._grep(text, part, room) if part.grep else reading.page(text, part, room)
-        return {"content": [text_block(each) for each in (content, f"[toolsift] {note}") if each]}
+        return {"content": [text_block(each) for each in (content, f"{NOTE_PREFIX}{note}") if each]}
 
     async def keep(self, result: Json, owner: str) -> str | None:
         """Its id, or None if it could not be stored."""

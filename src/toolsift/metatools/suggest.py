@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 import anyio
 
 from toolsift import limits
+from toolsift.catalog.results import NOTE_PREFIX
 from toolsift.catalog.tool import Tool
 from toolsift.gateway.client import Client
 from toolsift.gateway.index import SearchIndex
@@ -15,7 +16,7 @@ from toolsift.view import rendering
 from toolsift.view.view import View
 
 _HITS = 5
-_HEADING = "\n\n[toolsift] Tools that may fit. Call one with {}, or use search_tools if none does:"
+_HEADING = f"\n\n{NOTE_PREFIX}Tools that may fit. Call one with {{}}, or use search_tools if none does:"
 
 
 async def suggest(client: Client, message: str) -> str:

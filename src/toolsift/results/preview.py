@@ -5,7 +5,7 @@ from itertools import islice
 
 from toolsift import limits
 from toolsift.catalog import token_count
-from toolsift.catalog.results import apart_from_notes, text_block
+from toolsift.catalog.results import NOTE_PREFIX, apart_from_notes, text_block
 from toolsift.catalog.signature import OMITTED
 from toolsift.catalog.tool import Json
 from toolsift.results.document import is_media, json_of, value_for_script, whole_text
@@ -32,7 +32,7 @@ def preview(result: Json, result_id: str, budget: int, *, scripts: bool = True, 
     text, value, found = whole_text(result), value_for_script(result), json_of(result)
     length = count(text.count("\n") + 1, "line")
     lines = [
-        f"[toolsift] This result is large, so it was stored as {result_id}: {len(text):,} characters, "
+        f"{NOTE_PREFIX}This result is large, so it was stored as {result_id}: {len(text):,} characters, "
         f"{length}, about {token_count.estimate(text, _COUNTED_CHARS):,} tokens."
     ]
     outline = shape(value, _SHAPE_CHARS)
@@ -55,7 +55,7 @@ def beginning(result: Json, budget: int) -> Json:
     kept = token_count.prefix(text, max(int(budget * 0.9) - 60, 20))
     outcome = "ran" if result.get("isError") else "succeeded"
     note = (
-        f"[toolsift] The call {outcome}, but its result was too large and could not be stored. These are the first "
+        f"{NOTE_PREFIX}The call {outcome}, but its result was too large and could not be stored. These are the first "
         f"{len(kept):,} of {len(text):,} characters; the rest was not kept."
     )
     return _in_place_of(result, kept, note)
