@@ -61,6 +61,26 @@ async def test_lesser_hits_keep_what_a_call_needs(home):
         assert (await client.list_tools()).tools[0].description.endswith("Servers: s z")
 
 
+async def test_a_note_keeps_what_the_signature_does_not_say_about_need(home):
+    notes = {
+        "issues": "JSON array of objects with summary (required) and assignee (optional)",
+        "board": "Its slug (required).",
+        "token": "Who is asking. Required.",
+        "cursor": "Optional. Null at first.",
+        "limit": "At most 50 (optional)",
+    }
+    properties = {name: {"type": "string", "description": note} for name, note in notes.items()}
+    home.configure({"s": home.replay("s", [tool("file_issues", "", properties, ["issues", "cursor", "token"])])})
+    async with home.client() as client:
+        assert (await ask(client, "search_tools", query="file issues")).splitlines()[1:6] == [
+            " issues: JSON array of objects with summary (required) and assignee (optional)",
+            " token: Who is asking.",
+            " cursor: Optional. Null at first.",
+            " board: Its slug (required).",
+            " limit: At most 50",
+        ]
+
+
 async def test_the_footer_says_only_what_is_news(semantic_home):
     wide = {"type": "object", "properties": {f"option_{n}": {"type": "integer"} for n in range(80)}}
     narrow = {

@@ -15,8 +15,10 @@ _RETURN_TYPE_CHARS = 120
 _INSTRUCTIONS_CHARS = 3_000
 _NAMED_PARAMETERS = 12
 _FILLER_WORDS = ("a", "an", "the", "of", "to", "for", "in", "on", "from")
-_NEED = re.compile(r"^(\(optional\)|optional[:.])\s+|(?<=\.)\s+required\.$|\s+\((optional|required)\)", re.IGNORECASE)
-"""The signature says already whether a parameter is needed."""
+_NEED = re.compile(
+    r"^(?:\(optional\)|optional[:.])\s+|(?<=\.)\s+required\.$|\s+\((?:optional|required)\)(?=\.|$)", re.IGNORECASE
+)
+_NEED_IN_BRACKETS = re.compile(r"\((?:optional|required)\)", re.IGNORECASE)
 _CASE_CHANGE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -38,7 +40,7 @@ def detailed(tool: Tool) -> str:
     typed = signature(tool.input_schema, 520) + _returns(tool, " -> ", _RETURN_TYPE_CHARS)
     lines, room = [_headline(tool, typed, 200)], _PARAMETER_NOTES_CHARS
     for parameter in parameters(tool.input_schema, tool.input_schema):
-        description = _NEED.sub("", description_of(parameter.schema, tool.input_schema))
+        description = _without_need(description_of(parameter.schema, tool.input_schema), parameter.required)
         # A required parameter's later sentences often hold its format.
         note = one_line(description, 130) if parameter.required else first_sentence(description, 80)
         if _only_repeats(note, f"{tool.id} {parameter.name}"):
@@ -112,6 +114,12 @@ def server_page(server: ServerView, wording: Wording) -> str:
 def _headline(tool: Tool, parameters: str, sentence_chars: int) -> str:
     sentence = first_sentence(tool.description, sentence_chars) if sentence_chars else ""
     return f"{tool.id}{parameters}{_mark(tool)} {sentence}".rstrip()
+
+
+def _without_need(note: str, required: bool) -> str:
+    """Drops a mark that repeats the signature. One that disagrees with it, or may be about a value's fields, stays."""
+    shorter = _NEED.sub(lambda mark: "" if ("required" in mark[0].lower()) == required else mark[0], note, count=1)
+    return note if _NEED_IN_BRACKETS.search(shorter) else shorter
 
 
 def _only_repeats(note: str, names: str) -> bool:
