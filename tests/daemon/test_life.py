@@ -206,6 +206,22 @@ def test_an_upgrade_is_served_by_new_code_and_the_old_daemon_keeps_its_windows(h
             assert status["version"] == "99.0" and [other["pid"] for other in status["others"]] == [first]
 
 
+def test_the_old_daemon_runs_its_own_code_even_where_it_had_not_needed_that_yet(home):
+    installed = home.folder / "installed" / "toolsift"
+    shutil.copytree(Path(toolsift.__file__).parent, installed)
+    home.env["PYTHONPATH"] = str(installed.parent)
+    home.run("refresh")
+    with Window(home).open() as old:
+        shutil.rmtree(installed / "metatools")
+        for module in installed.rglob("*.py"):
+            module.write_text("from toolsift.text import a_name_of_the_next_release\n")
+        try:
+            assert old.call("search_tools", query="echo").startswith("s.echo(")
+            assert old.call("s.echo") == "{}"
+        finally:
+            del home.env["PYTHONPATH"]
+
+
 def test_it_leaves_when_it_has_had_no_client_for_a_while(home):
     (site := home.folder / "site").mkdir()
     (site / "sitecustomize.py").write_text("from toolsift import limits\nlimits.DAEMON_IDLE_SECONDS = 2\n")

@@ -18,6 +18,7 @@ from toolsift.config import paths
 from toolsift.daemon import log
 from toolsift.daemon.connection import Connection
 from toolsift.daemon.listener import Listener
+from toolsift.daemon.own_code import keep_own_code
 from toolsift.daemon.sessions import Sessions
 from toolsift.daemon.windows import Report, serve_window
 from toolsift.errors import StoreError, ToolsiftError
@@ -161,6 +162,7 @@ def _store_problem(gateway: Gateway) -> str:
 def run(listener: Listener) -> None:
     log.start((daemon := Daemon(listener)).connections)
     log.own_log.info("The daemon of toolsift %s has started.", __version__)
+    keep_own_code()
     memory.done_loading()
     try:
         with Store(paths.state_folder()) as store:
