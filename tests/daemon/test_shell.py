@@ -49,7 +49,8 @@ def test_a_session_keeps_its_servers_between_commands(home, running_daemon):
     home.env["AWS_PROFILE"] = "production"
     assert "Restarted s, whose settings or variables have changed" in home.run("call", "s.echo").stderr
     assert home.events("s", "start")[-1]["env"]["AWS_PROFILE"] == "production"
-    assert [entry["client"] for entry in home.json("log", "--tool", "s.echo")] == ["cli"] * 6
+    # The daemon writes its log in batches, a moment after it has answered.
+    wait_until(lambda: [entry["client"] for entry in home.json("log", "--tool", "s.echo")] == ["cli"] * 6)
 
     home.env["TOOLSIFT_SESSION"] = "moved"
     (short_lived := home.folder / "short-lived").mkdir()
