@@ -174,6 +174,15 @@ async def test_each_client_keeps_its_own_servers_and_gets_later_ones(home):
             assert set(hit_ids(await ask(gateway, "search_tools", query="read"))) == {own, "later.read_later"}
 
 
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_client_with_no_servers_is_shown_an_entry_in_its_own_format(home, client):
+    (file := home.folder / CLIENTS[client][0]).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(home.run("setup", "--yes", "--client", client, code=1).stderr.partition("this entry:\n")[2])
+    [(name, entry)] = entries(home, client).items()
+    words = entry["command"] if client == "opencode" else [entry.get("cmd") or entry["command"], *entry["args"]]
+    assert (name, words) == ("toolsift", [str(Path(sys.executable).with_name("toolsift")), "serve"])
+
+
 def test_a_dry_run_and_a_missing_terminal_change_nothing(home):
     file = install(home, "cursor")
     original = file.read_bytes()

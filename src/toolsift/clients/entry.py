@@ -9,7 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from toolsift.catalog.tool import as_list, as_object
-from toolsift.clients.formats import at
+from toolsift.clients.formats import at, edited
+from toolsift.clients.known import KnownClient
 from toolsift.clients.places import Place
 from toolsift.clients.translate import Entry, command_words, flattened, names_profile
 from toolsift.clients.variables import variables_in
@@ -58,10 +59,7 @@ def is_ours(place: Place, entry: object, config: Config) -> bool:
 def build(place: Place, config: Config, servers: Served, existing: object, timeout: float) -> Entry:
     """What an `existing` entry sets is kept. `timeout` is the seconds that the client gives a call by default."""
     client, kept = place.client, as_object(flattened(existing))
-    entry: Entry = {"name": NAME} if client.is_list else {}
-    words = [*program(), *_arguments(place, config)]
-    command = {client.command_key: words[0], client.args_key: words[1:]} if client.args_key else {"command": words}
-    entry |= {**command, **client.entry, **client.always_load, **kept, **command}
+    entry = _running(client, _arguments(place, config), kept)
     profile = config.settings.profiles.get(place.profile)
     if ((profile and profile.mode) or config.settings.mode) == "direct":  # Every definition would be loaded.
         entry = {key: value for key, value in entry.items() if client.always_load.get(key) != value}
@@ -93,6 +91,12 @@ def build(place: Place, config: Config, servers: Served, existing: object, timeo
     return entry
 
 
+def to_paste(client: KnownClient, options: Sequence[str]) -> str:
+    """The entry in the client's own format, for a client that has no servers to move."""
+    changes = {NAME: _running(client, ["serve", *options], {})}
+    return edited("", {}, Path(client.user_files[0]), client.roots[-1], changes, as_list=client.is_list).strip()
+
+
 def faults(place: Place, existing: object, wanted: Entry) -> list[str]:
     """Where an entry falls short of what `build` gives. Paths may differ. No variable's value is shown."""
     client, have, words = place.client, as_object(flattened(existing)), command_words(existing)
@@ -119,6 +123,13 @@ def folder_variable(place: Place, entry: object) -> str:
         re.search(r"\$\{workspaceFolder\w*\}", compact_json(entry)) if place.client.id in ("vscode", "cursor") else ""
     )
     return found[0] if found else ""
+
+
+def _running(client: KnownClient, arguments: Sequence[str], kept: Entry) -> Entry:
+    words = [*program(), *arguments]
+    command = {client.command_key: words[0], client.args_key: words[1:]} if client.args_key else {"command": words}
+    named = {"name": NAME} if client.is_list else {}
+    return {**named, **command, **client.entry, **client.always_load, **kept, **command}
 
 
 def _arguments(place: Place, config: Config) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import command_for_user, config_option, config_path, with_workspace
+from toolsift.cli.common import command_for_user, config_option, config_path, named_config, with_workspace
 from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
@@ -48,7 +47,7 @@ def setup(chosen: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     everyone, complete = _read_clients(chosen)
     files = [file for file in everyone if not chosen or file.place.client.id in chosen]
     if not any(file.entries for file in files):
-        raise ConfigError(f"Found no client with servers. To start from nothing, give yours this entry:\n{_by_hand()}")
+        raise ConfigError(f"Found no client with servers. {_by_hand(chosen)}")
 
     path = config_path()
     if any(file.place.path.resolve() == path.resolve() for file in files):
@@ -190,8 +189,11 @@ def _get_ready(config: Config, names: set[str]) -> None:
     )
 
 
-def _by_hand() -> str:
-    from toolsift.clients.entry import NAME, program
+def _by_hand(chosen: Sequence[str]) -> str:
+    from toolsift.clients.entry import to_paste
 
-    command, *args = program()
-    return json.dumps({"mcpServers": {NAME: {"command": command, "args": [*args, "serve"]}}})
+    options = ("--config", str(named)) if (named := named_config()) else ()
+    if not chosen:
+        usual = to_paste(CLIENTS["claude-desktop"], options)
+        return f"Most take this entry, and `--client NAME` gives it in one client's own format:\n{usual}"
+    return "\n".join(f"Give {CLIENTS[name].title} this entry:\n{to_paste(CLIENTS[name], options)}" for name in chosen)
