@@ -65,6 +65,12 @@ async def test_advice_from_the_log_can_be_merged_into_the_config(home):
     assert list(home.json("audit")["advice"][0]["config"]["mcpServers"]["s"]["tools"]) == ["used"]
 
 
+def test_advice_to_list_every_tool_spares_the_clients_that_defer_them(home):
+    home.configure({"s": home.replay("s", TOOLS)}, profiles={"claude-code": {}, "cursor": {}})
+    advice = home.json("audit")["advice"][0]["config"]
+    assert advice == {"mode": "auto", "detail": "full", "profiles": {"claude-code": {"mode": "search"}}}
+
+
 def test_another_tokenizer(semantic_home):
     semantic_home.configure({"s": semantic_home.replay("s", TOOLS)})
     counts = [semantic_home.json("audit", *more)["tokens"] for more in ([], ["--tokenizer", MODEL])]

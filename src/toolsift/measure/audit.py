@@ -108,7 +108,13 @@ def _mode_advice(view: View, modes: list[Json]) -> list[Json]:
     fitting = next((row for row in direct if row["tokens"] <= view.exposure.budget and row["detail"]), None)
     if fitting and not now:
         reason = f"All the tools fit in {fitting['tokens']:,} tokens, and listing them saves the model a search."
-        return [_advice(reason, {"mode": "auto", "detail": fitting["detail"]})]
+        config: Json = {"mode": "auto", "detail": fitting["detail"]}
+        # Without toolsift these clients send only names, so whole definitions would cost them more than before.
+        profiles = view.config.settings.profiles
+        if deferring := [client for client in DEFERRING if client in profiles and not profiles[client].mode]:
+            config["profiles"] = {client: {"mode": "search"} for client in deferring}
+            reason += " Clients that defer tools go on searching."
+        return [_advice(reason, config)]
     return []
 
 
