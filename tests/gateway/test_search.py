@@ -81,6 +81,16 @@ async def test_a_note_keeps_what_the_signature_does_not_say_about_need(home):
         ]
 
 
+async def test_the_best_hit_shows_a_default_that_would_cut_its_result_short(home):
+    defaults = {"max_count": 10, "page": 1, "all": True, "order": "new"}
+    kinds = {int: "integer", bool: "boolean", str: "string"}
+    properties = {name: {"type": kinds[type(value)], "default": value} for name, value in defaults.items()}
+    home.configure({"s": home.replay("s", [tool("history", "", properties)])})
+    async with home.client() as client:
+        answer = await ask(client, "search_tools", query="history")
+    assert answer.startswith("s.history(max_count?: int=10, page?: int, all?: bool, order?: str)")
+
+
 async def test_the_footer_says_only_what_is_news(semantic_home):
     wide = {"type": "object", "properties": {f"option_{n}": {"type": "integer"} for n in range(80)}}
     narrow = {

@@ -35,7 +35,9 @@ _STEPS: tuple[tuple[_Detail, _Detail | None], ...] = (
 )
 
 
-def signature(schema: Json, limit: int, *, required_only: bool = False, strings_untyped: bool = False) -> str:
+def signature(
+    schema: Json, limit: int, *, required_only: bool = False, strings_untyped: bool = False, defaults: bool = False
+) -> str:
     """The parenthesised parameter list, in at most `limit` characters (40 or more)."""
     wanted = parameters(schema, schema)
     if not wanted:
@@ -50,6 +52,8 @@ def signature(schema: Json, limit: int, *, required_only: bool = False, strings_
         parts = [writer.parameter(p, required if p.required else optional) for p in wanted[:limit]]
         if strings_untyped:
             parts = [part.removesuffix(": str") for part in parts]
+        if defaults and optional:
+            parts = [part + _default(p) for part, p in zip(parts, wanted, strict=False)]
         untyped = optional is None and not wanted[-1].required
         mark = [OMITTED] if incomplete or untyped else []
         if len(whole := _enclose([*parts, *mark])) <= limit:
@@ -81,6 +85,12 @@ def type_name(schema: object, root: Json) -> str:
 
 def display_name(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
+
+
+def _default(parameter: Parameter) -> str:
+    """A default over 1 is mostly a limit, which would cut a result short without the model knowing."""
+    value = as_object(parameter.schema).get("default")
+    return f"={value}" if type(value) is int and 1 < value < 10**9 and not parameter.required else ""
 
 
 def _enclose(parts: list[str]) -> str:

@@ -37,7 +37,7 @@ def least(tool: Tool) -> str:
 
 def detailed(tool: Tool) -> str:
     """Enough to call the tool: a fuller signature, what it returns, and what its parameters mean."""
-    typed = signature(tool.input_schema, 520) + _returns(tool, " -> ", _RETURN_TYPE_CHARS)
+    typed = signature(tool.input_schema, 520, defaults=True) + _returns(tool, " -> ", _RETURN_TYPE_CHARS)
     lines, room = [_headline(tool, typed, 200)], _PARAMETER_NOTES_CHARS
     for parameter in parameters(tool.input_schema, tool.input_schema):
         description = _without_need(description_of(parameter.schema, tool.input_schema), parameter.required)
