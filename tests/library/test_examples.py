@@ -59,12 +59,12 @@ def test_the_readmes_agent_uses_a_server_and_its_own_function(weather):
     assert len(code.splitlines()) <= 15
     (weather.folder / "agent.py").write_text(code)
     model = in_turn(
-        lambda asked: calls("call_tool", name=hit_ids(asked)[0], arguments={"city": "Oslo"}),
-        lambda _: calls("search_tools", query="fahrenheit"),
-        lambda found: calls("call_tool", name=hit_ids(found)[0], arguments={"celsius": 10}),
+        lambda asked: calls("call_tool", name=hit_ids(asked)[0], arguments={"celsius": 10}),
+        lambda result: calls("search_tools", query={"50.0": "forecast"}[result]),
+        lambda found: calls("call_tool", name=hit_ids(found)[0], arguments={"city": "Oslo"}),
         says,
     )
-    assert run(weather, model, "agent.py")[0] == "50.0\n"
+    assert json.loads(run(weather, model, "agent.py")[0]) == {"city": "Oslo"}
     assert [call["arguments"] for call in weather.events("weather", "call")] == [{"city": "Oslo"}]
 
 
