@@ -113,7 +113,7 @@ async def test_the_listed_schema_is_safe_and_calls_are_checked_against_the_origi
     assert name == "empty_root" or good.keys() <= schema.get("properties", {}).keys()
     assert json.loads(await ask(client, f"s__{name}", **good)) == good
     if bad is not None:
-        assert re.search("nothing was run|its schema objects", text(await client.call_tool(f"s__{name}", bad)))
+        assert re.search("nothing was run|it breaks the schema", text(await client.call_tool(f"s__{name}", bad)))
 
 
 async def test_odd_fields_beside_the_schema_do_not_hide_a_tool(client, listing):

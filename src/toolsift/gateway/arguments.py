@@ -37,7 +37,7 @@ def note_on(tool: Tool, repaired: Repaired, *, failed: bool) -> str:
     """What the caller should know about the arguments that were sent, if anything."""
     findings = _unknown(tool, repaired)
     if repaired.problems:
-        findings.append(f"Sent, though its schema objects: {'; '.join(repaired.problems)}.")
+        findings.append(f"Sent, though it breaks the schema: {'; '.join(repaired.problems)}.")
     is_suspect = failed and bool(findings)
     if repaired.overruled:
         names = some(list(map(quoted, repaired.overruled)), 5)

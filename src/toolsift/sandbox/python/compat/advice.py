@@ -36,8 +36,8 @@ _ADVICE = {
     r"cannot suspend": "Make these calls in a plain loop first, then use their results here.",
     r"does not yet support": "Write it with plain functions, loops, lists and dicts.",
     r"^SyntaxError: (invalid syntax|expression cannot contain assignment)": (
-        'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}). '
-        'Lua needs language="lua".'
+        'Write Python, or Lua with language="lua". '
+        'If an argument is named like `from` or `a-b`, pass a dict: server.tool({"from": ...}).'
     ),
     r"^MemoryError": f"A script has {SCRIPT_MEMORY_BYTES // 2**20} MiB. Keep only the fields that you need.",
     r"^RecursionError": "Use a loop.",
