@@ -44,6 +44,7 @@ def run_python(folder, *arguments, variables=None):
         "WINEPATH": ";".join(map(windows_path, (python, python / "Library" / "bin"))),
         "HF_HUB_CACHE": windows_path(HF_HUB_CACHE),
         "HF_HUB_OFFLINE": "1",
+        "LD_PRELOAD": str(INSTALLED / "ask-for-amx.so"),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join(_LIBRARIES),
     }
