@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from toolsift.catalog.apps import is_visible_to
+from toolsift.catalog.identifiers import tool_identifiers
 from toolsift.catalog.quarantine import INSTRUCTIONS, Review
 from toolsift.catalog.tool import Catalog, Json, Tool
 from toolsift.config.load import ServerEntry
@@ -50,6 +51,11 @@ class ServerView:
     @cached_property
     def categories(self) -> dict[str, list[Tool]]:
         return categorise(self.tools)
+
+    @cached_property
+    def identifiers(self) -> dict[str, str]:
+        """How scripts spell its tools, by their names."""
+        return tool_identifiers(tool.name for tool in self.tools)
 
     @property
     def has_category_level(self) -> bool:

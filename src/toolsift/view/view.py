@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from toolsift.catalog import token_count
-from toolsift.catalog.identifiers import server_identifiers, tool_identifiers
+from toolsift.catalog.identifiers import server_identifiers
 from toolsift.catalog.names import NameTable, may_belong_to
 from toolsift.catalog.quarantine import Review
 from toolsift.catalog.tool import Tool
@@ -67,14 +67,14 @@ class View:
         for server, identifier in server_identifiers(self.servers).items():
             tools = {tool.name: tool for tool in self.servers[server].tools}
             spelt[identifier] = {
-                own: self.names.unambiguous(tools[name]) for name, own in tool_identifiers(tools).items()
+                own: self.names.unambiguous(tools[name]) for name, own in self.servers[server].identifiers.items()
             }
         return spelt
 
     def script_spelling(self, tool: Tool) -> str | None:
         """How a script calls the tool, if scripts are on and that is not simply by its id."""
         server = server_identifiers(self.servers).get(tool.server)
-        name = tool_identifiers(other.name for other in self.servers[tool.server].tools).get(tool.name)
+        name = self.servers[tool.server].identifiers.get(tool.name)
         spelling = f"{server}.{name}" if server and name else f"call({compact_json(tool.id)}, arguments)"
         return spelling if self.config.settings.scripts and spelling != tool.id else None
 
