@@ -100,9 +100,14 @@ def config_path() -> Path:
     return named_config() or paths.default_config()
 
 
+def config_words() -> tuple[str, ...]:
+    """As `Config.options`, where no config has been loaded."""
+    return ("--config", str(named)) if (named := named_config()) else ()
+
+
 def command_for_user(*words: str) -> str:
     """As `Config.command`, where no config has been loaded."""
-    return command_line(["toolsift", *words, *(("--config", str(named)) if (named := named_config()) else ())])
+    return command_line(["toolsift", *words, *config_words()])
 
 
 def load_config(workspace: Path | None = None) -> Config:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolsift.cli import output
-from toolsift.cli.common import command_for_user, config_option, config_path, named_config, with_workspace
+from toolsift.cli.common import command_for_user, config_option, config_path, config_words, with_workspace
 from toolsift.cli.setup.options import client_option, dry_run_option
 from toolsift.clients.known import CLIENTS
 from toolsift.errors import ConfigError
@@ -192,7 +192,7 @@ def _get_ready(config: Config, names: set[str]) -> None:
 def _by_hand(chosen: Sequence[str]) -> str:
     from toolsift.clients.entry import to_paste
 
-    options = ("--config", str(named)) if (named := named_config()) else ()
+    options = config_words()
     if not chosen:
         usual = to_paste(CLIENTS["claude-desktop"], options)
         return f"Most take this entry, and `--client NAME` gives it in one client's own format:\n{usual}"
