@@ -60,11 +60,13 @@ def test_the_readmes_agent_uses_a_server_and_its_own_function(weather):
     (weather.folder / "agent.py").write_text(code)
     model = in_turn(
         lambda asked: calls("call_tool", name=hit_ids(asked)[0], arguments={"celsius": 10}),
-        lambda result: calls("search_tools", query={"50.0": "forecast"}[result]),
+        lambda _: calls("search_tools", query="forecast"),
         lambda found: calls("call_tool", name=hit_ids(found)[0], arguments={"city": "Oslo"}),
         says,
     )
-    assert json.loads(run(weather, model, "agent.py")[0]) == {"city": "Oslo"}
+    printed, requests = run(weather, model, "agent.py")
+    assert requests[1]["messages"][-1]["content"] == "50.0"
+    assert json.loads(printed) == {"city": "Oslo"}
     assert [call["arguments"] for call in weather.events("weather", "call")] == [{"city": "Oslo"}]
 
 
